@@ -1,0 +1,1 @@
+"""The algorithms, on standardised arrays and free of the estimator interface."""

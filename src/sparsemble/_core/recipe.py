@@ -1,0 +1,154 @@
+"""How the variables of a table become the columns of a design matrix."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from sparsemble._settings import list_names
+from sparsemble._typing import Floats, Ints
+from sparsemble.exceptions import DataError, SparsembleWarning
+
+MAX_LEVELS = 1000
+
+
+@dataclass(frozen=True)
+class ColumnRecipe:
+    """The variables of a table, and the levels of those that are not numeric.
+
+    A numeric or boolean variable is one column. A factor has an indicator for each level, or only for
+    the second of two. Levels stand in order of first appearance, so that neither their names nor a
+    declared order can change a result. A variable with no levels is set aside, and has no column.
+    """
+
+    names: tuple[str, ...]
+    levels: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+
+    @classmethod
+    def learn(cls, frame: pd.DataFrame) -> Self:
+        """Return the recipe of a training table."""
+        names = tuple(map(str, frame.columns))
+        learnt = {j: _learn_levels(names[j], frame.iloc[:, j]) for j in _not_numeric(frame)}
+        return cls(names, {j: levels for j, levels in learnt.items() if levels is not None})
+
+    def indicated_levels(self, variable: int) -> tuple[str, ...]:
+        """Return the levels of a factor that have a column."""
+        levels = self.levels[variable]
+        return levels[1:] if len(levels) == 2 else levels
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The variable behind each column of the design matrix."""
+        widths = np.ones(len(self.names), dtype=np.int64)
+        for variable in self.levels:
+            widths[variable] = len(self.indicated_levels(variable))
+        return np.repeat(np.arange(len(self.names)), widths)
+
+    @cached_property
+    def column_levels(self) -> list[str]:
+        """The level that each column indicates; empty for a numeric column."""
+        levels = [""] * len(self.owners)
+        for variable in self.levels:
+            levels[self._span(variable)] = self.indicated_levels(variable)
+        return levels
+
+    @property
+    def column_names(self) -> list[str]:
+        """A name for each column: the variable's own, or ``variable=level``."""
+        pairs = zip(self.owners.tolist(), self.column_levels, strict=True)
+        return [f"{self.names[j]}={level}" if j in self.levels else self.names[j] for j, level in pairs]
+
+    def encode(self, frame: pd.DataFrame, needed: Ints | None = None) -> Floats:
+        """Return the design matrix of a table whose columns are the recipe's variables, in order.
+
+        Variables other than the `needed` ones (by default all) serve only to fill gaps, so that what
+        cannot be read in them is a gap too, with no complaint.
+        """
+        special = sorted({*self.levels, *_not_numeric(frame)})
+        if not special:
+            return np.ascontiguousarray(frame.to_numpy(dtype=np.float64, na_value=np.nan))
+        design = np.empty((len(frame), len(self.owners)))
+        plain = np.setdiff1d(np.arange(len(self.names)), special)
+        design[:, np.isin(self.owners, plain)] = frame.iloc[:, plain].to_numpy(np.float64, na_value=np.nan)
+        for j in special:
+            encode = self._indicators if j in self.levels else self._numbers
+            design[:, self._span(j)] = encode(j, frame.iloc[:, j], needed is None or j in needed)
+        return design
+
+    def _span(self, variable: int) -> slice:
+        return slice(*np.searchsorted(self.owners, [variable, variable + 1]))
+
+    def _numbers(self, variable: int, values: pd.Series, needed: bool) -> Floats:
+        numbers = pd.to_numeric(values.astype(object), errors="coerce")
+        stray = values[numbers.isna() & values.notna()]
+        if needed and len(stray):
+            raise DataError(
+                f"Column {self.names[variable]!r} was numeric in training, but row {stray.index[0]!r} "
+                f"holds {stray.iloc[0]!r}. Put a number there, or leave the cell empty."
+            )
+        return numbers.to_numpy(dtype=np.float64, na_value=np.nan)[:, np.newaxis]
+
+    def _indicators(self, variable: int, values: pd.Series, needed: bool) -> Floats:
+        levels, labels = self.levels[variable], _labels(values)
+        codes = pd.Index(levels, dtype=object).get_indexer(labels)
+        unseen = labels[(codes < 0) & labels.notna()].unique()
+        if needed and levels and len(unseen):
+            warnings.warn(
+                f"Column {self.names[variable]!r} has levels that training did not see, which are treated "
+                f"as gaps: {list_names(unseen)}.",
+                SparsembleWarning,
+                stacklevel=2,
+            )
+        indicated = np.arange(len(levels) - len(self.indicated_levels(variable)), len(levels))
+        return np.where(codes[:, np.newaxis] < 0, np.nan, codes[:, np.newaxis] == indicated)
+
+
+def level_label(value: Any) -> str:
+    """Return the text of a level. A gap turns whole numbers into floats, so 1.0 is the level 1."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def _labels(values: pd.Series) -> pd.Series:
+    return values.astype(object).map(level_label, na_action="ignore").astype(object)
+
+
+def _not_numeric(frame: pd.DataFrame) -> list[int]:
+    return [j for j, dtype in enumerate(frame.dtypes.tolist()) if dtype.kind not in "biuf"]
+
+
+def _learn_levels(name: str, values: pd.Series) -> tuple[str, ...] | None:
+    """Return a column's levels: none if it is set aside, and None if it holds numbers after all."""
+    observed = values.dropna()
+    if types.infer_dtype(observed) in ("date", "datetime", "datetime64", "time", "timedelta64", "period"):
+        return _set_aside(name, "holds dates or times")
+    if values.dtype.kind == "c":
+        raise DataError(f"Complex data not supported, as in column {name!r}. Give real numbers.")
+    levels = tuple(_labels(observed).unique())
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        is_number = pd.to_numeric(observed.astype(object), errors="coerce").notna()
+        if is_number.all():
+            return None
+        if is_number.mean() >= 0.5:
+            stray = observed[~is_number]
+            raise DataError(
+                f"Column {name!r} holds numbers, but row {stray.index[0]!r} holds {stray.iloc[0]!r}. "
+                "Put a number or NaN there, or mark the column as a factor with .astype('category')."
+            )
+        if len(levels) == len(observed) > 2:
+            return _set_aside(name, "is text with no repeats, like an identifier")
+    if len(levels) > MAX_LEVELS:
+        raise DataError(
+            f"Column {name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS:,}. "
+            "Merge its rare levels, or drop it."
+        )
+    return levels
+
+
+def _set_aside(name: str, reason: str) -> tuple[str, ...]:
+    warnings.warn(f"Column {name!r} {reason}, and is not a predictor.", SparsembleWarning, stacklevel=2)
+    return ()

@@ -1,0 +1,69 @@
+"""Checks on settings, with one wording for every message."""
+
+import difflib
+import math
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+from typing import Any
+
+from sparsemble.exceptions import SettingError
+
+
+def check_integer(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
+    """Return a whole number between `low` and `high`, both included."""
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not whole or value < low or (high is not None and value > high):
+        bounds = f"of at least {low}" if high is None else f"from {low} to {high}"
+        raise SettingError(f"{name} is {value!r}; give a whole number {bounds}.")
+    return int(value)
+
+
+def check_number(
+    name: str, value: Any, low: float = 0.0, high: float = math.inf, *, strict: bool = False
+) -> float:
+    """Return a finite number between `low` and `high`, which `strict` excludes."""
+    finite = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not finite or not (low < value < high if strict else low <= value <= high):
+        if high == math.inf:
+            bounds = f"above {low:g}" if strict else f"of at least {low:g}"
+        else:
+            bounds = f"strictly between {low:g} and {high:g}" if strict else f"from {low:g} to {high:g}"
+        raise SettingError(f"{name} is {value!r}; give a number {bounds}.")
+    return float(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    """Return one of `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise SettingError(f"{name} is {value!r}; give one of {', '.join(map(repr, choices))}.")
+    return value
+
+
+def check_flag(name: str, value: Any) -> bool:
+    """Return True or False."""
+    if value not in (True, False):
+        raise SettingError(f"{name} is {value!r}; give True or False.")
+    return bool(value)
+
+
+def as_values(name: str, value: Any) -> list[Any]:
+    """Return a setting that is one value or a sequence of them as a list that is not empty."""
+    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not values:
+        raise SettingError(f"{name} is empty; give at least one value, or None for an automatic choice.")
+    return values
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """Return a sentence that offers the known name nearest to a mistyped one."""
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.5)
+    if nearest:
+        return f"Did you mean {by_lower_case[nearest[0]]!r}?"
+    return f"Choose among {list_names(list(by_lower_case.values()))}."
+
+
+def list_names(names: Collection[str], most: int = 8) -> str:
+    """Return the first few names, quoted, and a count of the rest."""
+    shown = ", ".join(repr(str(name)) for name in list(names)[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

@@ -1,0 +1,14 @@
+"""The `sparsemble` command.
+
+A command imports NumPy and all that builds on it inside its function, so that `--help` is instant.
+"""
+
+import click
+
+from sparsemble._version import __version__
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(__version__, prog_name="sparsemble")
+def main() -> None:
+    """Regression with many variables and few rows: what predicts, what matters, and how sure."""

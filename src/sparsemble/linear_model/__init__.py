@@ -1,0 +1,1 @@
+"""Ensembles of sparse linear models, as scikit-learn estimators."""

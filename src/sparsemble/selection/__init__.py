@@ -1,0 +1,1 @@
+"""Variable selection on many random subsets of the variables."""
