@@ -1,0 +1,166 @@
+"""The model file: versioned JSON that holds a fitted estimator whole. See docs/model-file.md."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sparsemble._base.estimator import TableEstimator
+from sparsemble._core.ensemble import LinearEnsemble, LinearModels
+from sparsemble._core.imputation import LowRankImputer
+from sparsemble._core.recipe import ColumnRecipe
+from sparsemble._core.scaling import Scaling
+from sparsemble._typing import Floats
+from sparsemble._version import __version__
+from sparsemble.exceptions import ModelFileError
+from sparsemble.io._atomic import write_files
+from sparsemble.io._codec import decode, decode_estimator, encode, encode_settings, is_own_estimator
+
+FORMAT = "sparsemble-model"
+FORMAT_VERSION = 1
+
+
+def save_model(model: TableEstimator, path: str | PathLike[str]) -> None:
+    """Save a fitted ensemble or selector as JSON, which every later release can open.
+
+    The file is replaced in one step, so that a failure leaves an earlier one whole.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted sparsemble ensemble or subset selector. A setting that is a foreign Python object, such
+        as a splitter, is saved by name only: the model predicts without it.
+    path : str or path
+        Where to write.
+    """
+    write_files({Path(path): model_text(model)})
+
+
+def load_model(path: str | PathLike[str]) -> Any:
+    """Open a model file. No code from the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+        A file written by `save_model`, ``sparsemble fit`` or ``sparsemble select``.
+
+    Returns
+    -------
+    estimator
+        The fitted estimator, with its settings and results.
+
+    Raises
+    ------
+    ModelFileError
+        If the file is damaged, is not a model, or comes from a newer release.
+    """
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError):
+        raise ModelFileError(
+            f"{path} is not complete JSON: it was cut short, or is not a model file. "
+            "Give the model.json that `fit` or `select` wrote, or copy it again."
+        ) from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ModelFileError(
+            f"{path} is not a sparsemble model. Give the model.json that `fit` or `select` wrote."
+        )
+    try:
+        if document["format_version"] > FORMAT_VERSION:
+            raise ModelFileError(
+                f"{path} has format version {document['format_version']}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade sparsemble."
+            )
+        return _restore(document)
+    except ModelFileError:
+        raise
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ModelFileError(f"{path} is damaged: {cause}. Copy it again, or refit the model.") from None
+
+
+def model_text(model: TableEstimator, target: str | None = None) -> str:
+    """Return the text of a model file, a line for each section."""
+    if not isinstance(model, TableEstimator) or not is_own_estimator(model):
+        raise ModelFileError(
+            f"A {type(model).__name__} cannot be saved. Give one of sparsemble's own estimators; "
+            "from a search, its best_estimator_."
+        )
+    if not model.__sklearn_is_fitted__():
+        raise ModelFileError("The model is not fitted. Call fit before saving it.")
+    recipe, imputer, ensemble = model._recipe, model._imputer, model._ensemble
+    results = {name: value for name, value in sorted(vars(model).items()) if _is_result(name)}
+    if target is not None:
+        results["target_name_"] = target
+    document = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "written_by": __version__,
+        "estimator": {"class": type(model).__name__, "settings": encode_settings(model)},
+        "ensemble": {
+            "columns": ensemble.models.columns.tolist(),
+            "coefs": ensemble.models.coefs.tolist(),
+            "intercepts": ensemble.models.intercepts.tolist(),
+            "weights": ensemble.weights.tolist(),
+        },
+        "recipe": {
+            "names": recipe.names,
+            "levels": {recipe.names[variable]: levels for variable, levels in recipe.levels.items()},
+        },
+        "results": {name: encode(results[name]) for name in sorted(results)},
+        "imputer": {
+            "mean": imputer.scaling.mean.tolist(),
+            "scale": imputer.scaling.scale.tolist(),
+            "noise": imputer.noise.tolist(),
+            "loadings": imputer.loadings.tolist(),
+        },
+    }
+    sections = (f'"{key}": {json.dumps(value, allow_nan=False)}' for key, value in document.items())
+    return "{\n" + ",\n".join(sections) + "\n}\n"
+
+
+def _is_result(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")
+
+
+def _restore(document: dict[str, Any]) -> TableEstimator:
+    model = decode_estimator(document["estimator"])
+    model._recipe = _restore_recipe(document["recipe"])
+    model._imputer = _restore_imputer(document["imputer"], len(model._recipe.owners))
+    model._ensemble = _restore_ensemble(document["ensemble"], len(model._recipe.owners))
+    vars(model).update(
+        {name: decode(value) for name, value in document["results"].items() if _is_result(name)}
+    )
+    if model.n_features_in_ != len(model._recipe.names):
+        raise ValueError("its sections disagree on the number of variables")
+    return model
+
+
+def _restore_recipe(section: dict[str, Any]) -> ColumnRecipe:
+    positions = {name: j for j, name in enumerate(section["names"])}
+    levels = {positions[name]: tuple(levels) for name, levels in section["levels"].items()}
+    return ColumnRecipe(tuple(section["names"]), levels)
+
+
+def _restore_imputer(section: dict[str, Any], n_columns: int) -> LowRankImputer:
+    scaling = Scaling(_numbers(section, "mean", n_columns), _numbers(section, "scale", n_columns))
+    loadings = _numbers(section, "loadings", n_columns, len(section["loadings"][0]))
+    return LowRankImputer(scaling, loadings, _numbers(section, "noise", n_columns))
+
+
+def _restore_ensemble(section: dict[str, Any], n_columns: int) -> LinearEnsemble:
+    columns, n_models = np.array(section["columns"], dtype=np.int64), len(section["weights"])
+    if columns.ndim != 1 or ((columns < 0) | (columns >= n_columns)).any():
+        raise ValueError("a coefficient belongs to no column")
+    coefs = _numbers(section, "coefs", n_models, len(columns))
+    models = LinearModels(columns, coefs, _numbers(section, "intercepts", n_models))
+    return LinearEnsemble(models, _numbers(section, "weights", n_models))
+
+
+def _numbers(section: dict[str, Any], key: str, *shape: int) -> Floats:
+    values = np.array(section[key], dtype=np.float64)
+    if values.shape != shape or not np.isfinite(values).all():
+        raise ValueError(f"{key!r} should hold {' x '.join(map(str, shape))} finite numbers")
+    return values
