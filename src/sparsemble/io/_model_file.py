@@ -130,9 +130,9 @@ def _restore(document: dict[str, Any]) -> TableEstimator:
     model._recipe = _restore_recipe(document["recipe"])
     model._imputer = _restore_imputer(document["imputer"], len(model._recipe.owners))
     model._ensemble = _restore_ensemble(document["ensemble"], len(model._recipe.owners))
-    vars(model).update(
-        {name: decode(value) for name, value in document["results"].items() if _is_result(name)}
-    )
+    for name, value in document["results"].items():
+        if _is_result(name):
+            setattr(model, name, decode(value))
     if model.n_features_in_ != len(model._recipe.names):
         raise ValueError("its sections disagree on the number of variables")
     return model
