@@ -20,6 +20,7 @@ _HOMES = {
     "StepwiseSplitRegressor": "linear_model",
     "ConditionedSubsetSelector": "selection",
     "RandomSubsetSelector": "selection",
+    "assess": "evaluation",
     "load_model": "io",
     "read_table": "io",
     "save_model": "io",

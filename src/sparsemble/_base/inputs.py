@@ -85,6 +85,22 @@ def as_numeric_response(y: NDArray[Any]) -> Floats:
     return values
 
 
+def two_classes(y: NDArray[Any]) -> tuple[NDArray[Any], Floats]:
+    """Return the two labels in order, and a response that is 1 for the second and 0 for the first."""
+    try:
+        classes, codes = np.unique(y, return_inverse=True)
+    except TypeError:
+        raise DataError("The labels mix numbers and text. Write them all in one way.") from None
+    if len(classes) == 1:
+        raise DataError(f"The response has only one class, {str(classes[0])!r}. Add rows of the other.")
+    if len(classes) > 2:
+        raise DataError(
+            f"Only binary classification is supported, and the response has {len(classes)} classes: "
+            f"{list_names(classes)}. Merge them into two or, if it is continuous, use a regressor."
+        )
+    return classes, codes.astype(np.float64)
+
+
 def _refuse_infinite_response(y: NDArray[Any]) -> None:
     if len(rows := np.flatnonzero(np.abs(y, dtype=np.float64) > _LARGEST)):
         raise DataError(

@@ -24,7 +24,7 @@ def make_splits(
     too few rows, groups or members of a class.
     """
     if groups is not None:
-        groups = _group_codes(groups, len(y))
+        groups = group_codes(groups, len(y))
     if isinstance(cv, Integral) or cv is None:
         n_folds = check_integer("cv", 5 if cv is None else cv, low=2)
         cv = _shuffled_splitter(n_folds, y, groups, stratify, task_seeds(random_state, 1)[0])
@@ -40,7 +40,8 @@ def make_splits(
     return splits
 
 
-def _group_codes(groups: Any, n_rows: int) -> NDArray[Any]:
+def group_codes(groups: Any, n_rows: int) -> NDArray[Any]:
+    """Return the group of each row as a number, counted from 0."""
     labels = np.asarray(groups).ravel()
     if len(labels) != n_rows:
         raise DataError(f"There are {n_rows} rows but {len(labels)} groups. Give one group for each row.")

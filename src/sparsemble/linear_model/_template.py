@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sparsemble._base.estimator import TableEstimator
-from sparsemble._base.inputs import as_numeric_response, find_variables
+from sparsemble._base.inputs import as_numeric_response, find_variables, two_classes
 from sparsemble._base.splits import make_splits
 from sparsemble._base.summary import variables_table
 from sparsemble._core.ensemble import LinearEnsemble, LinearModels
@@ -22,9 +22,9 @@ from sparsemble._core.imputation import LowRankImputer
 from sparsemble._core.loss import LogisticLoss, Loss, SquaredLoss
 from sparsemble._core.problem import Problem, TrainingData
 from sparsemble._parallel import one_blas_thread
-from sparsemble._settings import check_flag, check_integer, list_names
+from sparsemble._settings import check_flag, check_integer
 from sparsemble._typing import Bools, Floats, Ints, TableLike
-from sparsemble.exceptions import DataError, SettingError
+from sparsemble.exceptions import SettingError
 
 MAX_MODELS = 10_000
 
@@ -231,19 +231,8 @@ class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):
         return tags
 
     def _encode(self, y: NDArray[Any]) -> Floats:
-        try:
-            classes, codes = np.unique(y, return_inverse=True)
-        except TypeError:
-            raise DataError("The labels mix numbers and text. Write them all in one way.") from None
-        if len(classes) == 1:
-            raise DataError(f"The response has only one class, {str(classes[0])!r}. Add rows of the other.")
-        if len(classes) > 2:
-            raise DataError(
-                f"Only binary classification is supported, and the response has {len(classes)} classes: "
-                f"{list_names(classes)}. Merge them into two or, if it is continuous, use a regressor."
-            )
-        self.classes_ = classes
-        return codes.astype(np.float64)
+        self.classes_, codes = two_classes(y)
+        return codes
 
     def decision_function(self, X: TableLike) -> Floats:
         """Return the log odds of ``classes_[1]``.
