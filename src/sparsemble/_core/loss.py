@@ -32,6 +32,9 @@ class Loss(Protocol):
     def error(self, y: Floats, score: Floats) -> Floats:
         """Return each row's error as it is reported to users."""
 
+    def calibration_targets(self, y: Floats) -> Floats:
+        """Return the response to rescale a fitted score against, such that the scale stays finite."""
+
 
 @dataclass(frozen=True)
 class SquaredLoss:
@@ -51,6 +54,9 @@ class SquaredLoss:
 
     def error(self, y: Floats, score: Floats) -> Floats:
         return (y - score) ** 2
+
+    def calibration_targets(self, y: Floats) -> Floats:
+        return y
 
 
 @dataclass(frozen=True)
@@ -74,3 +80,8 @@ class LogisticLoss:
 
     def error(self, y: Floats, score: Floats) -> Floats:
         return self.value(y, score)
+
+    def calibration_targets(self, y: Floats) -> Floats:
+        # Each class is given one row of each label, as in the rule of succession.
+        class_sizes = np.where(y == 1, y.sum(), len(y) - y.sum())
+        return (y * class_sizes + 1) / (class_sizes + 2)

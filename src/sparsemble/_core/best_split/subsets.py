@@ -1,0 +1,146 @@
+"""Ridge fits on subsets of the columns, beside the terms that sit in every model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sparsemble._core.ensemble import LinearModels
+from sparsemble._core.newton import newton_fit
+from sparsemble._core.problem import Problem
+from sparsemble._typing import Floats, Ints
+
+_NEGLIGIBLE = 1e-7
+
+
+@dataclass(frozen=True)
+class SubsetFits:
+    """Models stacked on the leading axes, each of the form ``X[:, members] @ coefs + base @ offsets``.
+
+    An empty place has member -1 and coefficient 0.
+    """
+
+    members: Ints
+    coefs: Floats
+    offsets: Floats
+
+    def __getitem__(self, index: int | slice) -> "SubsetFits":
+        return SubsetFits(self.members[index], self.coefs[index], self.offsets[index])
+
+
+class SubsetProblem:
+    """A problem whose intercept and forced columns, the `base`, are projected out of the other columns.
+
+    They are unpenalised, so that this changes no model, and a search need not know of them.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.X, self.y, self.loss, self.forced = problem.X, problem.y, problem.loss, problem.forced
+        n = len(self.y)
+        terms = np.column_stack([np.full(n, float(problem.fit_intercept)), self.X[:, self.forced]])
+        left, lengths, right = np.linalg.svd(terms / np.sqrt(n), full_matrices=False)
+        spanned = lengths > _NEGLIGIBLE
+        self.base = left[:, spanned] * np.sqrt(n)
+        # Takes offsets to an intercept and coefficients of the forced columns.
+        self._to_terms = right[spanned] / lengths[spanned, np.newaxis] * terms.any(axis=0)
+        self._projections = np.zeros((self.base.shape[1], self.X.shape[1]))
+        if len(self.forced):
+            self._projections = self.base.T @ self.X / n
+            self.X = self.X - self.base @ self._projections
+            self.X[:, np.einsum("ij,ij->j", self.X, self.X) < n * _NEGLIGIBLE**2] = 0.0
+
+    @cached_property
+    def null_offsets(self) -> Floats:
+        """The offsets of the model with no members."""
+        if self.loss.is_quadratic:
+            return self.y @ self.base / len(self.y)
+        return newton_fit(self.base.T[np.newaxis], self.y, self.loss, np.zeros(1))[0]
+
+    @cached_property
+    def null_response(self) -> Floats:
+        """The working response of the model with no members, less its score."""
+        score = self.base @ self.null_offsets
+        return self.working_response(score) - score
+
+    @cached_property
+    def slopes(self) -> Floats:
+        """The mean product of each column with `null_response`."""
+        return self.null_response @ self.X / len(self.y)
+
+    def working_response(self, scores: Floats) -> Floats:
+        """Return the response whose least squares bound the loss from above, and touch it at `scores`."""
+        return scores - self.loss.derivatives(self.y, scores)[0] / self.loss.curvature_bound
+
+    def empty_fits(self, n_sizes: int, n_models: int, largest: int) -> SubsetFits:
+        """Return a stack of models with no members."""
+        shape = (n_sizes, n_models, largest)
+        offsets = np.empty((n_sizes, n_models, self.base.shape[1]))
+        offsets[:] = self.null_offsets
+        return SubsetFits(np.full(shape, -1), np.zeros(shape), offsets)
+
+    def scores(self, fits: SubsetFits) -> Floats:
+        """Return the models x rows matrix of scores."""
+        own = fits.coefs[:, np.newaxis] @ self.X.T[fits.members]
+        return own[:, 0] + fits.offsets @ self.base.T
+
+    def refit(self, fits: SubsetFits, shrinkage: float) -> None:
+        """Move each of a list of models, in place, to the minimum of its objective on its members."""
+        size = int((fits.members >= 0).sum(axis=1).max())
+        members = fits.members[:, :size]
+        penalties = np.full(size, shrinkage * self.loss.curvature_bound)
+        columns = self.X.T[members] * (members >= 0)[..., np.newaxis]
+        fits.coefs[:, :size], fits.offsets[:] = self._fit_beside_base(
+            columns, self.y, penalties, fits.coefs[:, :size], fits.offsets
+        )
+
+    def recalibrate(self, fits: SubsetFits, shrinkage: float) -> None:
+        """Multiply each model of a sizes x models stack, in place, by the slope of y on its own fit."""
+        if shrinkage == 0:
+            return
+        if self.loss.is_quadratic:
+            # The normal equations give the fit's mean square without a pass over the rows.
+            covariances = np.vecdot(fits.coefs, self.slopes[fits.members])
+            variances = covariances - shrinkage * np.vecdot(fits.coefs, fits.coefs)
+            slopes = np.divide(covariances, variances, out=np.ones_like(variances), where=variances > 0)
+            fits.coefs[:] *= slopes[..., np.newaxis]
+            return
+        targets = self.loss.calibration_targets(self.y)
+        for cell in range(len(fits.members)):
+            models = fits[cell]
+            own = (self.scores(models) - models.offsets @ self.base.T)[:, np.newaxis]
+            start = np.zeros((len(own), 1))
+            slopes, models.offsets[:] = self._fit_beside_base(
+                own, targets, np.zeros(1), start, np.zeros_like(models.offsets)
+            )
+            models.coefs[:] *= slopes
+
+    def _fit_beside_base(
+        self, columns: Floats, y: Floats, penalties: Floats, coefs: Floats, offsets: Floats
+    ) -> tuple[Floats, Floats]:
+        size, base = columns.shape[1], np.broadcast_to(self.base.T, (len(columns), *self.base.T.shape))
+        designs, start = np.concatenate([columns, base], axis=1), np.hstack([coefs, offsets])
+        penalties = np.append(penalties, np.zeros(offsets.shape[1]))
+        fitted = newton_fit(designs, y, self.loss, penalties, start)
+        return fitted[:, :size], fitted[:, size:]
+
+    def averages(self, stacks: list[SubsetFits]) -> LinearModels:
+        """Return, for each size of each sizes x models stack, the average model of the original problem."""
+        p = self.X.shape[1]
+        used = np.zeros(p + 1, dtype=bool)
+        used[self.forced] = used[p] = True
+        for fits in stacks:
+            used[fits.members] = True
+        # Empty places fall on a last column, which is then cut off.
+        positions, columns = np.cumsum(used) - 1, np.flatnonzero(used[:p])
+        coefs = np.vstack([_average(fits, positions, len(columns) + 1) for fits in stacks])[:, :-1]
+        offsets = np.vstack([fits.offsets.sum(axis=1) / fits.offsets.shape[1] for fits in stacks])
+        terms = (offsets - coefs @ self._projections[:, columns].T) @ self._to_terms
+        coefs[:, positions[self.forced]] = terms[:, 1:]
+        return LinearModels(columns, coefs, terms[:, 0])
+
+
+def _average(fits: SubsetFits, positions: Ints, width: int) -> Floats:
+    n_sizes, n_models, _ = fits.members.shape
+    cells = positions[fits.members] + width * np.arange(n_sizes)[:, np.newaxis, np.newaxis]
+    totals = np.bincount(cells.ravel(), fits.coefs.ravel() / n_models, minlength=n_sizes * width)
+    return totals.reshape(n_sizes, width)

@@ -1,0 +1,84 @@
+"""From a search to a tuned ensemble."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from sparsemble._core.best_split.grid import MAX_PLACES, Grid
+from sparsemble._core.best_split.published_search import gradient_search, marginal_search
+from sparsemble._core.best_split.subsets import SubsetFits, SubsetProblem
+from sparsemble._core.best_split.swap_search import swap_search
+from sparsemble._core.ensemble import LinearEnsemble, LinearModels
+from sparsemble._core.folds import Folds, HeldOutScores
+from sparsemble._core.problem import Problem, TrainingData
+from sparsemble._typing import Floats
+
+SEARCHES = {"swap": swap_search, "gradient": gradient_search, "marginal": marginal_search}
+
+
+def free_columns(data: Problem | TrainingData) -> int:
+    """Return the number of columns that the models compete for, or 1 if there is none."""
+    return max(data.X.shape[1] - len(data.forced), 1)
+
+
+def free_rows(data: Problem | TrainingData) -> int:
+    """Return the largest model that the rows determine beside the intercept and the forced columns."""
+    return max(len(data.y) - data.fit_intercept - len(data.forced), 1)
+
+
+def largest_size(data: TrainingData, n_models: int) -> int:
+    """Return the largest model size worth trying."""
+    return min(free_columns(data), free_rows(data), MAX_PLACES // n_models)
+
+
+def _calibrated(problem: SubsetProblem, search: str, grid: Grid, tuning: bool) -> Iterator[SubsetFits]:
+    shrinkages = np.repeat(grid.shrinkages, len(grid.sharings))
+    for shrinkage, fits in zip(shrinkages, SEARCHES[search](problem, grid, tuning), strict=True):
+        problem.recalibrate(fits, shrinkage)
+        yield fits
+
+
+def solve(
+    problem: Problem, search: str, n_models: int, shrinkage: float, sharing: int, size: int
+) -> LinearEnsemble:
+    """Return the ensemble of one cell."""
+    subsets = SubsetProblem(problem)
+    grid = Grid(n_models, (shrinkage,), (sharing,), (min(size, free_columns(problem)),))
+    (fits,) = _calibrated(subsets, search, grid, tuning=False)
+    # Each model becomes a cell of its own, whose average is that model.
+    singly = (
+        np.broadcast_to(part, (1, n_models, part.shape[2])).swapaxes(0, 1) for part in vars(fits).values()
+    )
+    return LinearEnsemble.equally_weighted(subsets.averages([SubsetFits(*singly)]))
+
+
+def path(problem: Problem, search: str, grid: Grid) -> LinearModels:
+    """Return the averaged model of each cell, with a NaN intercept where the rows are too few."""
+    subsets = SubsetProblem(problem)
+    wanted = np.minimum(grid.sizes, free_columns(problem))
+    sizes, positions = np.unique(np.minimum(wanted, free_rows(problem)), return_inverse=True)
+    stacks = list(_calibrated(subsets, search, replace(grid, sizes=tuple(sizes.tolist())), tuning=True))
+    models = subsets.averages(stacks)
+    rows = (len(sizes) * np.arange(len(stacks))[:, np.newaxis] + positions).ravel()
+    too_large = np.tile(wanted > free_rows(problem), len(stacks))
+    return LinearModels(
+        models.columns, models.coefs[rows], np.where(too_large, np.nan, models.intercepts[rows])
+    )
+
+
+def score_grid(folds: Folds, search: str, grid: Grid, extend: bool) -> tuple[Floats, HeldOutScores]:
+    """Return the cells and their held-out scores. `extend` adds sizes while the largest is the best."""
+    cells, held_out = grid.cells, folds.score(partial(path, search=search, grid=grid))
+    largest = largest_size(folds.data, grid.n_models)
+    while extend:
+        shrinkage, _, size = cells[held_out.mean_errors.argmin()]
+        larger = grid.extension(shrinkage, len(folds.data.y), largest) if size == grid.sizes[-1] else None
+        if larger is None:
+            break
+        grid = replace(grid, sizes=larger.sizes)
+        scores = folds.score(partial(path, search=search, grid=larger)).scores
+        cells = np.vstack([cells, larger.cells])
+        held_out = replace(held_out, scores=np.hstack([held_out.scores, scores]))
+    return cells, held_out

@@ -1,0 +1,190 @@
+"""Growth and exchange of small ridge models that compete for columns.
+
+All works on the cross products ``gram = X'X/n`` and ``slopes = X'y/n`` of a pool of columns. A model is
+held as the rows of a Cholesky factor, carried across the whole pool. Adding column j lowers its objective
+by exactly ``slopes[j]^2 / pivots[j]``, where both are what the model's members leave unexplained.
+Members are listed in order of entry, and -1 marks an empty place.
+"""
+
+import numpy as np
+
+from sparsemble._kernels.jit import kernel
+from sparsemble._typing import Floats, Ints
+
+# A column with a smaller pivot is a combination of the members, and a smaller gain is rounding error.
+_LEAST_PIVOT = 1e-9
+_LEAST_GAIN = 1e-18
+# A rival must win by this factor, so that rounding never decides between tied columns.
+_MARGIN = 1 + 1e-7
+_MAX_PASSES = 100
+
+
+@kernel
+def _best_entry(slopes: Floats, pivots: Floats, room: Ints, to_beat: float) -> tuple[int, float]:
+    """Return the column with room for a model whose gain is largest and beats `to_beat`, or -1."""
+    best = -1
+    for j in range(len(slopes)):
+        if slopes[j] * slopes[j] > to_beat * pivots[j] and pivots[j] > _LEAST_PIVOT and room[j] > 0:
+            best, to_beat = j, _MARGIN * slopes[j] * slopes[j] / pivots[j]
+    return best, to_beat
+
+
+@kernel
+def _subtract_rows(out: Floats, weights: Floats, rows: Floats, start: int, stop: int) -> None:
+    """Do ``out -= weights[start:stop] @ rows[start:stop]``, four rows for each pass over `out`."""
+    k = start
+    while k + 4 <= stop:
+        w0, w1, w2, w3 = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+        r0, r1, r2, r3 = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
+        for j in range(len(out)):
+            out[j] -= w0 * r0[j] + w1 * r1[j] + w2 * r2[j] + w3 * r3[j]
+        k += 4
+    while k < stop:
+        w0, r0 = weights[k], rows[k]
+        for j in range(len(out)):
+            out[j] -= w0 * r0[j]
+        k += 1
+
+
+@kernel
+def _enter(
+    gram: Floats, column: int, size: int, factor: Floats, slopes: Floats, pivots: Floats, scratch: Floats
+) -> float:
+    """Add a column to a model of `size` members, and return the signed root of its gain."""
+    row, products = factor[size], gram[column]
+    for j in range(len(row)):
+        row[j] = products[j]
+    for k in range(size):
+        scratch[k] = factor[k, column]
+    _subtract_rows(row, scratch, factor, size - size, size)
+    # The pivot carries the shrinkage, which `gram` lacks.
+    row[column] = pivots[column]
+    inverse_root = 1 / np.sqrt(pivots[column])
+    root_gain = slopes[column] * inverse_root
+    for j in range(len(row)):
+        row[j] *= inverse_root
+        slopes[j] -= root_gain * row[j]
+        pivots[j] -= row[j] * row[j]
+    pivots[column] = 0.0
+    return root_gain
+
+
+@kernel
+def _empty_model(gram: Floats, start: Floats, shrinkage: float, slopes: Floats, pivots: Floats) -> None:
+    for j in range(len(start)):
+        slopes[j], pivots[j] = start[j], gram[j, j] + shrinkage
+
+
+@kernel
+def _back_substitute(factor: Floats, members: Ints, size: int, root_gains: Floats, coefs: Floats) -> None:
+    for i in range(size - 1, -1, -1):
+        total = root_gains[i]
+        for k in range(i + 1, size):
+            total -= factor[i, members[k]] * coefs[k]
+        coefs[i] = total / factor[i, members[i]]
+
+
+@kernel
+def grow_models(
+    gram: Floats, start: Floats, shrinkage: float, room: Ints, sizes: Ints, members: Ints, coefs: Floats
+) -> None:
+    """Let the models take turns at adding their best column, and record them at each of `sizes`.
+
+    `room` is the number of models that may still take each column. `members` (all -1) and `coefs` (all 0)
+    are sizes x models x largest size. The order of turns reverses each round, so that no model always leads.
+    """
+    _, n_models, largest = members.shape
+    factors = np.empty((n_models, largest, len(start)))
+    slopes, pivots = np.empty((n_models, len(start))), np.empty((n_models, len(start)))
+    root_gains, scratch = np.empty((n_models, largest)), np.empty(largest)
+    for g in range(n_models):
+        _empty_model(gram, start, shrinkage, slopes[g], pivots[g])
+
+    entered, recorded = members[len(sizes) - 1], 0
+    for size in range(largest):
+        for turn in range(n_models):
+            g = turn if size % 2 == 0 else n_models - 1 - turn
+            if size > 0 and entered[g, size - 1] < 0:
+                continue
+            column, _ = _best_entry(slopes[g], pivots[g], room, _LEAST_GAIN)
+            if column >= 0:
+                root_gains[g, size] = _enter(gram, column, size, factors[g], slopes[g], pivots[g], scratch)
+                entered[g, size] = column
+                room[column] -= 1
+        if size + 1 == sizes[recorded]:
+            for g in range(n_models):
+                count = 0
+                for k in range(size + 1):
+                    members[recorded, g, k] = entered[g, k]
+                    count += entered[g, k] >= 0
+                _back_substitute(factors[g], entered[g], count, root_gains[g], coefs[recorded, g])
+            recorded += 1
+
+
+@kernel
+def _best_exchange(
+    factor: Floats, members: Ints, size: int, coefs: Floats, slopes: Floats, pivots: Floats, room: Ints
+) -> tuple[int, int]:
+    """Return the place and the newcomer of the exchange that lowers the objective most, or -1 twice."""
+    direction, loadings = np.empty(size), np.empty(len(slopes))
+    freed_slopes, freed_pivots = np.empty(len(slopes)), np.empty(len(slopes))
+    place, newcomer, best_saving = -1, -1, _LEAST_GAIN
+    for i in range(size):
+        # Row i of the inverse factor is the direction that member i alone adds to the model.
+        length = 0.0
+        for k in range(i, size):
+            total = 1.0 if k == i else 0.0
+            for h in range(i, k):
+                total -= direction[h] * factor[h, members[k]]
+            direction[k] = total / factor[k, members[k]]
+            length += direction[k] * direction[k]
+        for j in range(len(slopes)):
+            loadings[j] = 0.0
+        _subtract_rows(loadings, direction, factor, i, size)
+        weight, inverse_length = coefs[i] / length, 1 / length
+        for j in range(len(slopes)):
+            freed_slopes[j] = slopes[j] - weight * loadings[j]
+            freed_pivots[j] = pivots[j] + inverse_length * loadings[j] * loadings[j]
+        for k in range(size):
+            freed_pivots[members[k]] = 0.0
+        loss = coefs[i] * weight
+        column, gain = _best_entry(freed_slopes, freed_pivots, room, _MARGIN * loss + best_saving)
+        if column >= 0:
+            place, newcomer, best_saving = i, column, gain - loss
+    return place, newcomer
+
+
+@kernel
+def exchange_members(
+    gram: Floats, starts: Floats, shrinkage: float, room: Ints, members: Ints, coefs: Floats
+) -> bool:
+    """Exchange one member for one outsider, model by model in turn, until no objective can fall.
+
+    `starts` holds each model's own slopes. `members`, `coefs` and `room` are updated in place.
+    Returns whether any exchange was made.
+    """
+    n_models, largest = members.shape
+    factor, root_gains, scratch = np.empty((largest, len(room))), np.empty(largest), np.empty(largest)
+    slopes, pivots = np.empty(len(room)), np.empty(len(room))
+    last_turn = (_MAX_PASSES + largest) * n_models
+    turn, settled = 0, 0
+    while settled < n_models:
+        g = turn % n_models
+        _empty_model(gram, starts[g], shrinkage, slopes, pivots)
+        size = 0
+        for k in range(largest):
+            if members[g, k] >= 0:
+                root_gains[k] = _enter(gram, members[g, k], k, factor, slopes, pivots, scratch)
+                size += 1
+        _back_substitute(factor, members[g], size, root_gains, coefs[g])
+        place, newcomer = _best_exchange(factor, members[g], size, coefs[g], slopes, pivots, room)
+        turn, settled = turn + 1, settled + 1
+        if place >= 0 and turn < last_turn:
+            room[members[g, place]] += 1
+            room[newcomer] -= 1
+            # The newcomer goes last, where its pivot is known to be large enough.
+            for k in range(place, size - 1):
+                members[g, k] = members[g, k + 1]
+            members[g, size - 1] = newcomer
+            settled = 0
+    return turn > n_models

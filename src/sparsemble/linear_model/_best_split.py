@@ -1,0 +1,340 @@
+"""Best split selection as scikit-learn estimators."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparsemble._core.best_split import grid, tuning
+from sparsemble._core.best_split.choice import first_minimum, guarded_choice
+from sparsemble._core.ensemble import LinearEnsemble
+from sparsemble._core.problem import Problem, TrainingData
+from sparsemble._settings import as_values, check_choice, check_integer, check_number
+from sparsemble._typing import RandomState, Splitter
+from sparsemble.exceptions import SettingError
+from sparsemble.linear_model._template import EnsembleClassifier, EnsembleEstimator, EnsembleRegressor
+
+Number = TypeVar("Number", int, float)
+
+# Beyond this a fit is all shrinkage, and recalibration would divide rounding errors.
+_MOST_SHRINKAGE = 1e6
+
+
+class _BestSplitBase(EnsembleEstimator):
+    search: str
+    model_size_: int
+    max_sharing_: int
+    shrinkage_: float
+
+    def _check_search(self) -> None:
+        check_integer("n_models", self.n_models, high=grid.MAX_PLACES)
+        check_choice("search", self.search, tuning.SEARCHES)
+
+    def _checked_size(self, data: TrainingData, value: Any) -> int:
+        size = check_integer("model_size", value)
+        if min(size, tuning.free_columns(data)) * self.n_models > grid.MAX_PLACES:
+            raise SettingError(
+                f"n_models x model_size is {self.n_models} x {size}, and the limit is {grid.MAX_PLACES:,}. "
+                "Lower either."
+            )
+        return size
+
+    def _checked_sharing(self, value: Any) -> int:
+        if check_integer("max_sharing", value) > self.n_models:
+            raise SettingError(
+                f"max_sharing is {value}, but n_models is {self.n_models}. "
+                f"Give a whole number from 1 to {self.n_models}."
+            )
+        return int(value)
+
+    def _checked_shrinkage(self, value: Any) -> float:
+        return check_number("shrinkage", value, high=_MOST_SHRINKAGE)
+
+    def _solve(self, problem: Problem) -> LinearEnsemble:
+        cell = self.shrinkage_, self.max_sharing_, self.model_size_
+        return tuning.solve(problem, self.search, int(self.n_models), *cell)
+
+
+class _BestSplit(_BestSplitBase):
+    def __init__(
+        self,
+        *,
+        n_models: int = 5,
+        model_size: int | None = None,
+        max_sharing: int | None = None,
+        shrinkage: float = 0.0,
+        search: str = "swap",
+        fit_intercept: bool = True,
+        always_include: Any = None,
+    ) -> None:
+        self.n_models = n_models
+        self.model_size = model_size
+        self.max_sharing = max_sharing
+        self.shrinkage = shrinkage
+        self.search = search
+        self.fit_intercept = fit_intercept
+        self.always_include = always_include
+
+    def _tune(self, data: TrainingData, groups: ArrayLike | None) -> None:
+        self._check_search()
+        size, sharing = self.model_size, self.max_sharing
+        if size is None:
+            size = min(grid.default_size(len(data.y)), tuning.largest_size(data, self.n_models))
+        self.model_size_ = self._checked_size(data, size)
+        if sharing is None:
+            sharing = grid.default_sharing(self.n_models, size, tuning.free_columns(data))
+        self.max_sharing_ = self._checked_sharing(sharing)
+        self.shrinkage_ = self._checked_shrinkage(self.shrinkage)
+        if min(size, tuning.free_columns(data)) > tuning.free_rows(data):
+            raise SettingError(
+                f"model_size is {size}, too large for {len(data.y)} rows. "
+                f"Give a whole number from 1 to {tuning.free_rows(data)}."
+            )
+
+
+class _BestSplitCV(_BestSplitBase):
+    def __init__(
+        self,
+        *,
+        n_models: int = 5,
+        model_size: int | Sequence[int] | None = None,
+        max_sharing: int | Sequence[int] | None = None,
+        shrinkage: float | Sequence[float] | None = None,
+        search: str = "swap",
+        rule: str | None = None,
+        cv: Splitter = 5,
+        fit_intercept: bool = True,
+        always_include: Any = None,
+        n_jobs: int | None = None,
+        random_state: RandomState = None,
+    ) -> None:
+        self.n_models = n_models
+        self.model_size = model_size
+        self.max_sharing = max_sharing
+        self.shrinkage = shrinkage
+        self.search = search
+        self.rule = rule
+        self.cv = cv
+        self.fit_intercept = fit_intercept
+        self.always_include = always_include
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _tune(self, data: TrainingData, groups: ArrayLike | None) -> None:
+        self._check_search()
+        is_ours = self.search == "swap"
+        rule = ("guarded" if is_ours else "min") if self.rule is None else self.rule
+        check_choice("rule", rule, ("guarded", "min"))
+        cells, held_out = tuning.score_grid(
+            self._folds(data, groups),
+            self.search,
+            self._grid(data),
+            extend=is_ours and self.model_size is None,
+        )
+        errors = held_out.mean_errors
+        if not np.isfinite(errors).any():
+            raise SettingError(
+                f"A model_size of {int(cells[:, 2].min())} is too large for the training rows of a fold. "
+                "Give a smaller size, or None for an automatic choice."
+            )
+        if rule == "guarded":
+            cautious = grid.cautious_cells(cells, self.n_models, len(data.y))
+            self.best_index_ = guarded_choice(held_out, cautious, len(data.y))
+        else:
+            self.best_index_ = first_minimum(errors)
+        shrinkage, sharing, size = cells[self.best_index_]
+        self.shrinkage_, self.max_sharing_, self.model_size_ = float(shrinkage), int(sharing), int(size)
+        self.cv_results_ = {
+            "param_shrinkage": cells[:, 0].copy(),
+            "param_max_sharing": cells[:, 1].astype(np.int64),
+            "param_model_size": cells[:, 2].astype(np.int64),
+            "mean_error": errors,
+            "standard_error": held_out.standard_errors,
+        }
+
+    def _grid(self, data: TrainingData) -> grid.Grid:
+        n_models, largest = int(self.n_models), tuning.largest_size(data, self.n_models)
+        make = grid.automatic_grid if self.search == "swap" else grid.published_grid
+        automatic = make(n_models, len(data.y), largest)
+        return grid.Grid(
+            n_models,
+            self._values("shrinkage", self._checked_shrinkage) or automatic.shrinkages,
+            self._values("max_sharing", self._checked_sharing) or automatic.sharings,
+            self._values("model_size", partial(self._checked_size, data)) or automatic.sizes,
+        )
+
+    def _values(self, setting: str, checked: Callable[[Any], Number]) -> tuple[Number, ...]:
+        given = getattr(self, setting)
+        return () if given is None else tuple(sorted(set(map(checked, as_values(setting, given)))))
+
+
+class BestSplitRegressor(_BestSplit, EnsembleRegressor):
+    """A few sparse linear models that share few variables, learnt together and averaged.
+
+    Each model minimises ``|y - Xb|^2 / n + shrinkage |b|^2`` on standardised data, with at most
+    `model_size` variables, and no variable sits in more than `max_sharing` models. One model with no
+    shrinkage is best subset selection. The search is local: it need not find the global minimum.
+    `BestSplitRegressorCV` chooses the settings, and is the place to start.
+
+    Parameters
+    ----------
+    n_models : int, default=5
+        The number G of models.
+    model_size : int, default=None
+        The most columns t in one model; each level of a factor counts as one. It must be below the number
+        of rows. None gives a fifth of the rows, and at most 10.
+    max_sharing : int, default=None
+        The most models u that may use one column, from 1 to `n_models`. None gives half the models,
+        rounded up, or more if the columns are too few to fill every model.
+    shrinkage : float, default=0.0
+        The ridge penalty. Each shrunk model is then multiplied by the slope of y on its own fit.
+    search : {"swap", "gradient", "marginal"}, default="swap"
+        "swap" grows the models in turn and then, if shrinkage is at most 0.1, exchanges variables one for
+        one. "gradient" is the published projected subset gradient descent. "marginal" keeps the allowed
+        variables most correlated with y, as R's PSGD does.
+    fit_intercept : bool, default=True
+        Whether the models have an intercept.
+    always_include : list of str or int, default=None
+        Variables that sit in every model, unpenalised and outside both limits.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_columns,)
+        The averaged model, in original units. `coef_names_` names its columns.
+    intercept_ : float
+        Its intercept.
+    model_coefs_ : ndarray of shape (n_models, n_columns)
+        The single models.
+    model_intercepts_ : ndarray of shape (n_models,)
+        Their intercepts.
+    feature_counts_ : ndarray of shape (n_columns,)
+        The number of models that use each column.
+    used_features_ : ndarray of str
+        The variables that prediction needs.
+    model_size_, max_sharing_ : int
+        The limits in force.
+    shrinkage_ : float
+        The penalty in force.
+
+    References
+    ----------
+    Christidis, Van Aelst and Zamar (2023). Multi-Model Subset Selection. arXiv:2204.08100.
+
+    Examples
+    --------
+    >>> from sparsemble import BestSplitRegressor
+    >>> from sparsemble.datasets import make_split_regression
+    >>> X, y, _ = make_split_regression(random_state=0)
+    >>> model = BestSplitRegressor(model_size=4, max_sharing=1).fit(X, y)
+    >>> len(model.used_features_)
+    20
+    """
+
+
+class BestSplitRegressorCV(_BestSplitCV, EnsembleRegressor):
+    """Best split selection, with size, sharing and shrinkage chosen by cross-validation.
+
+    Scaling and imputation are learnt inside each fold. ``search="gradient"``, with nothing else set, is the
+    published algorithm: no shrinkage, the published grid, and the least cross-validated error.
+
+    Parameters
+    ----------
+    n_models : int, default=5
+        The number G of models.
+    model_size : int or sequence of int, default=None
+        The sizes t to try. None gives sizes from 1 to half the rows: up to 30 at first, and more while the
+        largest is the best and there are at least 150 rows.
+    max_sharing : int or sequence of int, default=None
+        The sharing limits u to try. None gives 1, 2, 4 and so on up to half the models, and `n_models`.
+    shrinkage : float or sequence of float, default=None
+        The ridge penalties to try. None gives six values from 1e-5 to 8.
+    search : {"swap", "gradient", "marginal"}, default="swap"
+        As in `BestSplitRegressor`. With the last two, the automatic grid is the published one: sizes of
+        0.3, 0.4 and 0.5 of the rows, every sharing limit, and no shrinkage.
+    rule : {"guarded", "min"}, default=None
+        "min" takes the cell with the least error. "guarded" takes the cell that predicts most like a
+        consensus of the good cells, which is steadier with few rows. None is "guarded" for the swap search,
+        and otherwise "min".
+    cv : int, splitter or iterable of splits, default=5
+        A number gives shuffled folds, which keep the `groups` of `fit` whole.
+    fit_intercept : bool, default=True
+        Whether the models have an intercept.
+    always_include : list of str or int, default=None
+        Variables that sit in every model, unpenalised and outside both limits.
+    n_jobs : int, default=None
+        The number of workers for the folds. It does not change the result.
+    random_state : int, Generator or RandomState, default=None
+        The seed of the shuffled folds.
+
+    Attributes
+    ----------
+    model_size_, max_sharing_ : int
+        The chosen limits.
+    shrinkage_ : float
+        The chosen penalty.
+    cv_results_ : dict of ndarray
+        For each cell, `param_model_size`, `param_max_sharing`, `param_shrinkage`, `mean_error` (infinite if
+        a fold was too small for it) and `standard_error`. The chosen cell's error is optimistic; use
+        `sparsemble.assess` to estimate the error on new rows.
+    best_index_ : int
+        The chosen cell.
+
+    See Also
+    --------
+    BestSplitRegressor : The objective, and the attributes of the fitted ensemble.
+
+    Examples
+    --------
+    >>> from sparsemble import BestSplitRegressorCV
+    >>> from sparsemble.datasets import make_split_regression
+    >>> X, y, _ = make_split_regression(n_test=100, random_state=0)
+    >>> model = BestSplitRegressorCV(random_state=0).fit(X[:50], y[:50])
+    >>> model.score(X[50:], y[50:]) > 0.5
+    True
+    """
+
+
+class BestSplitClassifier(_BestSplit, EnsembleClassifier):
+    """Best split selection for a response with two labels.
+
+    Each model minimises ``mean log loss + shrinkage |b|^2 / 8`` under the limits of `BestSplitRegressor`,
+    and the models are averaged on the logit scale. A shrunk model is rescaled against labels drawn slightly
+    towards one half, so that separable data gives finite, moderate odds.
+
+    Parameters
+    ----------
+    n_models, model_size, max_sharing, shrinkage, search, fit_intercept, always_include
+        As in `BestSplitRegressor`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,)
+        The labels. Coefficients are log odds of the second.
+
+    See Also
+    --------
+    BestSplitRegressor : The other attributes.
+    """
+
+
+class BestSplitClassifierCV(_BestSplitCV, EnsembleClassifier):
+    """`BestSplitClassifier`, tuned for log loss on stratified folds.
+
+    Parameters
+    ----------
+    n_models, model_size, max_sharing, shrinkage, search, rule, cv
+        As in `BestSplitRegressorCV`.
+    fit_intercept, always_include, n_jobs, random_state
+        Likewise.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,)
+        The labels. Coefficients are log odds of the second.
+
+    See Also
+    --------
+    BestSplitRegressorCV : The other attributes.
+    """
