@@ -24,6 +24,7 @@ _HOMES = {
     "load_model": "io",
     "read_table": "io",
     "save_model": "io",
+    "stability": "evaluation",
 }
 __all__ = ["__version__"]
 __all__ += sorted(_HOMES)

@@ -1,5 +1,6 @@
 """How good a fit is, and how sure: held-out error, comparison, stability and intervals."""
 
 from sparsemble.evaluation._assess import Assessment, assess
+from sparsemble.evaluation._stability import Stability, stability
 
-__all__ = ["Assessment", "assess"]
+__all__ = ["Assessment", "Stability", "assess", "stability"]

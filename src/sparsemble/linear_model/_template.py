@@ -10,19 +10,20 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from sparsemble._base.estimator import TableEstimator
-from sparsemble._base.inputs import as_numeric_response, find_variables, two_classes
+from sparsemble._base.inputs import as_data_error, as_numeric_response, find_variables, two_classes
 from sparsemble._base.splits import make_splits
 from sparsemble._base.summary import variables_table
+from sparsemble._core.conformal import conformal_half_width
 from sparsemble._core.ensemble import LinearEnsemble, LinearModels
 from sparsemble._core.folds import Folds
 from sparsemble._core.imputation import LowRankImputer
 from sparsemble._core.loss import LogisticLoss, Loss, SquaredLoss
 from sparsemble._core.problem import Problem, TrainingData
 from sparsemble._parallel import one_blas_thread
-from sparsemble._settings import check_flag, check_integer
+from sparsemble._settings import check_flag, check_integer, check_number
 from sparsemble._typing import Bools, Floats, Ints, TableLike
 from sparsemble.exceptions import SettingError
 
@@ -218,6 +219,53 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
         ndarray of shape (n_samples, n_models)
         """
         return self._model_scores(X)
+
+    def calibrate(self, residuals: ArrayLike) -> Self:
+        """Keep held-out residuals in `held_out_residuals_`, for `predict_interval`. A new fit forgets them.
+
+        Parameters
+        ----------
+        residuals : array-like of shape (n_residuals,)
+            Observed minus predicted, on rows that took no part in the fitting or tuning that predicted
+            them: ``assess(model, X, y).residuals``, or ``y_new - model.predict(X_new)``.
+
+        Returns
+        -------
+        self
+        """
+        check_is_fitted(self)
+        with as_data_error():
+            values = check_array(residuals, ensure_2d=False, dtype=np.float64, input_name="residuals")
+            self.held_out_residuals_ = column_or_1d(values).copy()
+        return self
+
+    def predict_interval(self, X: TableLike, level: float = 0.9) -> Floats:
+        """Return conformal prediction intervals, from the residuals given to `calibrate`.
+
+        If those came from separate rows, exchangeable with a new row, its interval holds its response with
+        probability at least `level`. With residuals from `assess` that holds only approximately.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            New rows, as for `predict`.
+        level : float, default=0.9
+            The share of new responses that the intervals should hold.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The lower and upper ends.
+        """
+        check_is_fitted(self)
+        level = check_number("level", level, high=1, strict=True)
+        if not hasattr(self, "held_out_residuals_"):
+            raise SettingError(
+                "The model has no held-out residuals to make intervals from. "
+                "Call model.calibrate(sparsemble.assess(model, X, y).residuals) after fitting."
+            )
+        half_width = conformal_half_width(self.held_out_residuals_, level)
+        return self.predict(X)[:, np.newaxis] + [-half_width, half_width]
 
 
 class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):

@@ -1,0 +1,183 @@
+"""How often refits on half of the rows use each variable, and how often chance alone would."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from sparsemble._base.estimator import TableEstimator
+from sparsemble._base.inputs import find_variables
+from sparsemble._base.splits import make_splits
+from sparsemble._core.recipe import ColumnRecipe
+from sparsemble._parallel import task_seeds
+from sparsemble._settings import check_integer
+from sparsemble._typing import Bools, Floats, Ints, RandomState, TableLike
+from sparsemble.evaluation._refit import Sample, refit, run_refits
+from sparsemble.exceptions import DataError, SettingError
+
+MAX_REFITS = 100_000
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Stability:
+    """Each variable's share of refits, for the real response and for permuted ones.
+
+    Attributes
+    ----------
+    variables : ndarray of str
+        The names, in table order.
+    shares : ndarray of shape (n_features,)
+        The share of refits that use each variable.
+    permuted_shares : ndarray of shape (n_permutations, n_features)
+        The same for each permuted response.
+    always_included : ndarray of bool
+        The variables that every refit was told to use. They are never above chance.
+    n_subsamples : int
+        The number of refits behind each share.
+    """
+
+    variables: NDArray[np.object_]
+    shares: Floats
+    permuted_shares: Floats
+    always_included: Bools
+    n_subsamples: int
+
+    def __repr__(self) -> str:
+        return f"Stability(chance_level={self.chance_level:.3g}, {self.above_chance.sum()} variables above)"
+
+    @property
+    def chance_level(self) -> float:
+        """The highest share that any variable reached for any permuted response."""
+        return float(self.permuted_shares[:, ~self.always_included].max(initial=0))
+
+    @property
+    def above_chance(self) -> Bools:
+        """Whether each variable's share exceeds `chance_level`."""
+        return (self.shares > self.chance_level) & ~self.always_included
+
+    def summary(self) -> pd.DataFrame:
+        """Return the variables that the refits were free to choose, highest share first.
+
+        Returns
+        -------
+        DataFrame
+            `variable`; its `share` of refits; `permuted_share`, the mean share of the variable of the same
+            rank for a permuted response; and `above_chance`.
+        """
+        free = np.flatnonzero(~self.always_included)
+        order = free[np.argsort(-self.shares[free], kind="stable")]
+        return pd.DataFrame(
+            {
+                "variable": self.variables[order],
+                "share": self.shares[order],
+                "permuted_share": np.sort(self.permuted_shares[:, free]).mean(axis=0)[::-1],
+                "above_chance": self.above_chance[order],
+            }
+        )
+
+
+def stability(
+    estimator: Any,
+    X: TableLike,
+    y: ArrayLike,
+    *,
+    groups: ArrayLike | None = None,
+    n_subsamples: int = 50,
+    n_permutations: int = 9,
+    n_jobs: int | None = None,
+    random_state: RandomState = None,
+) -> Stability:
+    """Refit on random halves of the rows, and count how often each variable is used.
+
+    The same is done for permuted responses. If the response is unrelated to every variable, the chance
+    that any variable exceeds their highest share is at most ``1 / (n_permutations + 1)``.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A sparsemble ensemble or selector, fitted or not. It is left unchanged; each copy is tuned afresh.
+    X : array-like or DataFrame of shape (n_samples, n_features)
+        Predictors.
+    y : array-like of shape (n_samples,)
+        The response.
+    groups : array-like of shape (n_samples,), default=None
+        The subject of each row. Halves hold whole subjects, and a subject's responses are permuted together.
+    n_subsamples : int, default=50
+        The number of refits for each response.
+    n_permutations : int, default=9
+        The number of permuted responses. There are ``n_subsamples * (n_permutations + 1)`` refits in all.
+    n_jobs : int, default=None
+        The number of workers.
+    random_state : int, Generator, RandomState or None, default=None
+        The seed of the halves and permutations, and of the estimator if it has none of its own.
+
+    Returns
+    -------
+    Stability
+    """
+    if not isinstance(estimator, TableEstimator):
+        raise SettingError(f"estimator is a {type(estimator).__name__}; give one of sparsemble's own.")
+    check_integer("n_subsamples", n_subsamples, low=2, high=MAX_REFITS // 2)
+    check_integer("n_permutations", n_permutations, high=MAX_REFITS // n_subsamples - 1)
+    sample = Sample.read(estimator, X, y, groups)
+    if len(sample.y) < 4:
+        raise DataError(f"Refits on halves need at least 4 rows, and there are {len(sample.y)}. Add more.")
+    names = _variable_names(sample)
+    forced = find_variables("always_include", estimator.always_include, ColumnRecipe(names))
+
+    seeds = task_seeds(random_state, n_permutations + 1)
+    responses = np.array([sample.y] + [_permuted(sample, seed) for seed in seeds[1:]])
+    tasks = [
+        (response, rows, seed)
+        for response, y_seed in enumerate(seeds)
+        for rows, seed in _halves(replace(sample, y=responses[response]), n_subsamples, y_seed)
+    ]
+    shared = (estimator, sample, responses)
+    used = run_refits(_used_variables, tasks, shared=shared, n_jobs=n_jobs, label="Refitting")
+    counts = np.zeros((len(responses), len(names)))
+    for (response, _, _), variables in zip(tasks, used, strict=True):
+        counts[response, variables] += 1
+    return Stability(
+        variables=np.array(names, dtype=object),
+        shares=counts[0] / n_subsamples,
+        permuted_shares=counts[1:] / n_subsamples,
+        always_included=np.isin(np.arange(len(names)), forced),
+        n_subsamples=int(n_subsamples),
+    )
+
+
+def _variable_names(sample: Sample) -> tuple[str, ...]:
+    if isinstance(sample.X, pd.DataFrame):
+        return tuple(map(str, sample.X.columns))
+    return tuple(f"x{j}" for j in range(sample.X.shape[1]))
+
+
+def _permuted(sample: Sample, seed: int) -> Floats:
+    """Shuffle the subjects, and the rows within each.
+
+    A plain shuffle would lose the likeness of one subject's responses, and set the level too low.
+    """
+    rng, units = np.random.default_rng(seed), sample.units
+    sources = np.lexsort((rng.random(len(units)), rng.permutation(units.max() + 1)[units]))
+    y = np.empty_like(sample.y)
+    y[np.argsort(units, kind="stable")] = sample.y[sources]
+    return y
+
+
+def _halves(sample: Sample, count: int, seed: int) -> list[tuple[Ints, int]]:
+    """Return subsamples in complementary pairs, so that all rows count alike, each with a seed."""
+    stratify = sample.classes is not None
+    halves: list[tuple[Ints, int]] = []
+    for pair_seed in task_seeds(seed, count):
+        if len(halves) < count:
+            pair = make_splits(2, sample.y, sample.groups, stratify=stratify, random_state=pair_seed)
+            halves += [(rows, pair_seed) for rows, _ in pair]
+    return halves[:count]
+
+
+def _used_variables(estimator: Any, sample: Sample, responses: Floats, task: tuple[int, Ints, int]) -> Ints:
+    response, rows, seed = task
+    model = refit(estimator, replace(sample, y=responses[response]), rows, seed)
+    return np.empty(0, dtype=np.int64) if model is None else model._used_variables()

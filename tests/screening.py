@@ -1,0 +1,22 @@
+"""A minimal ensemble, for tests of what surrounds a fit that need hundreds of fits."""
+
+import numpy as np
+
+from sparsemble._core.ensemble import LinearEnsemble, LinearModels
+from sparsemble.linear_model._template import EnsembleRegressor
+
+
+class ScreeningRegressor(EnsembleRegressor):
+    """Least squares on the variables most correlated with the response."""
+
+    n_models = 1
+    fit_intercept = True
+
+    def __init__(self, *, size=2, always_include=None):
+        self.size = size
+        self.always_include = always_include
+
+    def _solve(self, problem):
+        columns = np.union1d(np.argsort(-np.abs(problem.y @ problem.X))[: self.size], problem.forced)
+        coefs = np.linalg.lstsq(problem.X[:, columns], problem.y)[0]
+        return LinearEnsemble.equally_weighted(LinearModels(columns, coefs[np.newaxis], np.zeros(1)))
