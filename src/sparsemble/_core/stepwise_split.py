@@ -10,12 +10,12 @@ from scipy.special import betainc, betaln
 
 from sparsemble._core.elastic_net import SplitNet, alpha_grid
 from sparsemble._core.ensemble import LinearModels
-from sparsemble._core.folds import Folds, Split
+from sparsemble._core.folds import Folds, Path, Split
 from sparsemble._core.forward import ForwardModel
 from sparsemble._core.loss import SquaredLoss
 from sparsemble._core.newton import newton_fit
 from sparsemble._core.problem import Problem, TrainingData
-from sparsemble._parallel import reporting_progress
+from sparsemble._parallel import run_tasks
 from sparsemble._typing import Floats, Ints
 
 DEFAULT_THRESHOLDS = {"p_value": 0.05, "partial_r2": 0.1, "r2": 0.01, "adjusted_r2": 0.0, "size": 0.0}
@@ -83,28 +83,21 @@ def split_variables(problem: Problem, n_models: int, stop: Stop) -> list[Ints]:
 
 
 def fit_models(
-    problem: Problem, supports: Sequence[Ints], l1_ratio: float | None, splits: Sequence[Split]
+    problem: Problem,
+    supports: Sequence[Ints],
+    l1_ratio: float | None,
+    splits: Sequence[Split],
+    n_jobs: int | None,
 ) -> tuple[LinearModels, Floats]:
     """Fit each model by a cross-validated elastic net, or by least squares if `l1_ratio` is None.
 
     Also return the models' held-out scores, with the splits' test rows stacked. The variables were chosen
     on all the rows, so these scores serve to compare the models, and understate their errors.
     """
-    coefs = np.zeros((len(supports), problem.X.shape[1]))
-    held_out = np.empty((sum(len(test) for _, test in splits), len(supports)))
-    for g, support in enumerate(supports):
-        columns = np.concatenate([problem.forced, support])
-        forced = np.arange(len(problem.forced))
-        data = TrainingData(problem.X[:, columns], problem.y, problem.loss, problem.fit_intercept, forced)
-        own = replace(problem, X=data.X, forced=forced)
-        path = _least_squares
-        if l1_ratio is not None:
-            path = partial(_net_path, l1_ratio, alpha_grid(own, l1_ratio, _N_ALPHAS, _ALPHA_DEPTH))
-        with reporting_progress(None):
-            scored = Folds(data, splits, n_jobs=1).score(path)
-        best = int(scored.mean_errors.argmin())
-        coefs[g, columns], held_out[:, g] = path(own).dense(len(columns))[best], scored.scores[:, best]
-    return LinearModels.from_dense(coefs, np.zeros(len(coefs))), held_out
+    shared = (problem, l1_ratio, splits)
+    fits = run_tasks(_fit_model, supports, shared=shared, n_jobs=n_jobs, label="Fitting models")
+    coefs, held_out = map(np.array, zip(*fits, strict=True))
+    return LinearModels.from_dense(coefs, np.zeros(len(coefs))), held_out.T
 
 
 def stepwise_lasso_start(X: Floats, y: Floats, n_models: int) -> LinearModels:
@@ -117,8 +110,24 @@ def stepwise_lasso_start(X: Floats, y: Floats, n_models: int) -> LinearModels:
         return LinearModels.from_dense(np.zeros((n_models, X.shape[1])), np.zeros(n_models))
     folds = np.arange(len(y)) % _START_FOLDS
     splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
-    models, _ = fit_models(problem, split_variables(problem, n_models, Stop()), 1.0, splits)
+    models, _ = fit_models(problem, split_variables(problem, n_models, Stop()), 1.0, splits, n_jobs=1)
     return replace(problem.in_original_units(models), intercepts=np.zeros(n_models))
+
+
+def _fit_model(
+    problem: Problem, l1_ratio: float | None, splits: Sequence[Split], support: Ints
+) -> tuple[Floats, Floats]:
+    columns = np.concatenate([problem.forced, support])
+    own = replace(problem, X=problem.X[:, columns], forced=np.arange(len(problem.forced)))
+    path: Path = _least_squares
+    if l1_ratio is not None:
+        path = partial(_net_path, l1_ratio, alpha_grid(own, l1_ratio, _N_ALPHAS, _ALPHA_DEPTH))
+    data = TrainingData(own.X, own.y, own.loss, own.fit_intercept, own.forced)
+    scored = Folds(data, splits, n_jobs=1).score(path)
+    best = int(scored.mean_errors.argmin())
+    coefs = np.zeros(problem.X.shape[1])
+    coefs[columns] = path(own).dense(len(columns))[best]
+    return coefs, scored.scores[:, best]
 
 
 def _net_path(l1_ratio: float, alphas: Floats, problem: Problem) -> LinearModels:

@@ -6,10 +6,25 @@ from sparsemble.linear_model._best_split import (
     BestSplitRegressor,
     BestSplitRegressorCV,
 )
+from sparsemble.linear_model._random_glm import RandomGLMClassifier, RandomGLMRegressor
+from sparsemble.linear_model._split_net import (
+    SplitElasticNet,
+    SplitElasticNetCV,
+    SplitLogisticRegression,
+    SplitLogisticRegressionCV,
+)
+from sparsemble.linear_model._stepwise_split import StepwiseSplitRegressor
 
 __all__ = [
     "BestSplitClassifier",
     "BestSplitClassifierCV",
     "BestSplitRegressor",
     "BestSplitRegressorCV",
+    "RandomGLMClassifier",
+    "RandomGLMRegressor",
+    "SplitElasticNet",
+    "SplitElasticNetCV",
+    "SplitLogisticRegression",
+    "SplitLogisticRegressionCV",
+    "StepwiseSplitRegressor",
 ]

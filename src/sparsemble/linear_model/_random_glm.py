@@ -1,0 +1,117 @@
+"""Random GLM: a bagged ensemble of forward-selected models."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit
+
+from sparsemble._base.splits import group_codes
+from sparsemble._core.ensemble import LinearEnsemble
+from sparsemble._core.problem import Problem, TrainingData
+from sparsemble._core.random_glm import fit_bag, gather, out_of_bag_scores
+from sparsemble._parallel import run_tasks, task_seeds
+from sparsemble._settings import check_integer
+from sparsemble._typing import Floats, RandomState
+from sparsemble.linear_model._template import EnsembleClassifier, EnsembleEstimator, EnsembleRegressor
+
+
+class _RandomGLM(EnsembleEstimator):
+    def __init__(
+        self,
+        *,
+        n_models: int = 100,
+        subset_size: int | None = None,
+        n_candidates: int = 50,
+        fit_intercept: bool = True,
+        always_include: Any = None,
+        n_jobs: int | None = None,
+        random_state: RandomState = None,
+    ) -> None:
+        self.n_models = n_models
+        self.subset_size = subset_size
+        self.n_candidates = n_candidates
+        self.fit_intercept = fit_intercept
+        self.always_include = always_include
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _tune(self, data: TrainingData, groups: ArrayLike | None) -> None:
+        if self.subset_size is not None:
+            check_integer("subset_size", self.subset_size)
+        check_integer("n_candidates", self.n_candidates)
+        self._units = np.arange(len(data.y)) if groups is None else group_codes(groups, len(data.y))
+
+    def _solve(self, problem: Problem) -> LinearEnsemble:
+        shared = (problem, self._units, self.subset_size, self.n_candidates)
+        seeds = task_seeds(self.random_state, self.n_models)
+        bags = list(run_tasks(fit_bag, seeds, shared=shared, n_jobs=self.n_jobs, label="Bagging"))
+        models = gather(bags)
+        scores = problem.y_mean + problem.y_scale * out_of_bag_scores(problem.X, models, bags)
+        self.oob_prediction_ = self._as_prediction(scores)
+        return LinearEnsemble.equally_weighted(models)
+
+    def _as_prediction(self, scores: Floats) -> Floats:
+        return scores
+
+
+class RandomGLMRegressor(EnsembleRegressor, _RandomGLM):
+    """The average of many forward-selected models, each on a bootstrap sample and random variables.
+
+    A bag resamples the rows (whole `groups`, if given), draws `subset_size` columns, keeps the
+    `n_candidates` most correlated with the response, and adds them while AIC falls.
+
+    Parameters
+    ----------
+    n_models : int, default=100
+        The number of bags.
+    subset_size : int, default=None
+        How many of the p columns a bag draws. None is all of them up to 10, p (1.0276 - 0.00276 p) up
+        to 300, and p / 5 beyond.
+    n_candidates : int, default=50
+        How many columns go on to forward selection.
+    fit_intercept : bool, default=True
+        Whether to centre the data and fit an intercept.
+    always_include : sequence of str or int, default=None
+        Variables that every model holds.
+    n_jobs : int, default=None
+        The number of bags to fit at once; -1 for every core.
+    random_state : int, Generator, RandomState or None, default=None
+        The seed of the bags.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        The averaged model, in original units.
+    model_coefs_, model_intercepts_
+        The single models.
+    feature_counts_ : ndarray
+        The number of bags that use each column: the method's measure of importance.
+    oob_prediction_ : ndarray of shape (n_samples,)
+        Each training row's prediction from the bags that left it out; NaN if none did.
+    """
+
+
+class RandomGLMClassifier(EnsembleClassifier, _RandomGLM):
+    """`RandomGLMRegressor` for two labels, with logistic models averaged on the logit scale.
+
+    Each step tries the candidate with the best score test. A standard normal prior on the standardised
+    coefficients keeps separable bags finite.
+
+    Parameters
+    ----------
+    n_models, subset_size, n_candidates, fit_intercept, always_include, n_jobs, random_state
+        As in `RandomGLMRegressor`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,)
+        The labels. Coefficients are on the log odds of the second.
+    oob_prediction_ : ndarray of shape (n_samples,)
+        Each training row's probability of ``classes_[1]`` from the bags that left it out; NaN if none did.
+    coef_, intercept_, model_coefs_, model_intercepts_, feature_counts_
+        As in `RandomGLMRegressor`.
+    """
+
+    def _as_prediction(self, scores: Floats) -> Floats:
+        return expit(scores)
