@@ -4,12 +4,13 @@ import shutil
 import sys
 import textwrap
 import time
-import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
+
+from sparsemble._text import printable
 
 if TYPE_CHECKING:
     from sparsemble._parallel import ProgressListener
@@ -17,11 +18,6 @@ if TYPE_CHECKING:
 _LABEL_WIDTH = 12
 _QUIET_SECONDS = 1.0
 _LOG_SECONDS = 5.0
-
-
-def printable(text: str) -> str:
-    """Return text with its control characters spelt out, so that a terminal cannot act on them."""
-    return "".join(repr(c)[1:-1] if unicodedata.category(c) == "Cc" else c for c in text)
 
 
 def _width() -> int:

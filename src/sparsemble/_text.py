@@ -1,0 +1,33 @@
+"""Names, counts and figures as people read them, in a terminal, a plot or a page."""
+
+import math
+import unicodedata
+from collections.abc import Sequence
+
+
+def printable(text: str) -> str:
+    """Return text with its control characters spelt out, so that nothing can act on them."""
+    return "".join(repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)
+
+
+def count(number: int, noun: str) -> str:
+    """Return ``1 row`` or ``2,000 rows``."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """Return a number to a few significant digits, with no exponent unless it is extreme. NaN is empty."""
+    if math.isnan(value):
+        return ""
+    if value == 0:
+        return "0"
+    if not 1e-4 <= abs(value) < 1e9:
+        return f"{value:.{digits}g}"
+    magnitude = math.floor(math.log10(abs(float(f"{value:.{digits}g}"))))
+    return f"{value:,.{max(0, digits - 1 - magnitude)}f}"
+
+
+def enumerate_names(names: Sequence[str], most: int = 5) -> str:
+    """Return ``a, b and c``, or the first few and a count of the rest."""
+    items = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else list(names)
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -1,0 +1,268 @@
+"""The report on a fitted ensemble."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
+
+from sparsemble._core.conformal import conformal_half_width
+from sparsemble._text import count, enumerate_names, figure
+from sparsemble._typing import Floats, TableLike
+from sparsemble.evaluation import Assessment, Stability
+from sparsemble.evaluation._influence import influence_shares, unusual_share
+from sparsemble.evaluation._refit import Sample
+from sparsemble.exceptions import SettingError
+from sparsemble.report._fit_text import baseline_warning, error_name, fit_methods, stability_verdict
+from sparsemble.report._held_out_plots import plot_calibration, plot_predictions, plot_roc
+from sparsemble.report._influence_plot import draw_influence, unusual_rows
+from sparsemble.report._methods import describe_factors, describe_gaps, references, response_name
+from sparsemble.report._model_map import check_ensemble, plot_model_map
+from sparsemble.report._page import Block, Page, Plot, Section, Table
+from sparsemble.report._single_models import equations, fitted_values, model_errors
+from sparsemble.report._stability_plot import plot_stability
+from sparsemble.report._tuning_plot import plot_tuning, varied_settings
+
+_MOST_ROWS = 10
+
+
+def fit_report(
+    estimator: Any,
+    X: TableLike | None = None,
+    y: ArrayLike | None = None,
+    *,
+    assessment: Assessment | None = None,
+    stability: Stability | None = None,
+    notes: Sequence[str] = (),
+) -> str:
+    """Return the page that ``sparsemble fit`` writes. What needs an argument that is absent is left out.
+
+    Parameters
+    ----------
+    estimator : ensemble
+        A fitted or loaded ensemble.
+    X : array-like or DataFrame of shape (n_samples, n_features), default=None
+        The rows that it was fitted to.
+    y : array-like of shape (n_samples,), default=None
+        Their response. A Series gives it its name.
+    assessment : Assessment, default=None
+        What `assess` returned for this estimator and these rows.
+    stability : Stability, default=None
+        What `stability` returned for them.
+    notes : sequence of str, default=()
+        Sentences on where the data came from and what was done to it.
+
+    Returns
+    -------
+    str
+        One self-contained HTML file, to be saved as UTF-8.
+    """
+    model = check_ensemble(estimator)
+    if (X is None) != (y is None):
+        raise SettingError("Only one of X and y is given. Give both, or neither.")
+    sample = None if X is None else Sample.read(model, X, y, None)
+    missing = None if sample is None else pd.isna(np.asarray(sample.X)).mean(axis=0)
+    target = response_name(model, y)
+    methods = fit_methods(model, assessment, stability, gaps=missing is not None and bool(missing.any()))
+    rows = [] if sample is None else [count(len(sample.y), "row")]
+    return Page(
+        title=f"Predicting {target}",
+        subtitle=" · ".join([*rows, count(model.n_features_in_, "variable"), type(model).__name__]),
+        warnings=baseline_warning(assessment),
+        answer=[_performance(model, target, assessment), _variables(model, stability)],
+        key_figures=_key_figures(model, assessment),
+        evidence=[
+            Section("Which model uses which variable", [_model_map(model, target)]),
+            Section("How sure is the choice of variables?", _stability(stability)),
+            Section("Predictions and unusual rows", _diagnostics(model, sample, assessment)),
+            Section("The models", [model_errors(model, sample, assessment), *equations(model, target)]),
+            Section("How the settings were chosen", _tuning(model)),
+        ],
+        data=[*notes, *_data_notes(model, missing)],
+        methods=methods,
+        references=references(methods),
+    ).html()
+
+
+def _performance(model: Any, target: str, assessment: Assessment | None) -> str:
+    outcome = (
+        f"whether {target} is {model.classes_[1]} or {model.classes_[0]}" if is_classifier(model) else target
+    )
+    opening = (
+        f"An ensemble of {count(len(model.model_weights_), 'model')} predicts {outcome} from "
+        f"{len(model.used_features_):,} of {count(model.n_features_in_, 'variable')}."
+    )
+    if assessment is None:
+        return f"{opening} Its error on held-out rows was not measured, so it may be no use on new data."
+    if not assessment.beats_baseline:
+        return opening
+    return (
+        f"{opening} On rows that took no part in fitting or tuning, its {error_name(is_classifier(model))} "
+        f"is {figure(assessment.error)} (standard error {figure(assessment.standard_error, 2)}), against "
+        f"{figure(assessment.baseline_error)} for predicting the mean."
+    )
+
+
+def _variables(model: Any, stability: Stability | None) -> str:
+    table = model.summary().query("level == '' and n_models > 0")
+    if table.empty:
+        return "No model uses any variable, so every prediction is the same."
+    leaders = enumerate_names(table["variable"].head(5).tolist())
+    opening = (
+        f"The largest effects are those of {leaders}." if len(table) > 1 else f"It uses {leaders} alone."
+    )
+    if stability is not None:
+        return f"{opening} {stability_verdict(stability)}"
+    return (
+        f"{opening} That a variable sits in several models is not evidence that it matters: noise does too. "
+        "Refitting with --stability shows which ones stand above chance."
+    )
+
+
+def _key_figures(model: Any, assessment: Assessment | None) -> list[tuple[str, str]]:
+    figures = [(f"of {count(model.n_features_in_, 'variable')} used", f"{len(model.used_features_):,}")]
+    if assessment is None:
+        return figures
+    figures.append((f"held-out {error_name(is_classifier(model))}", figure(assessment.error)))
+    if assessment.beats_baseline:
+        figures.append(("less error than the mean", _gain(assessment.error / assessment.baseline_error)))
+    else:
+        figures.append(("for predicting the mean", figure(assessment.baseline_error)))
+    if assessment.accuracy is not None:
+        commoner = max(assessment.observed.mean(), 1 - assessment.observed.mean())
+        figures.append(
+            (f"labelled right; the commoner label is {commoner:.0%}", f"{assessment.accuracy:.0%}")
+        )
+    elif len(assessment.residuals) >= 9:
+        figures.append(
+            ("90% prediction interval", f"± {figure(conformal_half_width(assessment.residuals, 0.9))}")
+        )
+    return figures
+
+
+def _gain(ratio: float) -> str:
+    return f"{1 - ratio:.0%}" if ratio > 0.05 else f"{min(1 - ratio, 0.999):.1%}"
+
+
+def _model_map(model: Any, target: str) -> Plot:
+    change = (
+        f"the log odds of {model.classes_[1]}"
+        if is_classifier(model)
+        else f"{target}, in standard deviations,"
+    )
+    caption = (
+        "A dot marks a variable that a model uses, and its area is the size of the effect there. An effect "
+        f"is the change in {change} for one standard deviation of the variable, with the others held fixed. "
+        "Correlated variables share an effect or stand in for each other, so none should be read as a "
+        "cause."
+    )
+    return Plot("The model map", caption, partial(plot_model_map, model))
+
+
+def _stability(stability: Stability | None) -> list[Block]:
+    if stability is None:
+        return []
+    n_permutations = len(stability.permuted_shares)
+    caption = (
+        "Each refit tunes and fits the whole ensemble afresh on a random half of the data. The dashed line "
+        f"is the highest share that any variable reached for {count(n_permutations, 'permuted response')}. "
+        "If the response were unrelated to every variable, one would pass it in at most 1 of "
+        f"{n_permutations + 1} such analyses. Crosses show the mean share, for those responses, of the "
+        "variable of the same rank."
+    )
+    blocks: list[Block] = [Plot("Stability", caption, partial(plot_stability, stability))]
+    if stability.chance_level == 1:
+        blocks.append(
+            "Even a permuted response put some variable in every refit, so no variable can stand out. "
+            "Smaller models, more refits or sparsemble select would tell the variables apart better."
+        )
+    return blocks
+
+
+def _diagnostics(model: Any, sample: Sample | None, assessment: Assessment | None) -> list[Block]:
+    plots = [] if assessment is None else _held_out_plots(assessment)
+    if sample is None:
+        return [plots] if plots else []
+    shares = influence_shares(model, sample)
+    unusual, limit = unusual_rows(shares), f"{unusual_share(len(shares)):.0%}"
+    caption = (
+        "Each row's share of the total Cook's distance, which is large for a row that is both unusual in the "
+        f"chosen variables and badly fitted. {count(len(unusual), 'row') if len(unusual) else 'No row'} "
+        f"{'hold' if len(unusual) > 1 else 'holds'} more than {limit} (dashed)."
+    )
+    plots.append(Plot("Influential rows", caption, partial(draw_influence, shares)))
+    return [plots, _row_table(model, sample, shares)] if len(unusual) else [plots]
+
+
+def _held_out_plots(assessment: Assessment) -> list[Plot]:
+    if assessment.classes is None:
+        caption = (
+            "Each row is predicted by an ensemble that never saw it. Perfect predictions lie on the line."
+        )
+        return [Plot("Held-out predictions", caption, partial(plot_predictions, assessment))]
+    label = assessment.classes[1]
+    roc = f"How well held-out probabilities pick out {label}, over all cut-offs. Guessing follows the line."
+    calibration = (
+        f"The share of {label} among rows with similar held-out probabilities, with 95% intervals. "
+        "Probabilities that mean what they say lie on the line."
+    )
+    return [
+        Plot("ROC curve", roc, partial(plot_roc, assessment)),
+        Plot("Calibration", calibration, partial(plot_calibration, assessment)),
+    ]
+
+
+def _row_table(model: Any, sample: Sample, shares: Floats) -> Table:
+    rows = unusual_rows(shares)[:_MOST_ROWS]
+    columns = {"Row": [f"{row + 1:,}" for row in rows]}
+    if isinstance(sample.X, pd.DataFrame) and not isinstance(sample.X.index, pd.RangeIndex):
+        columns[f"{sample.X.index.name or 'Label'} "] = [str(label) for label in sample.X.index[rows]]
+    n_names, fitted = len(columns), [figure(value) for value in fitted_values(model, sample.take(rows))]
+    if is_classifier(model):
+        columns["Observed"] = [str(model.classes_[int(code)]) for code in sample.y[rows]]
+        columns[f"Fitted probability of {model.classes_[1]}"] = fitted
+    else:
+        columns |= {"Observed": [figure(value) for value in sample.y[rows]], "Fitted": fitted}
+    columns["Share of influence"] = [f"{share:.0%}" for share in shares[rows]]
+    caption = (
+        "Check these rows for errors, and see whether the conclusions hold without them. None was removed."
+    )
+    return Table(list(columns), list(zip(*columns.values(), strict=True)), caption, tuple(range(n_names)))
+
+
+def _tuning(model: Any) -> list[Block]:
+    settings = varied_settings(model)
+    if not settings:
+        return []
+    errors = model.cv_results_["mean_error"]
+    chosen = enumerate_names(
+        [f"{name} = {values[model.best_index_]:.3g}" for name, values in settings.items()]
+    )
+    if len(settings) > 1:
+        caption = (
+            "Shades show how far each cross-validated error lies above the lowest; blanks were not fitted."
+        )
+    else:
+        caption = "The band is one standard error each way."
+    caption += f" The choice is {chosen}."
+    if errors[model.best_index_] > errors.min():
+        caption += (
+            " The lowest of many noisy errors is partly luck, so the guarded rule took the setting that "
+            "predicts most like the good ones together."
+        )
+    caption += " These errors guided the choice, and so understate the error on new rows."
+    return [Plot("The tuning surface", caption, partial(plot_tuning, model))]
+
+
+def _data_notes(model: Any, missing: Floats | None) -> list[str]:
+    notes = describe_factors(model)
+    if missing is not None:
+        filled = " Each gap was filled with its expected value given the rest of its row." * bool(
+            missing.any()
+        )
+        notes.append(describe_gaps(missing) + filled)
+    centred = "centred and " * model.fit_intercept
+    return [*notes, f"Variables were {centred}scaled for fitting. Coefficients are in their original units."]

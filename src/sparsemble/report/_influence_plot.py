@@ -1,0 +1,59 @@
+"""The rows that pull hardest on a fit."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from sparsemble._typing import Floats, Ints, TableLike
+from sparsemble.evaluation._influence import influence_shares, unusual_share
+from sparsemble.evaluation._refit import Sample
+from sparsemble.report import _canvas as canvas
+from sparsemble.report._canvas import BLUE, GREY, RED
+from sparsemble.report._model_map import check_ensemble
+
+
+def plot_influence(estimator: Any, X: TableLike, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
+    """Draw each training row's share of the total influence, and mark those that are unusual.
+
+    Influence is Cook's distance, with each model's variables held fixed and shrinkage ignored.
+
+    Parameters
+    ----------
+    estimator : ensemble
+        A fitted or loaded ensemble.
+    X : array-like or DataFrame of shape (n_samples, n_features)
+        The rows that it was fitted to.
+    y : array-like of shape (n_samples,)
+        Their response.
+    ax : matplotlib Axes, default=None
+        Where to draw. By default, on a new figure that pyplot does not manage.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    sample = Sample.read(check_ensemble(estimator), X, y, None)
+    return draw_influence(influence_shares(estimator, sample), ax)
+
+
+def unusual_rows(shares: Floats) -> Ints:
+    """Return the positions of the unusually influential rows, the most influential first."""
+    order = np.argsort(-shares, kind="stable")
+    return order[shares[order] > unusual_share(len(shares))]
+
+
+def draw_influence(shares: Floats, ax: Axes | None = None) -> Axes:
+    """Draw shares of influence in table order."""
+    ax = canvas.canvas(ax, canvas.HALF_WIDTH, canvas.HALF_WIDTH - 1, left=0.8)
+    numbers, unusual, limit = np.arange(1, len(shares) + 1), unusual_rows(shares), unusual_share(len(shares))
+    canvas.dots(ax, numbers, shares, BLUE)
+    ax.plot(numbers[unusual], shares[unusual], "D", color=RED, markersize=5)
+    ax.axhline(limit, color=GREY, linewidth=0.8, linestyle="--")
+    top = 1.12 * max(shares.max(), limit)
+    ax.set_ylim(-0.02 * top, top)
+    ax.locator_params(axis="x", integer=True)
+    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    canvas.label_axes(ax, "Row", "Share of influence")
+    return ax

@@ -1,0 +1,84 @@
+"""The methods paragraph, its references, and the account of what was done to the data."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from sparsemble._base.estimator import TableEstimator
+from sparsemble._text import count, enumerate_names
+from sparsemble._typing import Floats
+from sparsemble._version import __version__
+
+# Each source as the text cites it, and in full.
+_REFERENCES = {
+    "Audigier and Bar-Hen, 2018": "Audigier, V. and Bar-Hen, A. (2018). An ensemble learning method for "
+    "variable selection. Journées de la statistique.",
+    "Christidis et al., 2019": "Christidis, A.-A., Lakshmanan, L., Smucler, E. and Zamar, R. (2019). Split "
+    "regularized regression. arXiv:1712.03561.",
+    "Christidis et al., 2023": "Christidis, A.-A., Van Aelst, S. and Zamar, R. (2023). Multi-model subset "
+    "selection. arXiv:2204.08100.",
+    "Meinshausen and Bühlmann, 2010": "Meinshausen, N. and Bühlmann, P. (2010). Stability selection. Journal "
+    "of the Royal Statistical Society: Series B, 72(4), 417-473.",
+    "Song et al., 2013": "Song, L., Langfelder, P. and Horvath, S. (2013). Random generalized linear model. "
+    "doi:10.1186/1471-2105-14-5.",
+}
+
+
+def references(methods: str) -> list[str]:
+    """Return the sources that a methods paragraph cites."""
+    return [full for cited, full in _REFERENCES.items() if cited in methods]
+
+
+def software(call: str, seed: Any) -> str:
+    """Return the sentence that lets a reader repeat the work."""
+    seeded = f" and seed {seed}" if isinstance(seed, int | np.integer) else ""
+    return f"The analysis used sparsemble {__version__}, with {call}{seeded}."
+
+
+def estimator_call(estimator: BaseEstimator) -> str:
+    """Return an estimator with every setting that can change its result."""
+    settings = estimator.get_params(deep=False).items()
+    listed = (
+        f"{name}={_setting(value)}" for name, value in settings if name not in ("n_jobs", "random_state")
+    )
+    return f"{type(estimator).__name__}({', '.join(listed)})"
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    # A function's repr holds its address, and a list of splits can be as long as the table.
+    text = getattr(value, "__name__", None) or " ".join(repr(value).split())
+    return text if len(text) <= 300 else f"{text[:300]}…"
+
+
+def describe_factors(model: TableEstimator) -> list[str]:
+    """Return sentences on the variables that were not plain, varying numbers."""
+    recipe, sentences = model._recipe, []
+    if factors := [recipe.names[j] for j, levels in recipe.levels.items() if levels]:
+        sentences.append(
+            "Categorical, with an indicator for each level (or for one of two): "
+            f"{enumerate_names(factors, 20)}."
+        )
+    varies = np.bincount(recipe.owners, model._imputer.scaling.scale > 0, minlength=len(recipe.names)) > 0
+    if idle := [recipe.names[j] for j in np.flatnonzero(~varies)]:
+        sentences.append(f"Constant, empty or set aside, and so unused: {enumerate_names(idle, 10)}.")
+    return sentences
+
+
+def describe_gaps(missing_shares: Floats) -> str:
+    """Return a sentence on how much is missing, given each variable's share of gaps."""
+    if not missing_shares.any():
+        return "No value was missing."
+    share = missing_shares.mean()
+    amount = f"{share:.1%}" if share >= 0.001 else "Under 0.1%"
+    return (
+        f"{amount} of the values were missing, in {count(int(np.count_nonzero(missing_shares)), 'variable')}."
+    )
+
+
+def response_name(model: TableEstimator, y: Any) -> str:
+    """Return the response's name, from a Series or from the model file."""
+    name = getattr(y, "name", None)
+    return getattr(model, "target_name_", "the response") if name is None else str(name)

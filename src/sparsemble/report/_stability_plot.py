@@ -1,0 +1,52 @@
+"""Each variable's share of refits, beside what permuted responses reach."""
+
+from matplotlib.axes import Axes
+
+from sparsemble._settings import check_integer
+from sparsemble.evaluation import Stability
+from sparsemble.exceptions import SettingError
+from sparsemble.report import _canvas as canvas
+from sparsemble.report._canvas import BLUE, GREY, PALE, RED
+
+
+def plot_stability(stability: Stability, *, max_variables: int = 25, ax: Axes | None = None) -> Axes:
+    """Draw the variables that most refits use, against the level that permuted responses reach.
+
+    Parameters
+    ----------
+    stability : Stability
+        What `stability` returned.
+    max_variables : int, default=25
+        The most variables to draw.
+    ax : matplotlib Axes, default=None
+        Where to draw. By default, on a new figure that pyplot does not manage.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    if not isinstance(stability, Stability):
+        raise SettingError(
+            f"stability is a {type(stability).__name__}; give what sparsemble.stability(model, X, y) returns."
+        )
+    table = stability.summary().query("share > 0").head(check_integer("max_variables", max_variables))
+    if table.empty:
+        return canvas.nothing_to_show(ax, "No refit chose any variable.")
+    ax = canvas.named_rows(ax, table["variable"].tolist())
+    above, rest = table[table["above_chance"]], table[~table["above_chance"]]
+    ax.hlines(table.index, 0, table["share"], color=PALE, linewidth=1.2, zorder=0)
+    entries = {
+        "Above chance": ax.plot(above["share"], above.index, "o", color=BLUE, zorder=3)[0],
+        "Not above": ax.plot(rest["share"], rest.index, "o", color=BLUE, markerfacecolor="white", zorder=3)[
+            0
+        ],
+        "Permuted, same rank": ax.plot(table["permuted_share"], table.index, "x", color=GREY, markersize=4)[
+            0
+        ],
+        "Permuted, highest": ax.axvline(stability.chance_level, color=RED, linewidth=1, linestyle="--"),
+    }
+    canvas.legend(ax, entries)
+    canvas.share_axis(ax.xaxis)
+    ax.set_xlim(0, 1.02)
+    canvas.label_axes(ax, f"Share of {stability.n_subsamples} refits")
+    return ax
