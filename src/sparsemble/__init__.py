@@ -21,6 +21,7 @@ _HOMES = {
     "ConditionedSubsetSelector": "selection",
     "RandomSubsetSelector": "selection",
     "assess": "evaluation",
+    "compare": "evaluation",
     "load_model": "io",
     "read_table": "io",
     "save_model": "io",

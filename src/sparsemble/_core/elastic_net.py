@@ -35,7 +35,7 @@ class SplitNet:
         self._l1_ratio, self._n_rows = l1_ratio, len(y)
         if self._loss.is_quadratic and len(y) > 2 * X.shape[1]:
             # Least squares sees only cross-products, which the triangle of a QR holds in fewer rows.
-            triangle = np.linalg.qr(np.column_stack([X, y]), mode="r")
+            triangle = np.asarray(np.linalg.qr(np.column_stack([X, y]), mode="r"))
             X, y = triangle[:, :-1], triangle[:, -1]
         # The last column is the intercept's. A centred response needs none.
         self._columns = np.empty((X.shape[1] + 1, len(y)))

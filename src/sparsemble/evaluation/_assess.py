@@ -98,12 +98,17 @@ class Assessment:
         return row_errors(self.observed, predictions, binary=self.classes is not None)
 
     def _standard_error(self, values: Floats) -> float:
-        n_units = len(np.unique(self._units))
-        if n_units < 2:
-            return np.inf
-        totals = np.bincount(self._units, values - values.mean())
-        # Unlike a sum of squares, hypot cannot overflow.
-        return float(np.hypot.reduce(totals) * np.sqrt(n_units / (n_units - 1)) / len(values))
+        return standard_error(values, self._units)
+
+
+def standard_error(values: Floats, units: Ints) -> float:
+    """Return the standard error of the mean of values that are independent between units."""
+    n_units = len(np.unique(units))
+    if n_units < 2:
+        return np.inf
+    totals = np.bincount(units, values - values.mean())
+    # Unlike a sum of squares, hypot cannot overflow.
+    return float(np.hypot.reduce(totals) * np.sqrt(n_units / (n_units - 1)) / len(values))
 
 
 def row_errors(observed: Floats, predictions: Floats, *, binary: bool) -> Floats:

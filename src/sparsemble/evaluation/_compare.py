@@ -1,0 +1,219 @@
+"""Many methods on the same outer folds."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from sparsemble._base.splits import make_splits
+from sparsemble._core.folds import Split
+from sparsemble._parallel import run_tasks, task_seeds
+from sparsemble._settings import as_values, check_flag, check_integer, suggest
+from sparsemble._typing import Floats, Ints, RandomState, Splitter, TableLike
+from sparsemble.evaluation._assess import standard_error
+from sparsemble.evaluation._baselines import OnTable
+from sparsemble.evaluation._methods import BASELINE, classifiers, regressors
+from sparsemble.evaluation._refit import Sample
+from sparsemble.evaluation._trial import Trial, run_trial
+from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
+
+MAX_REPEATS = 1000
+# With more rows than this, one round of folds is steady enough.
+_FEW_ROWS = 300
+_REPEATS_FOR_FEW_ROWS = 3
+# How many standard errors make a difference clear.
+_CLEAR = 2.0
+_COLUMNS = [
+    *("method", "error", "spread", "standard_error", "difference", "difference_standard_error"),
+    *("beats_mean", "model_error", "variables", "seconds", "failure"),
+]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Comparison:
+    """The held-out errors of several methods: mean squared error, or for two classes log loss.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each `method`, best first: its `error`; the `spread` (standard deviation) of the folds'
+        errors; the `standard_error` over rows or groups; the paired `difference` from the best and its
+        `difference_standard_error`; `beats_mean`, true if the error is more than two standard errors of
+        their paired difference below the mean's; an ensemble's mean single `model_error`; the mean number of
+        `variables` used; the median CPU `seconds` of one fit with its tuning; and `failure`, the reason
+        that a method has no figures, or empty text.
+    errors : DataFrame
+        The error of each method (columns) on each fold of each repeat (rows).
+    classes : ndarray or None
+        The two labels, or None for a numeric response.
+    """
+
+    table: pd.DataFrame
+    errors: pd.DataFrame
+    classes: NDArray[Any] | None
+
+    def __repr__(self) -> str:
+        return self.table.to_string(index=False, float_format="{:.4g}".format)
+
+
+def compare(
+    X: TableLike,
+    y: ArrayLike,
+    *,
+    groups: ArrayLike | None = None,
+    methods: Sequence[str] | Mapping[str, Any] | None = None,
+    binary: bool | None = None,
+    cv: Splitter = 5,
+    n_repeats: int | None = None,
+    n_jobs: int | None = None,
+    random_state: RandomState = None,
+) -> Comparison:
+    """Compare methods by repeated cross-validation, with all tuning, scaling and imputation inside it.
+
+    Every method meets the same folds. One that fails is reported, and the rest go on.
+
+    Parameters
+    ----------
+    X : array-like or DataFrame of shape (n_samples, n_features)
+        Predictors, which may have gaps and factors.
+    y : array-like of shape (n_samples,)
+        The response.
+    groups : array-like of shape (n_samples,), default=None
+        The subject of each row. No subject straddles a fold, outer or inner.
+    methods : sequence of str, or mapping of str to estimator, default=None
+        None runs "best-split", "best-subset", "stepwise-split" (not for two classes), "split-lasso",
+        "split-elastic-net", "random-glm", "stepwise", "lasso", "elastic-net", "ridge", "pls",
+        "random-forest" and, if it is installed, "xgboost". A mapping names estimators of your own, or
+        any of those names. "mean" always runs.
+    binary : bool, default=None
+        Whether to classify. None does so if the response has two values.
+    cv : int, splitter or iterable of splits, default=5
+        The outer folds. A number gives shuffled folds, stratified for two classes.
+    n_repeats : int, default=None
+        How often a number of folds is drawn. None is 3 up to 300 rows, and otherwise 1.
+    n_jobs : int, default=None
+        The number of workers.
+    random_state : int, Generator, RandomState or None, default=None
+        The seed of the folds, and of every method that has none of its own.
+
+    Returns
+    -------
+    Comparison
+    """
+    binary = pd.Series(np.ravel(y)).nunique() == 2 if binary is None else check_flag("binary", binary)
+    mean = DummyClassifier() if binary else DummyRegressor()
+    sample = Sample.read(mean, X, y, groups)
+    # A fault of the table is raised here, once, and not taken for the failure of every method.
+    OnTable(mean).fit(sample.X, sample.y)
+    if len(sample.y) < 4 or np.ptp(sample.y) == 0:
+        raise DataError("A comparison needs at least 4 rows, and a response that varies. Add more data.")
+    estimators = _estimators(methods, classifiers() if binary else regressors())
+    split_seed, fit_seed = task_seeds(random_state, 2)
+    repeats = _repeated_splits(sample, cv, n_repeats, split_seed)
+    splits = [split for repeat in repeats for split in repeat]
+
+    resamples = list(zip(splits, task_seeds(fit_seed, len(splits)), strict=True))
+    tasks = [(name, *resample) for resample in resamples for name in estimators]
+    # Threads that each silence their warnings may leave the filters in any state.
+    with warnings.catch_warnings(action="ignore"):
+        outcomes = list(run_tasks(_try, tasks, shared=(estimators, sample), n_jobs=n_jobs, label="Comparing"))
+    by_method = {name: outcomes[k :: len(estimators)] for k, name in enumerate(estimators)}
+
+    index = [(r + 1, k + 1) for r, repeat in enumerate(repeats) for k in range(len(repeat))]
+    errors = pd.DataFrame(
+        {
+            name: [np.nan if isinstance(t, str) else t.errors.mean() for t in by_method[name]]
+            for name in by_method
+        },
+        index=pd.MultiIndex.from_tuples(index, names=["repeat", "fold"]),
+    )
+    table = _table(by_method, sample.units[np.concatenate([test for _, test in splits])])
+    return Comparison(table=table, errors=errors[table["method"].tolist()], classes=sample.classes)
+
+
+def _estimators(methods: Any, known: dict[str, Any]) -> dict[str, Any]:
+    if methods is None:
+        return known
+    if not isinstance(methods, Mapping):
+        methods = {str(name): str(name) for name in as_values("methods", methods)}
+    if methods.get(BASELINE, BASELINE) != BASELINE:
+        raise SettingError(f"The name {BASELINE!r} belongs to the baseline. Give your method another.")
+    for method in methods.values():
+        if method == "xgboost" and method not in known:
+            raise SettingError("XGBoost is not installed. Install sparsemble[xgboost], or leave it out.")
+        if isinstance(method, str) and method not in known:
+            raise SettingError(f"There is no method {method!r} for this response. {suggest(method, known)}")
+    chosen = {name: known[method] if isinstance(method, str) else method for name, method in methods.items()}
+    return chosen | {BASELINE: known[BASELINE]}
+
+
+def _repeated_splits(sample: Sample, cv: Splitter, n_repeats: int | None, seed: int) -> list[list[Split]]:
+    is_count = isinstance(cv, Integral)
+    if n_repeats is None:
+        n_repeats = _REPEATS_FOR_FEW_ROWS if is_count and len(sample.y) <= _FEW_ROWS else 1
+    if check_integer("n_repeats", n_repeats, high=MAX_REPEATS) > 1 and not is_count:
+        raise SettingError("n_repeats needs cv to be a number of folds. Let your splitter do the repeating.")
+    stratify = sample.classes is not None
+    return [
+        make_splits(cv, sample.y, sample.groups, stratify=stratify, random_state=repeat_seed)
+        for repeat_seed in task_seeds(seed, n_repeats)
+    ]
+
+
+def _try(estimators: dict[str, Any], sample: Sample, task: tuple[str, Split, int]) -> Trial | str:
+    """Return a method's trial, or the reason that it failed."""
+    name, split, seed = task
+    try:
+        return run_trial(estimators[name], sample, split, seed)[0]
+    except Exception as error:
+        return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+
+
+def _table(by_method: dict[str, list[Any]], units: Ints) -> pd.DataFrame:
+    failures = {name: t for name, trials in by_method.items() for t in trials if isinstance(t, str)}
+    if BASELINE in failures:
+        raise DataError(f"Even the mean cannot be assessed. {failures[BASELINE]}")
+    for name, reason in failures.items():
+        warnings.warn(f"{name} failed, and has no figures. {reason}", SparsembleWarning, stacklevel=3)
+    errors = {
+        name: np.concatenate([trial.errors for trial in trials])
+        for name, trials in by_method.items()
+        if name not in failures
+    }
+    ranking = sorted(errors, key=lambda name: errors[name].mean())
+    rows = [
+        {"method": name, "failure": ""}
+        | _paired_figures(errors[name], errors[ranking[0]], errors[BASELINE], units)
+        | _fit_figures(by_method[name])
+        for name in ranking
+    ]
+    rows += [{"method": name, "beats_mean": False, "failure": reason} for name, reason in failures.items()]
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _paired_figures(errors: Floats, best: Floats, baseline: Floats, units: Ints) -> dict[str, Any]:
+    """Summarise the held-out rows' errors. A row's repeats share a unit, so they claim no new precision."""
+    gains = baseline - errors
+    return {
+        "error": errors.mean(),
+        "standard_error": standard_error(errors, units),
+        "difference": (errors - best).mean(),
+        "difference_standard_error": standard_error(errors - best, units),
+        "beats_mean": bool(gains.mean() > _CLEAR * standard_error(gains, units)),
+    }
+
+
+def _fit_figures(trials: list[Trial]) -> dict[str, Any]:
+    sizes = [len(trial.errors) for trial in trials]
+    return {
+        "spread": pd.Series([trial.errors.mean() for trial in trials]).std(),
+        "model_error": np.average([trial.model_error for trial in trials], weights=sizes),
+        "variables": np.mean([np.nan if t.variables is None else len(t.variables) for t in trials]),
+        "seconds": np.median([trial.seconds for trial in trials]),
+    }
