@@ -1,0 +1,1 @@
+"""The algorithms of ensemble variable selection."""

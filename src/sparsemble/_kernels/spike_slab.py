@@ -1,0 +1,247 @@
+"""The moves of a spike-and-slab sampler: toggles, exchanges, the slab's width, and the gaps.
+
+The sampler visits the places of a random order of the variables. An exchange also swaps the two
+variables' places, which makes it its own reverse, so that every move leaves the posterior unchanged.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from sparsemble._kernels.instances import Table, count_gaps, fit_precision, gather_instance, redraw_gaps
+from sparsemble._kernels.jit import kernel
+from sparsemble._kernels.ridge_model import (
+    RidgeModel,
+    add_columns,
+    log_evidence,
+    position_of,
+    project,
+    reduced_rss,
+    refit,
+    remove_columns,
+)
+from sparsemble._kernels.sweep import sweep
+from sparsemble._typing import Bools, Floats, Ints
+
+# The slab's variance, in units of the noise variance over n, is Pareto with index 1/2 on this range.
+# The top keeps a noise-free response within the reach of double precision.
+MIN_SLAB = 10.0
+MAX_SLAB = 1e7
+# The least squared partial correlation at which an exchange is tried. Below it toggles mix as well.
+_MIN_CLOSENESS = 0.1
+
+
+class Walk(NamedTuple):
+    """Which variables are in the model, the order of visits, and the tally of the visits."""
+
+    order: Ints
+    places: Ints
+    is_member: Bools
+    owners: Ints
+    # Whether a column is the only one of a variable that is free to leave.
+    is_single: Bools
+    has_factors: bool
+    probability_sums: Floats
+    visits: Floats
+
+
+@kernel
+def _flip(model: RidgeModel, table: Table, walk: Walk, variable: int) -> None:
+    start, stop = table.starts[variable], table.starts[variable + 1]
+    if walk.is_member[variable]:
+        remove_columns(model, start, stop)
+    else:
+        add_columns(model, table.columns, start, stop)
+    model.scalars[0].n_members += -1 if walk.is_member[variable] else 1
+    walk.is_member[variable] = not walk.is_member[variable]
+
+
+@kernel
+def _swap_places(walk: Walk, first: int, second: int) -> None:
+    order, places = walk.order, walk.places
+    places[first], places[second] = places[second], places[first]
+    order[places[first]], order[places[second]] = first, second
+
+
+@kernel
+def _closest_position(model: RidgeModel, pivot: float) -> int:
+    """Return the position whose column is the partner of the one just projected, or -1 if it has none.
+
+    Partners have a larger partial correlation with each other than with any other active column. The
+    relation is symmetric, as an exchange needs.
+    """
+    size, inverse, projection = model.scalars[0].size, model.inverse, model.projection
+    # Pivot times the inverse with the new column is pivot * inverse + projection projection'.
+    k, closeness = -1, _MIN_CLOSENESS
+    for a in range(size):
+        square = projection[a] * projection[a]
+        if square > closeness * (pivot * inverse[a, a] + square):
+            k, closeness = a, square / (pivot * inverse[a, a] + square)
+    for a in range(size if k >= 0 else 0):
+        entry = pivot * inverse[k, a] + projection[k] * projection[a]
+        if a != k and entry**2 > projection[k] ** 2 * (pivot * inverse[a, a] + projection[a] ** 2):
+            return -1
+    return k
+
+
+@kernel
+def _exchange_odds(model: RidgeModel, k: int, pivot: float, product: float) -> float:
+    """Return the evidence with the column just projected in place of position k, over the present one."""
+    state = model.scalars[0]
+    coefficient = model.coefs[k] - model.projection[k] * product / pivot
+    determinant = pivot * model.inverse[k, k] + model.projection[k] ** 2
+    rss = reduced_rss(state.rss, product * product / pivot) + pivot * coefficient**2 / determinant
+    return np.exp(0.5 * (state.n_rows - 1) * np.log(state.rss / rss)) / np.sqrt(determinant)
+
+
+@kernel
+def _exchange_factor(model: RidgeModel, table: Table, walk: Walk, variable: int, rng: Generator) -> None:
+    """Propose a variable in place of a random member, if either has several columns."""
+    state, starts = model.scalars[0], table.starts
+    skip, member = int(rng.random() * state.n_members), -1
+    for a in range(state.size):
+        member = walk.owners[model.active[a]]
+        skip -= model.active[a] == starts[member] and walk.is_member[member]
+        if skip < 0:
+            break
+    if skip >= 0 or (walk.is_single[starts[variable]] and walk.is_single[starts[member]]):
+        return
+    bar = log_evidence(model) + np.log(rng.random())
+    _flip(model, table, walk, member)
+    _flip(model, table, walk, variable)
+    if log_evidence(model) > bar:
+        _swap_places(walk, variable, member)
+    else:
+        _flip(model, table, walk, variable)
+        _flip(model, table, walk, member)
+
+
+@kernel
+def visit(model: RidgeModel, table: Table, walk: Walk, start: int, stop: int, rng: Generator) -> None:
+    """Toggle the variable in each of these places and, if it ends outside, offer it a member's seat."""
+    state, columns, n_free = model.scalars[0], table.columns, len(walk.order)
+    power = 0.5 * (state.n_rows - 1)
+    for place in range(start, stop):
+        variable = walk.order[place]
+        j, was_member = table.starts[variable], walk.is_member[variable]
+        n_others = state.n_members - was_member
+        pivot = product = 0.0
+        if not walk.is_single[j]:
+            before = log_evidence(model)
+            _flip(model, table, walk, variable)
+            against = np.exp((log_evidence(model) - before) * (1.0 if was_member else -1.0))
+        elif was_member:
+            a = position_of(model, j)
+            rise = model.coefs[a] * model.coefs[a] / (model.inverse[a, a] * state.rss)
+            against = np.exp(-power * np.log(1.0 + rise)) / np.sqrt(model.inverse[a, a] * state.ridge)
+        else:
+            pivot, product = project(model, columns, j, state.size)
+            fall = reduced_rss(state.rss, product * product / pivot) / state.rss
+            against = np.exp(power * np.log(fall)) * np.sqrt(pivot / state.ridge)
+        # The share of variables that matter has a Beta(1, p) prior.
+        against *= (2 * n_free - n_others - 1) / (n_others + 1)
+        probability = 1.0 / (1.0 + against) if n_others < state.max_members else 0.0
+        walk.probability_sums[variable] += probability
+        walk.visits[variable] += 1.0
+        if (rng.random() < probability) != walk.is_member[variable]:
+            _flip(model, table, walk, variable)
+        if walk.is_member[variable]:
+            continue
+
+        if walk.is_single[j]:
+            if was_member:
+                pivot, product = project(model, columns, j, state.size)
+            k = _closest_position(model, pivot)
+            if k >= 0 and walk.is_single[model.active[k]]:
+                member = walk.owners[model.active[k]]
+                if rng.random() < _exchange_odds(model, k, pivot, product):
+                    _flip(model, table, walk, member)
+                    _flip(model, table, walk, variable)
+                    _swap_places(walk, variable, member)
+        if walk.has_factors:
+            _exchange_factor(model, table, walk, walk.order[place], rng)
+
+
+@kernel
+def update_slab(model: RidgeModel, columns: Floats, rng: Generator) -> None:
+    """Make a Metropolis step on the logarithm of the slab's variance, which is one over the ridge."""
+    state = model.scalars[0]
+    refit(model, columns)
+    ridge, step = state.ridge, rng.standard_normal()
+    if MIN_SLAB <= state.n_rows / ridge * np.exp(step) <= MAX_SLAB:
+        bar = log_evidence(model) + 0.5 * step + np.log(rng.random())
+        state.ridge = ridge * np.exp(-step)
+        refit(model, columns)
+        if log_evidence(model) < bar:
+            state.ridge = ridge
+            refit(model, columns)
+
+
+@kernel
+def _link_response(model: RidgeModel, precision: Floats, rng: Generator) -> None:
+    """Add y to the precision matrix of an instance, through a posterior draw of the active regression."""
+    state, size = model.scalars[0], model.scalars[0].size
+    variance = state.rss / (2.0 * rng.standard_gamma(0.5 * (state.n_rows - 1)))
+    weights, covariance = np.zeros(len(precision)), np.empty((size, size))
+    weights[0], weights[-1] = rng.standard_normal() * np.sqrt(variance / state.n_rows), -1.0
+    for a in range(size):
+        weights[a + 1] = model.coefs[a]
+        for b in range(size):
+            covariance[a, b] = variance * model.inverse[a, b]
+    # Each coefficient is drawn given those before it.
+    for a in range(size):
+        if covariance[a, a] > 0.0:
+            shift = rng.standard_normal() / np.sqrt(covariance[a, a])
+            for b in range(a, size):
+                weights[b + 1] += shift * covariance[a, b]
+            sweep(covariance, a)
+    for a in range(len(weights)):
+        for b in range(len(weights)):
+            precision[a, b] += weights[a] * weights[b] / variance
+
+
+@kernel
+def _redraw_instance(model: RidgeModel, table: Table, chosen: Ints, rng: Generator) -> None:
+    """Redraw the gaps of the chosen columns, which begin with the active ones. Only those see y."""
+    state, columns, y = model.scalars[0], table.columns, table.y
+    instance = gather_instance(table, chosen)
+    precision = fit_precision(instance, np.bool_(False))
+    _link_response(model, precision, rng)
+    redraw_gaps(instance, table, chosen, precision, rng)
+    state.clock += 1
+    for a in range(len(chosen)):
+        j, shift = chosen[a], 0.0
+        if table.gap_starts[j] == table.gap_starts[j + 1]:
+            continue
+        for gap in range(table.gap_starts[j], table.gap_starts[j + 1]):
+            i = table.gap_rows[gap]
+            shift += (instance[i, a + 1] - columns[j, i]) / len(y)
+            columns[j, i] = instance[i, a + 1]
+        squares = with_y = 0.0
+        for i in range(len(y)):
+            columns[j, i] -= shift
+            squares += columns[j, i] * columns[j, i]
+            with_y += columns[j, i] * y[i]
+        model.squares[j], model.with_y[j], model.checked[j] = squares, with_y, -1
+        if a < state.size:
+            model.changed[a] = state.clock
+    refit(model, columns)
+
+
+@kernel
+def visit_with_gaps(model: RidgeModel, table: Table, walk: Walk, subset_size: int, rng: Generator) -> None:
+    """Visit every place, subset by subset, after redrawing the gaps of the subset and of the members."""
+    chosen = np.empty(len(table.columns), dtype=np.int64)
+    for start in range(0, len(walk.order), subset_size):
+        stop, count = min(start + subset_size, len(walk.order)), model.scalars[0].size
+        for a in range(count):
+            chosen[a] = model.active[a]
+        for variable in walk.order[start:stop]:
+            if not walk.is_member[variable]:
+                for j in range(table.starts[variable], table.starts[variable + 1]):
+                    chosen[count] = j
+                    count += 1
+        if count_gaps(table, chosen[:count]):
+            _redraw_instance(model, table, chosen[:count], rng)
+        visit(model, table, walk, start, stop, rng)

@@ -1,0 +1,262 @@
+"""Random-subset selection, as published by Audigier and Bar-Hen."""
+
+import warnings
+from typing import Any, Literal
+
+import numpy as np
+
+from sparsemble._core.selection.design import SelectionDesign
+from sparsemble._core.selection.rules import KnockoffRule, Rule
+from sparsemble._core.selection.similarity import Similarity
+from sparsemble._core.selection.subsets import as_instances, draw_subsets, judge_subsets
+from sparsemble._parallel import run_tasks, task_seeds
+from sparsemble._settings import check_choice, check_integer
+from sparsemble._typing import Floats, Ints, RandomState, Splitter
+from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
+from sparsemble.selection._frequencies import Frequencies, FrequencySelector
+from sparsemble.selection._planning import plan_n_subsets, plan_subset_size
+from sparsemble.selection._plugged import PluggedRule
+from sparsemble.selection._single import (
+    KnockoffSelector,
+    LassoSelector,
+    SingleSelector,
+    StepwiseSelector,
+    refuse_too_few_variables,
+)
+
+_BUILT_IN = {"lasso": LassoSelector, "knockoff": KnockoffSelector, "stepwise": StepwiseSelector}
+_N_CHECKPOINTS = 20
+# The most subsets in one task, so that it takes well under a second.
+_COMPILED_TASK = 2000
+_PLUGGED_TASK = 25
+
+
+class RandomSubsetSelector(FrequencySelector):
+    """Apply a selection procedure to many small random subsets of the variables, and count its choices.
+
+    A variable's frequency is the share of its subsets in which it was selected. Small subsets need few
+    rows and are easy to impute. The ensemble does not inherit the error rate of its procedure: a variable
+    that is correlated with a relevant one stands in for it wherever that one is absent. For correlated
+    variables, use `ConditionedSubsetSelector`.
+
+    Parameters
+    ----------
+    selector : {"lasso", "knockoff", "stepwise"}, selector or callable, default="lasso"
+        The procedure: a name, a configured `LassoSelector`, `KnockoffSelector` or `StepwiseSelector`, any
+        scikit-learn selector, or a function of ``(X, y)`` that returns a boolean mask or column
+        positions. X is standardised and complete. A subset on which it raises ValueError has failed.
+    subset_size : int, optional
+        The number k of variables in a subset, reduced to their number if that is smaller. By default the
+        largest, up to 10, that `plan_subset_size` allows for these rows and gaps.
+    n_subsets : int, optional
+        The number B of subsets. By default `plan_n_subsets`, which draws each variable over 100 times.
+    threshold : float or "cv", default=0.95
+        A variable is selected if its frequency is above this. A number can be changed after `fit`.
+        "cv" chooses it by the cross-validated error of prediction.
+    missing : {"impute", "complete_case"}, default="impute"
+        Within each subset, draw the gaps from a Gaussian model of its variables and the response, or
+        leave out the rows that have a gap.
+    always_include : sequence of str or int, optional
+        Variables that join every subset, unpenalised, by name or position. Their frequency is 1.
+    cv : int, splitter or iterable of splits, default=5
+        The folds, if `threshold` is "cv".
+    n_jobs : int, optional
+        The number of workers. It does not change the result.
+    random_state : int, Generator, RandomState or None, default=None
+        The seed.
+
+    Attributes
+    ----------
+    selection_frequencies_ : ndarray of shape (n_features,)
+        ``n_selected_ / n_fitted_``. It is 0 for a variable that was never judged, such as a constant.
+    n_drawn_, n_fitted_, n_selected_ : ndarray of shape (n_features,)
+        The number of subsets that held each variable, of those that could be fitted, and of those that
+        selected it.
+    n_failed_ : int
+        The number of subsets that could not be fitted.
+    subset_size_, n_subsets_ : int
+        The values of k and B in use.
+    monte_carlo_errors_ : ndarray of shape (n_features,)
+        The binomial standard error of each frequency.
+    threshold_ : float
+        The threshold in use.
+    running_frequencies_ : ndarray of shape (n_checkpoints, n_traced)
+        The frequencies of `running_variables_`, the 100 most frequent, after `running_steps_` subsets.
+    clusters_, cluster_probabilities_
+        Always empty: near-duplicates seldom meet in a subset, so each keeps its full frequency.
+    missing_shares_ : ndarray of shape (n_features,)
+        The share of each variable's cells that are missing.
+    coef_, intercept_, coef_names_, used_features_
+        The linear model of the selected variables, pooled over imputations, in original units.
+    cv_results_, best_index_
+        The error of each threshold and the chosen one, if `threshold` is "cv".
+    classes_ : ndarray of shape (2,)
+        The values of the response, if it has only two.
+
+    References
+    ----------
+    V. Audigier and A. Bar-Hen, "An ensemble learning method for variable selection", Journées de la
+    statistique, 2018.
+    """
+
+    n_drawn_: Ints
+    n_fitted_: Ints
+    n_failed_: int
+    n_subsets_: int
+
+    def __init__(
+        self,
+        *,
+        selector: Any = "lasso",
+        subset_size: int | None = None,
+        n_subsets: int | None = None,
+        threshold: float | str = 0.95,
+        missing: str = "impute",
+        always_include: Any = None,
+        cv: Splitter = 5,
+        n_jobs: int | None = None,
+        random_state: RandomState = None,
+    ) -> None:
+        self.selector = selector
+        self.subset_size = subset_size
+        self.n_subsets = n_subsets
+        self.threshold = threshold
+        self.missing = missing
+        self.always_include = always_include
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _rule(self, y: Floats) -> Rule:
+        selector = self.selector
+        if isinstance(selector, str):
+            selector = _BUILT_IN[check_choice("selector", selector, _BUILT_IN)]()
+        if isinstance(selector, SingleSelector):
+            return selector._rule()
+        if isinstance(selector, type) or not (hasattr(selector, "get_support") or callable(selector)):
+            raise SettingError(
+                f"selector is {selector!r}; give 'lasso', 'knockoff', 'stepwise', a function of (X, y), or a "
+                "selector object with get_support. Wrap a regressor in SelectFromModel."
+            )
+        return PluggedRule(selector, y)
+
+    def _plan(self, design: SelectionDesign, rule: Rule, impute: bool) -> tuple[int, int]:
+        """Return the size and number of the subsets, or refuse settings that could select nothing."""
+        size = None if self.subset_size is None else check_integer("subset_size", self.subset_size)
+        count = None if self.n_subsets is None else check_integer("n_subsets", self.n_subsets)
+        if not design.offers_choice:
+            return 0, 0
+        n_free, n_forced = len(design.free), int(design.widths[design.forced].sum())
+        if size is None:
+            size = max(_default_size(design, rule, impute, n_forced), rule.min_variables)
+        size = min(size, n_free)
+        refuse_too_few_variables(rule, size)
+        narrowest = int(np.sort(design.widths[design.free])[:size].sum())
+        if design.n_rows < (needed := rule.rows_needed(narrowest, n_forced)):
+            raise SettingError(
+                f"This selector needs {needed} rows for subsets of {size}, and there are {design.n_rows}. "
+                "Use smaller subsets or another selector, or add rows."
+            )
+        return size, count or plan_n_subsets(n_free, size)
+
+    def _measure(self, design: SelectionDesign, y: Floats, seed: int) -> Frequencies:
+        rule = self._rule(y)
+        impute = check_choice("missing", self.missing, ("impute", "complete_case")) == "impute"
+        size, count = self._plan(design, rule, impute)
+        rng = np.random.default_rng(seed)
+        subsets = draw_subsets(design.free, size, count, rng) if count else np.empty((0, 0), dtype=np.int64)
+        steps = np.unique(np.ceil(np.linspace(0, count, _N_CHECKPOINTS + 1)[1:]).astype(np.int64))
+        fitted, selected = self._judge(design, rule, impute, subsets, seed)
+        if count and not fitted.any():
+            _explain_failure(design, rule, impute, subsets, rng)
+
+        n_variables = len(design.widths)
+        n_fitted, n_selected = np.zeros((2, n_variables), dtype=np.int64)
+        running = np.empty((len(steps), n_variables))
+        for checkpoint, part in enumerate(map(slice, [0, *steps], steps)):
+            n_fitted += np.bincount(subsets[part][fitted[part]].ravel(), minlength=n_variables)
+            n_selected += np.bincount(subsets[part][selected[part]], minlength=n_variables)
+            running[checkpoint] = n_selected / np.maximum(n_fitted, 1)
+        results = {
+            "subset_size_": size,
+            "n_subsets_": count,
+            "n_drawn_": np.bincount(subsets.ravel(), minlength=n_variables),
+            "n_fitted_": n_fitted,
+            "n_selected_": n_selected,
+            "n_failed_": int(count - fitted.sum()),
+        }
+        errors = np.sqrt(running[-1] * (1 - running[-1]) / np.maximum(n_fitted, 1))
+        return Frequencies(running, steps, errors, results=results)
+
+    def _judge(
+        self, design: SelectionDesign, rule: Rule, impute: bool, subsets: Ints, seed: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return which subsets could be fitted, and which variables of each were selected."""
+        plugged = isinstance(rule, PluggedRule)
+        prefer: Literal["threads", "processes"] = "processes" if plugged else "threads"
+        most = _PLUGGED_TASK if plugged else max(_COMPILED_TASK * 200 // max(design.n_rows, 200), 1)
+        parts = np.array_split(subsets, max(-(-len(subsets) // most), 8))
+        tasks = list(zip(parts, task_seeds(seed, len(parts)), strict=True))
+        shared = (design, rule, impute)
+        outcomes = run_tasks(
+            judge_subsets, tasks, shared=shared, n_jobs=self.n_jobs, label="Subsets", prefer=prefer
+        )
+        fitted, selected = zip(*outcomes, strict=True)
+        return np.concatenate(fitted), np.concatenate(selected)
+
+    def _warn(self, design: SelectionDesign) -> None:
+        cautions = []
+        if self.n_failed_ > 0.1 * self.n_subsets_:
+            cautions.append(
+                f"{self.n_failed_:,} of {self.n_subsets_:,} subsets could not be fitted, and do not count. "
+                "Smaller subsets fail less often."
+            )
+        if self.n_subsets_ and (unseen := np.count_nonzero(self.n_fitted_[design.free] == 0)):
+            cautions.append(
+                f"{unseen:,} of the variables were in no subset that could be fitted, and have frequency 0. "
+                "Use more subsets, or smaller ones."
+            )
+        if _look_like_stand_ins(design, design.free[self.get_support()[design.free]]):
+            cautions.append(
+                "The selected variables are correlated with one another, so many may only stand in for the "
+                "few that matter. Conditioned subset selection tells them apart."
+            )
+        for caution in cautions:
+            warnings.warn(caution, SparsembleWarning, stacklevel=3)
+
+
+def _default_size(design: SelectionDesign, rule: Rule, impute: bool, n_forced: int) -> int:
+    first_columns = design.table.starts[design.free]
+    missing_rate = float(np.diff(design.table.gap_starts)[first_columns].mean()) / design.n_rows
+    rows_per_variable = int(np.ceil(design.widths[design.free].mean())) * (1 + isinstance(rule, KnockoffRule))
+    size = plan_subset_size(
+        max(design.n_rows - n_forced, 1), missing_rate, rows_per_variable=rows_per_variable
+    )
+    # Imputation can do without complete rows, and one variable alone is no subset.
+    return max(size, 2) if impute and design.has_gaps else size
+
+
+def _explain_failure(
+    design: SelectionDesign, rule: Rule, impute: bool, subsets: Ints, rng: np.random.Generator
+) -> None:
+    """Raise an error that says why no subset could be fitted."""
+    cause = "They have too few complete rows, or collinear columns."
+    if isinstance(rule, PluggedRule):
+        instances = as_instances(design, subsets[:1], impute)
+        try:
+            rule.select(instances, instances.columns[0], rng)
+        except ValueError as error:
+            cause = f"The first failed with: {error}"
+    remedy = "Use smaller subsets or another selector" + ("." if impute else ", or impute the gaps.")
+    raise DataError(f"None of the {len(subsets):,} subsets could be fitted. {cause} {remedy}")
+
+
+def _look_like_stand_ins(design: SelectionDesign, selected: Ints) -> bool:
+    """Return whether most selected variables are correlated with another, well beyond chance."""
+    if len(selected) < 4:
+        return False
+    sample = selected[:: -(-len(selected) // 100)]
+    similarity = Similarity(design, sample)
+    nearest = [np.delete(similarity.to(variable), index).max() for index, variable in enumerate(sample)]
+    chance = np.sqrt(2 * np.log(len(sample)) / design.n_rows)
+    return bool(np.median(nearest) > max(0.3, 1.25 * chance))
