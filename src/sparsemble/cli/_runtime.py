@@ -3,15 +3,20 @@
 import functools
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import click
 
 from sparsemble.cli._console import printable, progress_display, say
-from sparsemble.exceptions import SparsembleError
+from sparsemble.cli._interrupt import stopping_on_interrupt
+from sparsemble.exceptions import SettingError, SparsembleError
 
 Command = Callable[..., None]
+
+# More than this is a slip of the keyboard, not a script written for a larger machine.
+_MOST_JOBS = 1024
 
 out_option = click.option(
     "--out",
@@ -30,12 +35,12 @@ class _Refusal(click.ClickException):
 
 
 def reports_errors(command: Command) -> Command:
-    """Show each warning once, and turn an error that the user can put right into exit status 2."""
+    """Obey Ctrl-C, show each warning once, and give status 2 to an error that the user can put right."""
 
     @functools.wraps(command)
     def run(**options: Any) -> None:
         say_once = functools.cache(functools.partial(say, label="Warning:", err=True))
-        with warnings.catch_warnings():
+        with stopping_on_interrupt(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say_once(str(message))
             try:
                 command(**options)
@@ -50,23 +55,24 @@ def reports_errors(command: Command) -> Command:
 
 
 def computes(command: Command) -> Command:
-    """Add `--jobs`, and run a command with those workers and with progress shown.
+    """Add `--jobs` and `--scheduler`, and run a command with those workers and with progress shown.
 
     The command leaves `n_jobs` at None, and its outermost loop takes the workers.
     """
 
     @click.option("--jobs", type=int, default=1, metavar="N", help="Number of workers; -1 for every core.")
+    @click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
     @reports_errors
     @functools.wraps(command)
-    def run(jobs: int, **options: Any) -> None:
+    def run(jobs: int, scheduler: str | None, **options: Any) -> None:
         from sparsemble._kernels.jit import announcing_compilation
-        from sparsemble._parallel import reporting_progress, using_workers
+        from sparsemble._parallel import reporting_progress
 
         def announce() -> None:
             say("Compiling the numerical code for this machine. This happens once.", err=True)
 
         with (
-            using_workers(jobs),
+            _workers(jobs, scheduler),
             announcing_compilation(announce),
             progress_display() as listener,
             reporting_progress(listener),
@@ -74,6 +80,25 @@ def computes(command: Command) -> Command:
             command(**options)
 
     return run
+
+
+def _workers(jobs: int, scheduler: str | None) -> AbstractContextManager[Any]:
+    from sparsemble._parallel import available_cores, using_cluster, using_workers
+
+    if scheduler is not None:
+        if jobs != 1:
+            raise SettingError("A cluster uses all of its workers. Give --jobs or --scheduler, not both.")
+        if not scheduler.strip():
+            raise SettingError("--scheduler is empty. Give the address that `dask scheduler` prints.")
+        return using_cluster(scheduler)
+    if jobs == 1:
+        return using_workers(1)
+    cores = available_cores()
+    if jobs != -1 and not 1 <= jobs <= max(cores, _MOST_JOBS):
+        raise SettingError(f"--jobs is {jobs}; give 1 to {cores} on this machine, or -1 for every core.")
+    if jobs > cores:
+        say(f"Using --jobs {cores}, the number of cores here: more would be slower.", err=True)
+    return using_workers(min(jobs, cores))
 
 
 def write_results(folder: Path, contents: Mapping[str, str | bytes]) -> None:

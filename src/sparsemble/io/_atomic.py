@@ -1,13 +1,11 @@
 """Writing files so that a failure or an interruption leaves the earlier ones whole."""
 
 import os
-import threading
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
-# Held while files are on their way into place. Whoever ends the process early takes it first.
-write_lock = threading.Lock()
+from sparsemble._write_lock import write_lock
 
 
 def write_files(contents: Mapping[Path, str | bytes]) -> None:
