@@ -1,0 +1,1 @@
+"""Reading a table: bytes -> grid of cells -> named columns -> typed frame, with a note for each guess."""

@@ -1,0 +1,106 @@
+"""A table before its cells are given types: first as a grid, then as named columns."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+from numpy.typing import NDArray
+
+from sparsemble._core.text_columns import level_label
+from sparsemble._settings import list_names, suggest
+from sparsemble._typing import Ints
+from sparsemble.exceptions import DataError, SettingError
+
+# Strings from a text file; numbers from Parquet; or, from a sheet, objects that are either.
+Cells = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Every cell of a file, stripped and padded with "", and each row's number and length in the file."""
+
+    cells: Cells
+    rows: Ints
+    lengths: Ints
+
+
+def texts(cells: Cells) -> list[str]:
+    """Return cells as text."""
+    return ["" if cell != cell else level_label(cell) for cell in cells.tolist()]
+
+
+def name_key(name: str) -> str:
+    """Return what two spellings of a name share, whatever their letter case and spacing."""
+    return " ".join(level_label(name).casefold().split())
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """Named columns of cells. A first column with no name has the name "".
+
+    `rows` holds the file's row number for each sample, or for each column if the file was transposed.
+    `factors` names the columns that the file itself declares to be categorical. `expects_point` is
+    false for a file in which 1.234 may well mean 1234.
+    """
+
+    names: list[str]
+    columns: list[Cells]
+    rows: Ints
+    is_transposed: bool = False
+    factors: frozenset[str] = frozenset()
+    expects_point: bool = True
+
+    @property
+    def n_samples(self) -> int:
+        """The length of each column."""
+        return len(self.columns[0])
+
+    def where(self, sample: int, column: int) -> str:
+        """Return the place of a cell as the user sees it in the file."""
+        if self.is_transposed:
+            name = texts(self.columns[0])[sample]
+            return f"row {self.rows[column]} ({self.names[column]!r}), column {name!r}"
+        return f"row {self.rows[sample]}, column {self.names[column]!r}"
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[int]]:
+        positions = defaultdict(list)
+        for j, name in enumerate(self.names):
+            positions[name_key(name)].append(j)
+        return dict(positions)
+
+    def matches(self, name: str) -> list[int]:
+        """Return the columns with that name, or failing those with that name in another letter case."""
+        alike = self._by_key.get(name_key(name), [])
+        return [j for j in alike if self.names[j] == level_label(name)] or alike
+
+    def find(self, flag: str, name: str) -> int:
+        """Return the one column that a flag names."""
+        found = self.matches(name)
+        if not found:
+            hint = suggest(name, filter(None, self.names))
+            if not self.is_transposed and name_key(name) in map(name_key, texts(self.columns[0])):
+                hint = "A row has that name: if the variables are in rows, add --transpose."
+            raise SettingError(f"{flag} names {name!r}, but no column has that name. {hint}")
+        if len(found) > 1:
+            alike = list_names([self.names[j] for j in found])
+            raise SettingError(f"{flag} names {name!r}, which could be any of {alike}. Name one exactly.")
+        return found[0]
+
+    def find_all(self, flag: str, names: Sequence[str]) -> set[int]:
+        """Return the columns that a flag names, one at a time or separated by commas."""
+        parts = [part for name in names for part in ([name] if self.matches(name) else name.split(","))]
+        return {j for part in parts for j in self.matches(part) or [self.find(flag, part)]}
+
+    def keeping(self, columns: Sequence[int]) -> Self:
+        """Return the table with only those columns."""
+        if not columns:
+            raise DataError("No column is left. Drop fewer.")
+        return replace(
+            self,
+            names=[self.names[j] for j in columns],
+            columns=[self.columns[j] for j in columns],
+            rows=self.rows[list(columns)] if self.is_transposed else self.rows,
+        )

@@ -1,0 +1,142 @@
+"""Text files: from bytes to a grid of cells."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from sparsemble.exceptions import DataError, SettingError
+from sparsemble.io._tables import options as limits
+from sparsemble.io._tables.cells import Grid
+from sparsemble.io._tables.numbers import is_number
+from sparsemble.io._tables.options import ReadOptions, check_limit, check_shape
+
+# In order of preference. A space stands for any run of whitespace.
+_SEPARATORS = "\t;,| "
+_SAMPLE_LINES = 15
+_SAMPLE_CELLS = 50
+_CHUNK_BYTES = 1 << 20
+
+
+def decompress(data: bytes) -> bytes:
+    """Return the contents of a gzip file, which are measured before any of them is kept."""
+    try:
+        check_text_size(gzip.GzipFile(fileobj=io.BytesIO(data)))
+        return gzip.decompress(data)
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise DataError("The gzip file is damaged or cut short. Copy or compress it again.") from None
+
+
+def check_text_size(stream: io.BufferedIOBase) -> None:
+    """Refuse text that is past a limit, in constant memory and as soon as that shows."""
+    n_bytes = line_bytes = 0
+    counts = dict.fromkeys((b"\n", b"\t", b";", b","), 0)
+    while chunk := stream.read(_CHUNK_BYTES):
+        n_bytes += len(chunk)
+        line_bytes = 0 if b"\n" in chunk or b"\r" in chunk else line_bytes + len(chunk)
+        for mark in counts:
+            counts[mark] += chunk.count(mark) if mark in chunk else 0
+        check_limit(n_bytes, limits.MAX_BYTES, "bytes")
+        check_limit(line_bytes, limits.MAX_LINE_BYTES, "bytes in one row")
+        check_limit(max(counts.values()), limits.MAX_CELLS, "cells")
+
+
+def read_lines(data: bytes, encoding: str | None, notes: list[str]) -> list[str]:
+    """Return the lines of a text file, whatever ends them."""
+    if encoding is None:
+        from bs4.dammit import UnicodeDammit
+
+        decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+        text = decoded.unicode_markup or ""
+        if decoded.original_encoding != "utf-8":
+            notes.append(f"Read the text as {decoded.original_encoding}; --encoding overrides that.")
+    else:
+        try:
+            text = data.decode(encoding).removeprefix("\ufeff")
+        except (LookupError, UnicodeError) as error:
+            raise SettingError(f"--encoding {encoding} fails: {error}. Name the file's encoding.") from None
+    if "\0" in text[:2000] and text[:2000].count("\0") > len(text[:2000]) // 4:
+        raise DataError(
+            "The file is not text, or is UTF-16 with no byte-order mark. Give a CSV, TSV, Excel or Parquet "
+            "file, or add --encoding utf-16-le."
+        )
+    # Fixed-width exports pad with NUL.
+    return text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def find_separator(lines: list[str]) -> str:
+    """Return the separator that splits a sample of the lines evenly, into the most numbers."""
+    if declared := re.fullmatch(r'"?sep=(.)"?', lines[0]):
+        return declared[1]
+    filled = [line for line in lines if line and not line.isspace()]
+    sample = filled[:: max(1, len(filled) // _SAMPLE_LINES)]
+    scores = {mark: _score(sample, mark) for mark in _SEPARATORS}
+    # Words hold spaces, so whitespace must both split evenly and do better than tabs would.
+    if scores["\t"][0] or not scores[" "][0]:
+        del scores[" "]
+    return max(scores, key=scores.__getitem__)
+
+
+def _score(sample: list[str], separator: str) -> tuple[bool, int, int]:
+    try:
+        records = [next(_records([line], separator)) for line in sample]
+    except csv.Error:
+        return False, -1, 0
+    widths = Counter(len(record) for record in records if len(record) > 1)
+    agreeing = max(widths.values(), default=0)
+    numbers = sum(is_number(cell.strip()) for record in records for cell in record[:_SAMPLE_CELLS])
+    return agreeing > 0 and 2 * agreeing >= len(sample), numbers, agreeing
+
+
+def _records(lines: Iterable[str], separator: str) -> "csv._reader":  # type: ignore[name-defined]
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
+
+
+def read_grid(lines: list[str], separator: str, options: ReadOptions) -> Grid:
+    """Return the cells of every line that is not blank or skipped."""
+    if separator != " ":
+        check_shape(1, max(lines, key=len).count(separator) + 1)
+    for row in options.skip_rows:
+        lines[row - 1 : row] = [""] * (row <= len(lines))
+    if lines[0].strip('"') == f"sep={separator}":
+        lines[0] = ""
+    cells = np.empty((sum(map(bool, lines)), 0), dtype="T")
+    rows, lengths = [], []
+    for row, record in _numbered_records(lines, separator):
+        if len(record) > cells.shape[1]:
+            check_shape(len(cells), len(record))
+            narrow, cells = cells, np.empty((len(cells), len(record)), dtype="T")
+            cells[: len(rows), : narrow.shape[1]] = narrow[: len(rows)]
+        cells[len(rows), : len(record)] = list(map(str.strip, record))
+        rows.append(row)
+        lengths.append(len(record))
+    return Grid(cells[: len(rows)], np.array(rows, dtype=np.int64), np.array(lengths, dtype=np.int64))
+
+
+def _numbered_records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each record with the number of its first line. A stray quote must not swallow rows."""
+    reader, row = _records([*lines, ""], separator), 1
+    try:
+        for record in reader:
+            if reader.line_num > row and (reader.line_num > len(lines) or _holds_rows(record, separator)):
+                raise csv.Error("a quotation mark is not closed")
+            if record:
+                yield row, record
+            row = reader.line_num + 1
+    except csv.Error as error:
+        raise DataError(
+            f"Row {row} cannot be read: {error}. Check its quotation marks, or leave it out with "
+            f"--skip-rows {row}. If the file was cut short, copy it again."
+        ) from None
+
+
+def _holds_rows(record: list[str], separator: str) -> bool:
+    least = max(len(record) - 1, 3)
+    return separator != " " and any("\n" in cell and cell.count(separator) >= least for cell in record)

@@ -1,0 +1,129 @@
+"""Finding the table in a grid: titles above it, its header, empty rows and columns, totals below it."""
+
+import re
+
+import numpy as np
+
+from sparsemble._settings import list_names
+from sparsemble._typing import Bools, Ints
+from sparsemble.exceptions import DataError
+from sparsemble.io._tables.cells import Cells, Grid, RawTable, texts
+from sparsemble.io._tables.numbers import is_number
+
+_TOTAL = re.compile(r"(grand )?totals?:?|(sum|mean|average):?", re.IGNORECASE)
+_SAMPLE = 200
+
+
+def find_table(grid: Grid, notes: list[str]) -> RawTable:
+    """Return the named columns of a grid."""
+    filled = grid.cells != ""
+    rows = np.flatnonzero(filled.any(axis=1))
+    if len(rows) < 2:
+        problem = "has a header but no data rows" if len(rows) else "is empty"
+        raise DataError(f"The table {problem}. Export it again.")
+    start = _find_header(grid, filled, rows)
+    header, body = rows[start], rows[start + 1 :]
+    if start:
+        notes.append(f"Took row {grid.rows[header]} as the header, and skipped the titles above it.")
+    if n_empty := body[-1] - header - len(body):
+        notes.append(f"Skipped empty rows: {n_empty}.")
+    while len(body) > 2 and _is_total(grid.cells, filled, body):
+        notes.append(f"Skipped row {grid.rows[body[-1]]}, which holds totals.")
+        body = body[:-1]
+
+    names = texts(grid.cells[header, : grid.lengths[header]])
+    has_values = filled[body].any(axis=0)
+    if _is_one_short(grid, header, body, has_values):
+        names.insert(0, "")
+    _refuse_ragged(grid, filled, body, names)
+    used = [j for j, name in enumerate(names) if name or has_values[j]]
+    if unnamed := [f"column {j + 1}" for j in used[1:] if not names[j]]:
+        notes.append(f"The header has no name for {list_names(unnamed)}; --drop leaves a column out.")
+    is_block = body[-1] - body[0] + 1 == len(body)
+    block = grid.cells[slice(body[0], body[-1] + 1) if is_block else body]
+    table = RawTable(
+        [names[j] or ("" if j == used[0] else f"column {j + 1}") for j in used],
+        [block[:, j] for j in used],
+        grid.rows[body],
+    )
+    _refuse_numbers_as_names(table, grid.rows[header])
+    return table
+
+
+def _find_header(grid: Grid, filled: Bools, rows: Ints) -> int:
+    """Return the position among `rows` of the first that is not a title or a line of group names."""
+    first_column = filled[rows[len(rows) // 2 :]].any(axis=0).argmax()
+    # The first column needs no name.
+    counts = filled.sum(axis=1) + ~filled[:, first_column]
+    widest = counts[rows[len(rows) // 2 :]].max()
+    for start in range(len(rows) - 2):
+        this, following = rows[start], rows[start + 1]
+        is_sparse = 2 * counts[this] <= widest
+        is_outdone = counts[following] > counts[this] or grid.lengths[this] > grid.lengths[following]
+        if is_sparse and widest > 2:
+            continue
+        if not (is_outdone or (is_sparse and counts[following] == 1)):
+            return start
+        if counts[following] > 1 and not _could_be_names(grid.cells, rows[start + 1 :]):
+            return start
+    return len(rows) - 2
+
+
+def _could_be_names(cells: Cells, rows: Ints) -> bool:
+    """Return whether the first of the rows holds no number, and nothing that recurs beneath it."""
+    sample = cells[rows[:_SAMPLE], :_SAMPLE]
+    names = texts(sample[0])
+    recurs = ((sample[1:] == sample[:1]) & (sample[:1] != "")).any()
+    return not recurs and not any(map(is_number, names))
+
+
+def _is_total(cells: Cells, filled: Bools, body: Ints) -> bool:
+    column = filled[body[-1]].argmax()
+    label = cells[body[-1], column]
+    return bool(_TOTAL.fullmatch(str(label))) and label not in cells[body[:-1], column].tolist()
+
+
+def _is_one_short(grid: Grid, header: int, body: Ints, has_values: Bools) -> bool:
+    """Return whether the header leaves out the identifiers, as R's write.table does."""
+    length = grid.lengths[header]
+    if length == len(has_values) or not has_values[length] or (grid.lengths[body] <= length).any():
+        return False
+    identifiers = texts(grid.cells[body, 0])
+    # One column of decimal commas would split in just this way.
+    if length == 1 and all(re.fullmatch(r"[+-]?\d+", cell) for cell in texts(grid.cells[body, :2].ravel())):
+        raise DataError(
+            f"Row {grid.rows[body[0]]} has 2 cells under 1 name. For one column with decimal commas, "
+            "add --separator ';'. Otherwise name both columns."
+        )
+    return len(set(identifiers)) == len(identifiers)
+
+
+def _refuse_ragged(grid: Grid, filled: Bools, body: Ints, names: list[str]) -> None:
+    """Refuse a row whose cells may have slipped into the wrong columns."""
+    width = max(j for j, name in enumerate(names) if name) + 1
+    lengths = grid.lengths[body]
+    usual = max(np.bincount(lengths).argmax(), len(names))
+    overflows = filled[body, len(names) :].any(axis=1)
+    # A separator too many can hide behind an empty last cell, unless other rows end the same way.
+    is_odd = (lengths < width) | overflows | ((lengths > usual) & filled[body, len(names) - 1])
+    if is_odd.any():
+        row, length = grid.rows[body[is_odd.argmax()]], lengths[is_odd.argmax()]
+        raise DataError(
+            f"Row {row} has {length} cells, but the header has {len(names)}. Mend the row (was the file cut "
+            f"short, or is a separator inside a cell?), leave it out with --skip-rows {row}, or give the "
+            "right --separator."
+        )
+
+
+def _refuse_numbers_as_names(table: RawTable, row: int) -> None:
+    """Refuse a header that is a row of data. Wavelengths and gene numbers are names all the same."""
+    pairs = list(zip(table.names, table.columns[:_SAMPLE], strict=False))
+    names = [name for name, column in pairs if name and any(map(is_number, texts(column[:3])))]
+    if not names or not all(map(is_number, names)) or all(name.isdigit() for name in names):
+        return
+    try:
+        steps = np.diff([float(name.replace(",", ".")) for name in names])
+    except ValueError:
+        return
+    if not (len(steps) > 2 and ((steps > 0).all() or (steps < 0).all())):
+        raise DataError(f"Row {row} holds numbers where the column names should be. Add a header row.")

@@ -1,0 +1,93 @@
+"""Reading rows to predict. The model says which column is what, so one row reads as it would among many."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sparsemble._base.estimator import TableEstimator
+from sparsemble._core.text_columns import level_label
+from sparsemble._settings import list_names
+from sparsemble._typing import Floats
+from sparsemble.exceptions import DataError
+from sparsemble.io._tables.cells import RawTable, name_key
+from sparsemble.io._tables.columns import ColumnReader, assemble
+from sparsemble.io._tables.identifiers import find_identifier, has_id_name, is_unnamed, sample_index
+from sparsemble.io._tables.options import ReadOptions
+from sparsemble.io._tables.source import number_reader, repeated_name_error, with_unique_names
+
+
+def type_columns_like(
+    model: TableEstimator, table: RawTable, options: ReadOptions, identifier: int | None, notes: list[str]
+) -> pd.DataFrame:
+    """Return the model's variables, under the model's names, and indexed by the table's identifiers."""
+    recipe = model._recipe
+    if options.rename_duplicates:
+        table = with_unique_names(table, options, notes)
+    found = _match_columns(model, table)
+    variables, columns = list(found), list(found.values())
+    numeric = [j for variable, j in found.items() if variable not in recipe.levels]
+    reader = ColumnReader(table, number_reader(table, numeric, options, notes))
+    values = reader.matrix(columns)
+    strict = set(model._used_variables().tolist())
+    lenient = table.find_all("--numeric", options.numeric)
+
+    typed: dict[int, Any] = {}
+    unreadable = []
+    for position, (variable, j) in enumerate(found.items()):
+        if variable in recipe.levels:
+            typed[position] = reader.factor(j)
+        elif np.isinf(values[position]).any() and not _read_booleans(reader, j, values[position]):
+            if variable in strict and j not in lenient:
+                raise reader.stray_error(j, values[position], may_be_factor=False)
+            unreadable.append(table.names[j])
+    if unreadable:
+        notes.append(f"Made gaps of the cells that are not numbers in {list_names(unreadable)}.")
+    values[np.isinf(values)] = np.nan
+
+    if identifier is None:
+        identifier = _find_identifier(table, set(columns), getattr(model, "target_name_", ""))
+    frame = assemble([recipe.names[v] for v in variables], values, typed, sample_index(table, identifier))
+    if hasattr(model, "feature_names_in_"):
+        return frame
+    # A model fitted on an array takes its columns by position.
+    return frame.reindex(columns=recipe.names).set_axis(range(len(recipe.names)), axis="columns")
+
+
+def _match_columns(model: TableEstimator, table: RawTable) -> dict[int, int]:
+    """Return the table's column for each variable of the model that it has."""
+    recipe, found = model._recipe, {}
+    spellings = Counter(map(name_key, recipe.names))
+    for variable, name in enumerate(recipe.names):
+        columns = table.matches(name)
+        if spellings[name_key(name)] > 1:
+            columns = [j for j in columns if table.names[j] == level_label(name)]
+        if not columns or recipe.levels.get(variable) == ():
+            continue
+        if len(columns) > 1:
+            raise repeated_name_error(table, columns)
+        found[variable] = columns[0]
+    if absent := [recipe.names[v] for v in model._used_variables().tolist() if v not in found]:
+        raise DataError(
+            f"The model uses columns that the table lacks: {list_names(absent, most=100)}. Add them; their "
+            "cells may be empty where nothing was measured."
+            + ("" if found else " If the variables are in rows, add --transpose.")
+        )
+    return found
+
+
+def _read_booleans(reader: ColumnReader, column: int, values: Floats) -> bool:
+    """Write a column of true and false to `values` as 1 and 0, and return whether it is one."""
+    booleans = reader.booleans(column)
+    if booleans is not None:
+        values[:] = booleans.to_numpy(np.float64, na_value=np.nan)
+    return booleans is not None
+
+
+def _find_identifier(table: RawTable, variables: set[int], target: str) -> int | None:
+    spare = sorted(set(range(len(table.names))) - variables - set(table.matches(target) if target else []))
+    column = find_identifier(table, spare)
+    # Unlike in training, repeats do no harm: a sample may have been measured twice.
+    named = (j for j in spare if has_id_name(table.names[j]) or is_unnamed(table, j))
+    return next(named, None) if column is None else column

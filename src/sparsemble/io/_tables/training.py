@@ -1,0 +1,146 @@
+"""Reading a table on its own evidence: which column is what."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sparsemble._core.text_columns import are_dates, why_not_a_factor
+from sparsemble._settings import list_names
+from sparsemble._typing import Floats
+from sparsemble.exceptions import SettingError
+from sparsemble.io._tables.cells import RawTable, name_key
+from sparsemble.io._tables.columns import ColumnReader, assemble
+from sparsemble.io._tables.identifiers import find_identifier, has_id_name, is_unnamed, sample_index
+from sparsemble.io._tables.options import ReadOptions
+from sparsemble.io._tables.source import number_reader
+
+_DATE_NAME = re.compile(r"(?i:(?:.*[ _.-])?date(?:[ _.-].*)?)|.*[a-z]Date")
+# Days as a spreadsheet counts them, from 1927 to 2064, and as yyyymmdd.
+_DATE_RANGES = ((10_000, 60_000), (19_000_101, 21_001_231))
+
+
+def type_columns(
+    table: RawTable, options: ReadOptions, roles: Mapping[str, int], notes: list[str]
+) -> pd.DataFrame:
+    """Return the table as a frame, indexed by its identifiers and without what is set aside.
+
+    `roles` gives the position of the "id", "target" and "groups" columns, as far as the user named them.
+    """
+    return _Typing(table, options, roles, notes).frame()
+
+
+class _Typing:
+    """The decisions on one table's columns, and the notes that report them."""
+
+    def __init__(self, table: RawTable, options: ReadOptions, roles: Mapping[str, int], notes: list[str]):
+        self.table, self.roles, self.notes = table, roles, notes
+        self.numeric = table.find_all("--numeric", options.numeric)
+        self.factors = table.find_all("--categorical", options.categorical)
+        if both := self.numeric & self.factors:
+            raise SettingError(f"--numeric and --categorical both name {table.names[min(both)]!r}. Keep one.")
+        self.factors |= {j for j, name in enumerate(table.names) if name in table.factors} - self.numeric
+        if "groups" in roles:
+            self.factors.add(roles["groups"])
+        coded = self.factors | {roles.get("id")}
+        measured = [j for j in range(len(table.names)) if j not in coded and not is_unnamed(table, j)]
+        self.reader = ColumnReader(table, number_reader(table, measured, options, notes))
+        self.set_aside: dict[int, str] = {}
+        self.remarks: dict[str, list[str]] = defaultdict(list)
+
+    def frame(self) -> pd.DataFrame:
+        names = self.table.names
+        values = self.reader.matrix(range(len(names)))
+        typed = {}
+        for j in self._columns_to_examine(values):
+            column = self._examine(j, values[j])
+            if not isinstance(column, np.ndarray):
+                typed[j] = column
+        identifier = self._choose_identifier()
+        for j, reason in self.set_aside.items():
+            self.remarks[f"Set aside {{}}: {reason}. --categorical or --numeric keeps a column."].append(
+                names[j]
+            )
+        self.notes += [remark.format(list_names(columns)) for remark, columns in self.remarks.items()]
+        return assemble(names, values, typed, sample_index(self.table, identifier))
+
+    def _columns_to_examine(self, values: Floats) -> list[int]:
+        """Return every column but those of plain measurements, which are most of a wide table."""
+        is_plain = (np.floor(values) < values).any(axis=1) & ~np.isinf(values).any(axis=1)
+        return sorted({0, *self.factors, *self.roles.values(), *np.flatnonzero(~is_plain).tolist()})
+
+    def _examine(self, j: int, values: Floats) -> Any:
+        """Return a column with its type, or None if it is no variable."""
+        if j == self.roles.get("id") and j != self.roles.get("groups"):
+            return None
+        if j in self.factors:
+            return self._factor(j)
+        if j in self.numeric:
+            if n_strays := np.isinf(values).sum():
+                self.notes.append(f"Made gaps of {n_strays} cells of {self.table.names[j]!r}: not numbers.")
+            values[np.isinf(values)] = np.nan
+            return values
+        if is_unnamed(self.table, j):
+            self.set_aside[j] = "it has no name"
+            return None
+        return self._text(j, values) if np.isinf(values).any() else self._numbers(j, values)
+
+    def _numbers(self, j: int, values: Floats) -> Any:
+        name, seen = self.table.names[j], values[~np.isnan(values)]
+        if j == self.roles.get("target") or not _is_whole(values):
+            return values
+        if not len(seen):
+            self.remarks["No values in {}."].append(name)
+            return values
+        is_padded = self.reader.has_padded_codes(j)
+        if (is_padded or has_id_name(name)) and len(np.unique(seen)) == len(seen):
+            self.set_aside[j] = "it holds identifiers"
+        elif _DATE_NAME.fullmatch(name) and any(a <= seen.min() and seen.max() <= b for a, b in _DATE_RANGES):
+            self.set_aside[j] = "it holds dates or times"
+        elif is_padded:
+            self.remarks["Read {} as codes, for the leading zeros; --numeric overrides that."].append(name)
+            return self._factor(j)
+        elif has_id_name(name):
+            self.remarks["Read {} as numbers. If that names the subjects, give it as --groups."].append(name)
+        return None if j in self.set_aside else values
+
+    def _text(self, j: int, values: Floats) -> Any:
+        if (booleans := self.reader.booleans(j)) is not None:
+            return booleans
+        observed, is_target = self.reader.observed(j), j == self.roles.get("target")
+        is_identifier = has_id_name(self.table.names[j]) and len(set(observed)) == len(observed)
+        if not (is_identifier or are_dates(observed)) and self.reader.is_meant_as_numbers(j, values):
+            raise self.reader.stray_error(j, values, may_be_factor=True)
+        if not is_target and (reason := why_not_a_factor(observed)):
+            self.set_aside[j] = f"it {reason}"
+            return None
+        return self._factor(j)
+
+    def _factor(self, j: int) -> pd.Categorical:
+        factor = self.reader.factor(j)
+        if j not in self.roles.values():
+            self.reader.check_levels(j, factor)
+        if len(set(map(name_key, factor.categories))) < len(factor.categories):
+            remark = "Some levels of {} differ only in letter case or spacing, and were kept apart."
+            self.remarks[remark].append(self.table.names[j])
+        return factor
+
+    def _choose_identifier(self) -> int | None:
+        if "id" in self.roles:
+            return self.roles["id"]
+        column = find_identifier(self.table, self.set_aside)
+        if column is not None:
+            del self.set_aside[column]
+            if not self.table.is_transposed:
+                name = (
+                    "the first column" if is_unnamed(self.table, column) else repr(self.table.names[column])
+                )
+                self.notes.append(f"Took {name} as the sample identifiers; --id names another.")
+        return column
+
+
+def _is_whole(values: Floats) -> bool:
+    return not (np.floor(values) < values).any()

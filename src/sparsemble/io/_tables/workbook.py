@@ -1,0 +1,75 @@
+"""Spreadsheets: from a workbook to a grid of cells."""
+
+import io
+import re
+import zipfile
+import zlib
+from typing import Any
+
+import numpy as np
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from sparsemble._settings import list_names
+from sparsemble.exceptions import DataError, SettingError
+from sparsemble.io._tables import options as limits
+from sparsemble.io._tables.cells import Grid, name_key
+from sparsemble.io._tables.options import ReadOptions, check_limit, check_shape
+
+_DIMENSION = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
+
+
+def read_grid(data: bytes, options: ReadOptions, notes: list[str]) -> Grid:
+    """Return the cells of one sheet. Numbers stay numbers, and everything else becomes text."""
+    try:
+        if data.startswith(b"PK"):
+            _check_declared_size(data)
+        sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), options.sheet, notes)
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+        raise DataError(
+            f"The file cannot be opened as a workbook ({error}). Save it again as xlsx or CSV, with no "
+            "password; if it is a zip archive, unpack it."
+        ) from None
+    first_row, first_column = sheet.start or (0, 0)
+    cells = np.full((sheet.height, first_column + sheet.width), "", dtype=object)
+    for i, record in enumerate(sheet.to_python()):
+        cells[i, first_column:] = [cell if type(cell) in (float, int) else _as_text(cell) for cell in record]
+    rows = np.arange(len(cells)) + first_row + 1
+    kept = ~np.isin(rows, options.skip_rows)
+    return Grid(cells[kept], rows[kept], np.full(kept.sum(), cells.shape[1]))
+
+
+def _as_text(cell: Any) -> str:
+    return str(cell).strip()
+
+
+def _check_declared_size(data: bytes) -> None:
+    """Refuse a huge workbook before it is unpacked, since each sheet is loaded as a full rectangle."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        check_limit(sum(part.file_size for part in archive.infolist()), limits.MAX_BYTES, "bytes")
+        for name in archive.namelist():
+            if name.startswith("xl/worksheets/"):
+                with archive.open(name) as part:
+                    corner = _DIMENSION.search(part.read(4096))
+                if corner:
+                    width = sum(26**k * (letter - ord("A") + 1) for k, letter in enumerate(corner[1][::-1]))
+                    check_shape(int(corner[2]), width)
+
+
+def _choose_sheet(workbook: CalamineWorkbook, wanted: str | int | None, notes: list[str]) -> CalamineSheet:
+    names = workbook.sheet_names
+    if wanted is not None:
+        by_number = {str(number): name for number, name in enumerate(names, start=1)}
+        by_name = {name_key(name): name for name in names} if isinstance(wanted, str) else {}
+        name = (by_number | by_name).get(name_key(str(wanted)))
+        if name is None:
+            raise SettingError(f"--sheet names {wanted!r}, but the sheets are {list_names(names, most=30)}.")
+        return workbook.get_sheet_by_name(name)
+    shown = [
+        about.name
+        for about in workbook.sheets_metadata
+        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
+    ]
+    largest = max(map(workbook.get_sheet_by_name, shown or names), key=lambda one: one.height * one.width)
+    if len(shown) > 1:
+        notes.append(f"Read sheet {largest.name!r}, the largest of {len(shown)}; --sheet picks another.")
+    return largest
