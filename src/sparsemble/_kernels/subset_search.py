@@ -14,19 +14,24 @@ from sparsemble._typing import Floats, Ints
 # A column with a smaller pivot is a combination of the members, and a smaller gain is rounding error.
 _LEAST_PIVOT = 1e-9
 _LEAST_GAIN = 1e-18
-# A rival must win by this factor, so that rounding never decides between tied columns.
+# An exchange must gain this many times what it loses, so that rounding cannot make it cycle.
 _MARGIN = 1 + 1e-7
 _MAX_PASSES = 100
+_COLUMN_BITS = 2**26 - 1
 
 
 @kernel
-def _best_entry(slopes: Floats, pivots: Floats, room: Ints, to_beat: float) -> tuple[int, float]:
-    """Return the column with room for a model whose gain is largest and beats `to_beat`, or -1."""
-    best = -1
+def _best_entry(slopes: Floats, pivots: Floats, room: Ints) -> tuple[int, float]:
+    """Return the column with room for a model whose gain is largest, and that gain, which may be 0.
+
+    Positive floats sort as their bits do, and a maximum of integers vectorises. The column's number takes
+    the place of the last bits, so that the first of tied columns wins, whatever the rounding.
+    """
+    best = 0
     for j in range(len(slopes)):
-        if slopes[j] * slopes[j] > to_beat * pivots[j] and pivots[j] > _LEAST_PIVOT and room[j] > 0:
-            best, to_beat = j, _MARGIN * slopes[j] * slopes[j] / pivots[j]
-    return best, to_beat
+        gain = slopes[j] * slopes[j] / pivots[j] if (pivots[j] > _LEAST_PIVOT) & (room[j] > 0) else 0.0
+        best = max(best, (np.float64(gain).view(np.int64) | _COLUMN_BITS) - j)  # type: ignore[call-overload]
+    return _COLUMN_BITS - (best & _COLUMN_BITS), np.int64(best).view(np.float64)
 
 
 @kernel
@@ -85,15 +90,28 @@ def _back_substitute(factor: Floats, members: Ints, size: int, root_gains: Float
 
 
 @kernel
+def _room(members: Ints, sharing: int, n_columns: int) -> Ints:
+    """Return the number of models that may still take each column."""
+    room = np.empty(n_columns, dtype=np.int64)
+    for j in range(n_columns):
+        room[j] = sharing
+    for model in members:
+        for column in model:
+            room[column] -= column >= 0
+    return room
+
+
+@kernel
 def grow_models(
-    gram: Floats, start: Floats, shrinkage: float, room: Ints, sizes: Ints, members: Ints, coefs: Floats
+    gram: Floats, start: Floats, shrinkage: float, sharing: int, sizes: Ints, members: Ints, coefs: Floats
 ) -> None:
     """Let the models take turns at adding their best column, and record them at each of `sizes`.
 
-    `room` is the number of models that may still take each column. `members` (all -1) and `coefs` (all 0)
-    are sizes x models x largest size. The order of turns reverses each round, so that no model always leads.
+    `members` (all -1) and `coefs` (all 0) are sizes x models x largest size. No column enters more than
+    `sharing` models. The order of turns reverses each round, so that no model always leads.
     """
     _, n_models, largest = members.shape
+    room = _room(members[0], sharing, len(start))
     factors = np.empty((n_models, largest, len(start)))
     slopes, pivots = np.empty((n_models, len(start))), np.empty((n_models, len(start)))
     root_gains, scratch = np.empty((n_models, largest)), np.empty(largest)
@@ -106,8 +124,8 @@ def grow_models(
             g = turn if size % 2 == 0 else n_models - 1 - turn
             if size > 0 and entered[g, size - 1] < 0:
                 continue
-            column, _ = _best_entry(slopes[g], pivots[g], room, _LEAST_GAIN)
-            if column >= 0:
+            column, gain = _best_entry(slopes[g], pivots[g], room)
+            if gain > _LEAST_GAIN:
                 root_gains[g, size] = _enter(gram, column, size, factors[g], slopes[g], pivots[g], scratch)
                 entered[g, size] = column
                 room[column] -= 1
@@ -148,22 +166,23 @@ def _best_exchange(
         for k in range(size):
             freed_pivots[members[k]] = 0.0
         loss = coefs[i] * weight
-        column, gain = _best_entry(freed_slopes, freed_pivots, room, _MARGIN * loss + best_saving)
-        if column >= 0:
+        column, gain = _best_entry(freed_slopes, freed_pivots, room)
+        if gain > _MARGIN * loss + best_saving:
             place, newcomer, best_saving = i, column, gain - loss
     return place, newcomer
 
 
 @kernel
 def exchange_members(
-    gram: Floats, starts: Floats, shrinkage: float, room: Ints, members: Ints, coefs: Floats
+    gram: Floats, starts: Floats, shrinkage: float, sharing: int, members: Ints, coefs: Floats
 ) -> bool:
     """Exchange one member for one outsider, model by model in turn, until no objective can fall.
 
-    `starts` holds each model's own slopes. `members`, `coefs` and `room` are updated in place.
+    `starts` holds each model's own slopes. `members` and `coefs` are updated in place.
     Returns whether any exchange was made.
     """
     n_models, largest = members.shape
+    room = _room(members, sharing, len(gram))
     factor, root_gains, scratch = np.empty((largest, len(room))), np.empty(largest), np.empty(largest)
     slopes, pivots = np.empty(len(room)), np.empty(len(room))
     last_turn = (_MAX_PASSES + largest) * n_models

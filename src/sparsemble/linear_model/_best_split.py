@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparsemble._core.best_split import grid, tuning
-from sparsemble._core.best_split.choice import first_minimum, guarded_choice
+from sparsemble._core.best_split.choice import cautious_cells, first_minimum, guarded_choice
 from sparsemble._core.ensemble import LinearEnsemble
 from sparsemble._core.problem import Problem, TrainingData
 from sparsemble._settings import as_values, check_choice, check_integer, check_number
@@ -140,7 +140,7 @@ class _BestSplitCV(_BestSplitBase):
                 "Give a smaller size, or None for an automatic choice."
             )
         if rule == "guarded":
-            cautious = grid.cautious_cells(cells, self.n_models, len(data.y))
+            cautious = cautious_cells(cells, self.n_models, data)
             self.best_index_ = guarded_choice(held_out, cautious, len(data.y))
         else:
             self.best_index_ = first_minimum(errors)
@@ -191,8 +191,8 @@ class BestSplitRegressor(_BestSplit, EnsembleRegressor):
     shrinkage : float, default=0.0
         The ridge penalty. Each shrunk model is then multiplied by the slope of y on its own fit.
     search : {"swap", "gradient", "marginal"}, default="swap"
-        "swap" grows the models in turn and then, if shrinkage is at most 0.1, exchanges variables one for
-        one. "gradient" is the published projected subset gradient descent. "marginal" keeps the allowed
+        "swap" grows the models in turn, then exchanges variables one for one while an objective falls.
+        "gradient" is the published projected subset gradient descent. "marginal" keeps the allowed
         variables most correlated with y, as R's PSGD does.
     fit_intercept : bool, default=True
         Whether the models have an intercept.
@@ -247,7 +247,7 @@ class BestSplitRegressorCV(_BestSplitCV, EnsembleRegressor):
         The sizes t to try. None gives sizes from 1 to half the rows: up to 30 at first, and more while the
         largest is the best and there are at least 150 rows.
     max_sharing : int or sequence of int, default=None
-        The sharing limits u to try. None gives 1, 2, 4 and so on up to half the models, and `n_models`.
+        The sharing limits u to try. None gives 1, and 0.2, 0.4, 0.6 and 1 times `n_models`.
     shrinkage : float or sequence of float, default=None
         The ridge penalties to try. None gives six values from 1e-5 to 8.
     search : {"swap", "gradient", "marginal"}, default="swap"

@@ -1,15 +1,48 @@
 """The guarded choice of a grid cell."""
 
 import numpy as np
+from scipy.special import ndtr
 
+from sparsemble._core.best_split.grid import least_large_size
+from sparsemble._core.best_split.subsets import SubsetProblem
 from sparsemble._core.folds import HeldOutScores
-from sparsemble._typing import Bools
+from sparsemble._core.problem import TrainingData
+from sparsemble._typing import Bools, Floats
 
 # Held-out errors are noisier than a likelihood, so their evidence is divided by this.
 _TEMPERATURE = 2.5
 # The log odds in favour of a cautious cell, before any error is seen.
 _CAUTION = 3.5
+_CAUTIOUS_SHRINKAGE = 0.2
+_DISCOVERY_RATE = 0.3
 _TINY = 1e-300
+
+
+def cautious_cells(cells: Floats, n_models: int, data: TrainingData) -> Bools:
+    """Mark the cells that vary least from sample to sample: large, diverse and shrunk models.
+
+    Such a cell spreads itself over many columns, which is safe only if that many carry signal.
+    """
+    shrinkage, sharing, size = cells.T
+    return (
+        (shrinkage >= _CAUTIOUS_SHRINKAGE)
+        & (sharing <= max(n_models / 2, 1))
+        & (size >= least_large_size(len(data.y)))
+        & (size * n_models / sharing <= count_correlated(data))
+    )
+
+
+def count_correlated(data: TrainingData) -> int:
+    """Return how many columns a lenient Benjamini-Hochberg screen finds correlated with the response."""
+    standardised = data.standardised()
+    if np.isnan(standardised.X.sum()):
+        np.nan_to_num(standardised.X, copy=False)
+    problem = SubsetProblem(standardised)
+    n, p = problem.X.shape
+    correlations = np.abs(problem.slopes) / (np.sqrt(np.mean(problem.null_response**2)) + _TINY)
+    fisher_z = np.arctanh(np.minimum(correlations, 0.999)) * np.sqrt(max(n - 3, 0))
+    ranks = np.arange(1, p + 1)
+    return int(ranks[np.sort(2 * ndtr(-fisher_z)) <= _DISCOVERY_RATE * ranks / p].max(initial=0))
 
 
 def guarded_choice(held_out: HeldOutScores, cautious: Bools, n_rows: int) -> int:
@@ -28,6 +61,6 @@ def guarded_choice(held_out: HeldOutScores, cautious: Bools, n_rows: int) -> int
     return int(fitted[first_minimum(distances)])
 
 
-def first_minimum(values: np.ndarray) -> int:
+def first_minimum(values: Floats) -> int:
     """Return the first position whose value is the least, to within rounding."""
     return int(np.argmax(values <= values.min() * (1 + 1e-9)))

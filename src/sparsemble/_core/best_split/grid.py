@@ -2,17 +2,17 @@
 
 import math
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Self
 
 import numpy as np
 
-from sparsemble._typing import Bools, Floats
+from sparsemble._typing import Floats
 
 # The swap search holds every model across a pool that grows with this product, so memory is its square.
 MAX_PLACES = 5000
 
 _SHRINKAGES = (1e-5, 1e-3, 0.03, 0.3, 2.0, 8.0)
+_SHARING_SHARES = (0.2, 0.4, 0.6, 1.0)
 _SMALL_SIZES = (1, 2, 4, 7)
 _PUBLISHED_SHARES = (0.3, 0.4, 0.5)
 _ROWS_FOR_LARGEST_SIZES = 60
@@ -30,9 +30,15 @@ class Grid:
     sizes: tuple[int, ...]
 
     @property
+    def n_cells(self) -> int:
+        """The number of combinations."""
+        return len(self.shrinkages) * len(self.sharings) * len(self.sizes)
+
+    @property
     def cells(self) -> Floats:
         """The cells x 3 matrix of shrinkage, sharing limit and size."""
-        return np.array(list(product(self.shrinkages, self.sharings, self.sizes)))
+        axes = np.meshgrid(self.shrinkages, self.sharings, self.sizes, indexing="ij")
+        return np.stack(axes, axis=-1).reshape(-1, 3)
 
     def extension(self, shrinkage: float, n_rows: int, largest: int) -> Self | None:
         """Return larger sizes near a good shrinkage, or None if the rows or `largest` allow none."""
@@ -49,8 +55,8 @@ def automatic_grid(n_models: int, n_rows: int, largest: int) -> Grid:
     rows = min(n_rows, _ROWS_FOR_LARGEST_SIZES)
     shares = [0.2 * rows + 1, *(share * rows for share in _PUBLISHED_SHARES)]
     sizes = _clipped([*_SMALL_SIZES, *shares], min(largest, max(rows // 2, 1)))
-    doubling = [2**power for power in range(((n_models + 1) // 2).bit_length())]
-    return Grid(n_models, _SHRINKAGES, tuple(sorted({*doubling, n_models})), sizes)
+    sharings = _clipped([1, *(share * n_models for share in _SHARING_SHARES)], n_models)
+    return Grid(n_models, _SHRINKAGES, sharings, sizes)
 
 
 def published_grid(n_models: int, n_rows: int, largest: int) -> Grid:
@@ -69,11 +75,9 @@ def default_sharing(n_models: int, size: int, n_columns: int) -> int:
     return math.ceil(n_models * min(max(size / n_columns, 0.5), 1))
 
 
-def cautious_cells(cells: Floats, n_models: int, n_rows: int) -> Bools:
-    """Mark the cells that vary least from sample to sample: large, diverse, strongly shrunk models."""
-    shrinkage, sharing, size = cells.T
-    least_size = round(_PUBLISHED_SHARES[0] * min(n_rows, _ROWS_FOR_LARGEST_SIZES))
-    return (shrinkage >= 1) & (sharing <= max(n_models / 2, 1)) & (size >= least_size)
+def least_large_size(n_rows: int) -> int:
+    """Return the first of the automatic sizes that are meant for dense signals."""
+    return round(_PUBLISHED_SHARES[0] * min(n_rows, _ROWS_FOR_LARGEST_SIZES))
 
 
 def _clipped(sizes: list[float], largest: int) -> tuple[int, ...]:

@@ -1,7 +1,8 @@
 """The searches of the literature: projected subset gradient descent, and the marginal rule of R's PSGD."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
+from itertools import product
 
 import numpy as np
 from scipy.linalg import eigvalsh
@@ -15,30 +16,20 @@ _MAX_CYCLES = 100
 _MAX_STEPS = 10_000
 # Once a support has stood for this many steps, the descent jumps to the limit of its steps on it.
 _PATIENCE = 30
+_NO_STEP = 1e-9
 
 # Moves one model, a stack of length 1, within the allowed columns, and says whether its support changed.
-Update = Callable[[SubsetFits, int, Bools], bool]
+Update = Callable[[SubsetProblem, float, int, SubsetFits, Bools], bool]
 
 
-def gradient_search(problem: SubsetProblem, grid: Grid, tuning: bool) -> Iterator[SubsetFits]:
-    """Yield the fixed points of projected subset gradient descent, as `swap_search` yields its models."""
-    start, top = _start(problem, grid), _top_eigenvalue(problem.X)
-    for shrinkage in grid.shrinkages:
-        update = partial(descend, problem, shrinkage, top)
-        yield from _warm_started(problem, grid, shrinkage, start, update, _MAX_CYCLES)
+def gradient_search(problem: SubsetProblem, grid: Grid, tuning: bool) -> SubsetFits:
+    """Return the cells x models stack of fixed points of projected subset gradient descent."""
+    return _warm_started(problem, grid, partial(descend, _top_eigenvalue(problem.X)), _MAX_CYCLES)
 
 
-def marginal_search(problem: SubsetProblem, grid: Grid, tuning: bool) -> Iterator[SubsetFits]:
-    """Yield models that each hold the allowed columns most correlated with the response."""
-    start = _start(problem, grid)
-    for shrinkage in grid.shrinkages:
-        update = partial(_take_most_correlated, problem, shrinkage)
-        yield from _warm_started(problem, grid, shrinkage, start, update, n_cycles=1)
-
-
-def _start(problem: SubsetProblem, grid: Grid) -> Floats:
-    models = stepwise_lasso_start(problem.X, problem.null_response, grid.n_models)
-    return models.dense(problem.X.shape[1])
+def marginal_search(problem: SubsetProblem, grid: Grid, tuning: bool) -> SubsetFits:
+    """Return the stack of models that each hold the allowed columns most correlated with the response."""
+    return _warm_started(problem, grid, _take_most_correlated, n_cycles=1)
 
 
 def _top_eigenvalue(X: Floats) -> float:
@@ -46,29 +37,31 @@ def _top_eigenvalue(X: Floats) -> float:
     return float(eigvalsh(gram, subset_by_index=[len(gram) - 1] * 2)[0]) / len(X)
 
 
-def _warm_started(
-    problem: SubsetProblem, grid: Grid, shrinkage: float, start: Floats, update: Update, n_cycles: int
-) -> Iterator[SubsetFits]:
+def _warm_started(problem: SubsetProblem, grid: Grid, update: Update, n_cycles: int) -> SubsetFits:
     """Raise the sharing limit from 1, and start each limit from the models of the one before."""
-    fits = problem.empty_fits(len(grid.sizes), grid.n_models, grid.sizes[-1])
-    for cell, size in enumerate(grid.sizes):
+    start = stepwise_lasso_start(problem.X, problem.null_response, grid.n_models).dense(problem.X.shape[1])
+    fits = problem.empty_fits(grid.n_cells, grid.n_models, grid.sizes[-1])
+    cells = {cell: index for index, cell in enumerate(product(grid.shrinkages, grid.sharings, grid.sizes))}
+    for shrinkage, size in product(grid.shrinkages, grid.sizes):
+        models = problem.empty_fits(1, grid.n_models, grid.sizes[-1])[0]
         for g, coefs in enumerate(start):
-            _assign(fits[cell][g : g + 1], project(coefs, coefs != 0, size), coefs)
-    for sharing in range(1, grid.sharings[-1] + 1):
-        for cell, size in enumerate(grid.sizes):
+            _assign(models[g : g + 1], project(coefs, coefs != 0, size), coefs)
+        for sharing in range(1, grid.sharings[-1] + 1):
+            move = partial(update, problem, shrinkage, size)
             for _ in range(n_cycles):
-                if not _cycle(fits[cell], size, sharing, update, problem.X.shape[1]):
+                if not _cycle(models, sharing, move, problem.X.shape[1]):
                     break
-        if sharing in grid.sharings:
-            yield SubsetFits(fits.members.copy(), fits.coefs.copy(), fits.offsets.copy())
+            if sharing in grid.sharings:
+                fits[cells[shrinkage, sharing, size]] = models
+    return fits
 
 
-def _cycle(fits: SubsetFits, size: int, sharing: int, update: Update, n_columns: int) -> bool:
+def _cycle(models: SubsetFits, sharing: int, move: Callable[..., bool], n_columns: int) -> bool:
     changed = False
-    for g in range(len(fits.members)):
-        others = np.delete(fits.members, g, axis=0)
+    for g in range(len(models.members)):
+        others = np.delete(models.members, g, axis=0)
         allowed = np.bincount(others[others >= 0], minlength=n_columns) < sharing
-        changed |= update(fits[g : g + 1], size, allowed)
+        changed |= move(models[g : g + 1], allowed)
     return changed
 
 
@@ -86,7 +79,7 @@ def _assign(model: SubsetFits, support: Ints, coefs: Floats) -> None:
 
 
 def _take_most_correlated(
-    problem: SubsetProblem, shrinkage: float, model: SubsetFits, size: int, allowed: Bools
+    problem: SubsetProblem, shrinkage: float, size: int, model: SubsetFits, allowed: Bools
 ) -> bool:
     _assign(model, project(problem.slopes, allowed, size), np.zeros(len(allowed)))
     problem.refit(model, shrinkage)
@@ -94,28 +87,27 @@ def _take_most_correlated(
 
 
 def descend(
-    problem: SubsetProblem, shrinkage: float, top: float, model: SubsetFits, size: int, allowed: Bools
+    top: float, problem: SubsetProblem, shrinkage: float, size: int, model: SubsetFits, allowed: Bools
 ) -> bool:
     """Take projected gradient steps, with `top` the largest eigenvalue of X'X/n, to a fixed point."""
     X, step_size = problem.X, 1 / ((top + shrinkage) or 1.0)
     first = support = model.members[model.members >= 0]
     standing, at_limit = 0, False
     for _ in range(_MAX_STEPS):
-        score = problem.scores(model)[0]
-        residual = problem.working_response(score) - score
-        moved = step_size / len(X) * (residual @ X)
-        moved[support] += (1 - step_size * shrinkage) * model.coefs[0, : len(support)]
-        previous, support = support, project(moved, allowed, size)
+        coefs = model.coefs[0, : len(support)]
+        score = X[:, support] @ coefs + problem.base @ model.offsets[0]
+        residual = (problem.working_response(score) - score) / len(X)
+        step = step_size * (residual @ X)
+        step[support] -= step_size * shrinkage * coefs
+        at_limit = at_limit or np.abs(step[support]).sum() < _NO_STEP
+        step[support] += coefs
+        previous, support = support, project(step, allowed, size)
         standing = standing + 1 if np.array_equal(support, previous) else 0
         if standing and at_limit:
-            break
-        at_limit = standing >= _PATIENCE or (
-            standing > 0 and np.abs(moved[support] - model.coefs[0, : len(support)]).sum() < 1e-8
-        )
-        _assign(model, support, moved)
-        model.offsets[:] += residual @ problem.base / len(X)
-        if at_limit:
+            return not np.array_equal(support, first)
+        _assign(model, support, step)
+        model.offsets[:] += residual @ problem.base
+        if at_limit := standing >= _PATIENCE:
             problem.refit(model, shrinkage)
-    else:
-        problem.refit(model, shrinkage)
-    return not np.array_equal(support, first)
+    problem.refit(model, shrinkage)
+    return False

@@ -1,5 +1,6 @@
 """Ridge fits on subsets of the columns, beside the terms that sit in every model."""
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,8 +25,20 @@ class SubsetFits:
     coefs: Floats
     offsets: Floats
 
+    @property
+    def size(self) -> int:
+        """The number of members of the largest model."""
+        return int((self.members >= 0).sum(axis=-1).max())
+
     def __getitem__(self, index: int | slice) -> "SubsetFits":
         return SubsetFits(self.members[index], self.coefs[index], self.offsets[index])
+
+    def __setitem__(self, index: int | slice, other: "SubsetFits") -> None:
+        self.members[index], self.coefs[index], self.offsets[index] = (
+            other.members,
+            other.coefs,
+            other.offsets,
+        )
 
 
 class SubsetProblem:
@@ -67,80 +80,77 @@ class SubsetProblem:
         """The mean product of each column with `null_response`."""
         return self.null_response @ self.X / len(self.y)
 
+    def restricted(self, columns: Ints) -> "SubsetProblem":
+        """Return the problem on some of its columns, for a search."""
+        if len(columns) == self.X.shape[1]:
+            return self
+        slopes, part = self.slopes, copy.copy(self)
+        part.X, part.slopes = self.X[:, columns], slopes[columns]
+        return part
+
     def working_response(self, scores: Floats) -> Floats:
         """Return the response whose least squares bound the loss from above, and touch it at `scores`."""
         return scores - self.loss.derivatives(self.y, scores)[0] / self.loss.curvature_bound
 
-    def empty_fits(self, n_sizes: int, n_models: int, largest: int) -> SubsetFits:
+    def empty_fits(self, n_cells: int, n_models: int, largest: int) -> SubsetFits:
         """Return a stack of models with no members."""
-        shape = (n_sizes, n_models, largest)
-        offsets = np.empty((n_sizes, n_models, self.base.shape[1]))
+        shape = (n_cells, n_models, largest)
+        offsets = np.empty((n_cells, n_models, self.base.shape[1]))
         offsets[:] = self.null_offsets
         return SubsetFits(np.full(shape, -1), np.zeros(shape), offsets)
 
     def scores(self, fits: SubsetFits) -> Floats:
         """Return the models x rows matrix of scores."""
-        own = fits.coefs[:, np.newaxis] @ self.X.T[fits.members]
-        return own[:, 0] + fits.offsets @ self.base.T
+        return self._member_scores(fits)[:, 0] + fits.offsets @ self.base.T
+
+    def _member_scores(self, fits: SubsetFits) -> Floats:
+        return fits.coefs[:, np.newaxis, : fits.size] @ self.X.T[fits.members[:, : fits.size]]
 
     def refit(self, fits: SubsetFits, shrinkage: float) -> None:
         """Move each of a list of models, in place, to the minimum of its objective on its members."""
-        size = int((fits.members >= 0).sum(axis=1).max())
+        size = fits.size
         members = fits.members[:, :size]
-        penalties = np.full(size, shrinkage * self.loss.curvature_bound)
         columns = self.X.T[members] * (members >= 0)[..., np.newaxis]
-        fits.coefs[:, :size], fits.offsets[:] = self._fit_beside_base(
-            columns, self.y, penalties, fits.coefs[:, :size], fits.offsets
-        )
+        start = np.hstack([fits.coefs[:, :size], fits.offsets])
+        penalty = shrinkage * self.loss.curvature_bound
+        fits.coefs[:, :size], fits.offsets[:] = self._fit_beside_base(columns, self.y, penalty, start)
 
-    def recalibrate(self, fits: SubsetFits, shrinkage: float) -> None:
-        """Multiply each model of a sizes x models stack, in place, by the slope of y on its own fit."""
-        if shrinkage == 0:
-            return
+    def recalibrate(self, fits: SubsetFits, shrinkages: Floats) -> None:
+        """Multiply each shrunk model of a cells x models stack, in place, by the slope of y on its fit."""
         if self.loss.is_quadratic:
             # The normal equations give the fit's mean square without a pass over the rows.
             covariances = np.vecdot(fits.coefs, self.slopes[fits.members])
-            variances = covariances - shrinkage * np.vecdot(fits.coefs, fits.coefs)
+            variances = covariances - shrinkages[:, np.newaxis] * np.vecdot(fits.coefs, fits.coefs)
             slopes = np.divide(covariances, variances, out=np.ones_like(variances), where=variances > 0)
             fits.coefs[:] *= slopes[..., np.newaxis]
             return
         targets = self.loss.calibration_targets(self.y)
-        for cell in range(len(fits.members)):
+        for cell in np.flatnonzero(shrinkages):
             models = fits[cell]
-            own = (self.scores(models) - models.offsets @ self.base.T)[:, np.newaxis]
-            start = np.zeros((len(own), 1))
-            slopes, models.offsets[:] = self._fit_beside_base(
-                own, targets, np.zeros(1), start, np.zeros_like(models.offsets)
-            )
-            models.coefs[:] *= slopes
+            scores = self._member_scores(models)
+            spreads = np.sqrt(np.mean(scores**2, axis=2)) + _NEGLIGIBLE**2
+            slopes, models.offsets[:] = self._fit_beside_base(scores / spreads[..., np.newaxis], targets)
+            models.coefs[:] *= slopes / spreads
 
     def _fit_beside_base(
-        self, columns: Floats, y: Floats, penalties: Floats, coefs: Floats, offsets: Floats
+        self, columns: Floats, y: Floats, penalty: float = 0.0, start: Floats | None = None
     ) -> tuple[Floats, Floats]:
         size, base = columns.shape[1], np.broadcast_to(self.base.T, (len(columns), *self.base.T.shape))
-        designs, start = np.concatenate([columns, base], axis=1), np.hstack([coefs, offsets])
-        penalties = np.append(penalties, np.zeros(offsets.shape[1]))
-        fitted = newton_fit(designs, y, self.loss, penalties, start)
+        penalties = np.repeat([penalty, 0.0], [size, base.shape[1]])
+        fitted = newton_fit(np.concatenate([columns, base], axis=1), y, self.loss, penalties, start)
         return fitted[:, :size], fitted[:, size:]
 
-    def averages(self, stacks: list[SubsetFits]) -> LinearModels:
-        """Return, for each size of each sizes x models stack, the average model of the original problem."""
-        p = self.X.shape[1]
+    def averages(self, fits: SubsetFits) -> LinearModels:
+        """Return the average model of each cell of a cells x models stack, in the original columns."""
+        (n_cells, n_models, _), p = fits.members.shape, self.X.shape[1]
+        # Empty places fall on an extra last column, which is then cut off.
         used = np.zeros(p + 1, dtype=bool)
-        used[self.forced] = used[p] = True
-        for fits in stacks:
-            used[fits.members] = True
-        # Empty places fall on a last column, which is then cut off.
+        used[fits.members] = used[self.forced] = used[p] = True
         positions, columns = np.cumsum(used) - 1, np.flatnonzero(used[:p])
-        coefs = np.vstack([_average(fits, positions, len(columns) + 1) for fits in stacks])[:, :-1]
-        offsets = np.vstack([fits.offsets.sum(axis=1) / fits.offsets.shape[1] for fits in stacks])
-        terms = (offsets - coefs @ self._projections[:, columns].T) @ self._to_terms
+        width = len(columns) + 1
+        slots = positions[fits.members] + width * np.arange(n_cells)[:, np.newaxis, np.newaxis]
+        totals = np.bincount(slots.ravel(), fits.coefs.ravel() / n_models, minlength=n_cells * width)
+        coefs = totals.reshape(n_cells, width)[:, :-1]
+        terms = (fits.offsets.mean(axis=1) - coefs @ self._projections[:, columns].T) @ self._to_terms
         coefs[:, positions[self.forced]] = terms[:, 1:]
         return LinearModels(columns, coefs, terms[:, 0])
-
-
-def _average(fits: SubsetFits, positions: Ints, width: int) -> Floats:
-    n_sizes, n_models, _ = fits.members.shape
-    cells = positions[fits.members] + width * np.arange(n_sizes)[:, np.newaxis, np.newaxis]
-    totals = np.bincount(cells.ravel(), fits.coefs.ravel() / n_models, minlength=n_sizes * width)
-    return totals.reshape(n_sizes, width)

@@ -1,6 +1,5 @@
 """From a search to a tuned ensemble."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -33,11 +32,10 @@ def largest_size(data: TrainingData, n_models: int) -> int:
     return min(free_columns(data), free_rows(data), MAX_PLACES // n_models)
 
 
-def _calibrated(problem: SubsetProblem, search: str, grid: Grid, tuning: bool) -> Iterator[SubsetFits]:
-    shrinkages = np.repeat(grid.shrinkages, len(grid.sharings))
-    for shrinkage, fits in zip(shrinkages, SEARCHES[search](problem, grid, tuning), strict=True):
-        problem.recalibrate(fits, shrinkage)
-        yield fits
+def _search(problem: SubsetProblem, search: str, grid: Grid, tuning: bool) -> SubsetFits:
+    fits = SEARCHES[search](problem, grid, tuning)
+    problem.recalibrate(fits, np.repeat(grid.shrinkages, grid.n_cells // len(grid.shrinkages)))
+    return fits
 
 
 def solve(
@@ -46,12 +44,10 @@ def solve(
     """Return the ensemble of one cell."""
     subsets = SubsetProblem(problem)
     grid = Grid(n_models, (shrinkage,), (sharing,), (min(size, free_columns(problem)),))
-    (fits,) = _calibrated(subsets, search, grid, tuning=False)
+    fits = _search(subsets, search, grid, tuning=False)
     # Each model becomes a cell of its own, whose average is that model.
-    singly = (
-        np.broadcast_to(part, (1, n_models, part.shape[2])).swapaxes(0, 1) for part in vars(fits).values()
-    )
-    return LinearEnsemble.equally_weighted(subsets.averages([SubsetFits(*singly)]))
+    singly = SubsetFits(*(part.swapaxes(0, 1) for part in (fits.members, fits.coefs, fits.offsets)))
+    return LinearEnsemble.equally_weighted(subsets.averages(singly))
 
 
 def path(problem: Problem, search: str, grid: Grid) -> LinearModels:
@@ -59,13 +55,10 @@ def path(problem: Problem, search: str, grid: Grid) -> LinearModels:
     subsets = SubsetProblem(problem)
     wanted = np.minimum(grid.sizes, free_columns(problem))
     sizes, positions = np.unique(np.minimum(wanted, free_rows(problem)), return_inverse=True)
-    stacks = list(_calibrated(subsets, search, replace(grid, sizes=tuple(sizes.tolist())), tuning=True))
-    models = subsets.averages(stacks)
-    rows = (len(sizes) * np.arange(len(stacks))[:, np.newaxis] + positions).ravel()
-    too_large = np.tile(wanted > free_rows(problem), len(stacks))
-    return LinearModels(
-        models.columns, models.coefs[rows], np.where(too_large, np.nan, models.intercepts[rows])
-    )
+    models = subsets.averages(_search(subsets, search, replace(grid, sizes=tuple(sizes)), tuning=True))
+    cells = np.arange(len(models.coefs)).reshape(-1, len(sizes))[:, positions]
+    intercepts = np.where(wanted > free_rows(problem), np.nan, models.intercepts[cells])
+    return LinearModels(models.columns, models.coefs[cells.ravel()], intercepts.ravel())
 
 
 def score_grid(folds: Folds, search: str, grid: Grid, extend: bool) -> tuple[Floats, HeldOutScores]:
