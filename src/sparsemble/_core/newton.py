@@ -8,17 +8,25 @@ from sparsemble._typing import Floats
 _MAX_STEPS = 50
 _MAX_HALVINGS = 30
 _TOLERANCE = 1e-9
+_ROUGH_TOLERANCE = 1e-3
 # The least penalty on any coefficient. It keeps collinear and separable fits finite.
 _LEAST_PENALTY = 1e-8
 
 
 def newton_fit(
-    designs: Floats, y: Floats, loss: Loss, penalties: Floats, start: Floats | None = None
+    designs: Floats,
+    y: Floats,
+    loss: Loss,
+    penalties: Floats,
+    start: Floats | None = None,
+    *,
+    rough: bool = False,
 ) -> Floats:
     """Minimise ``mean(loss(y, b @ design)) + sum(penalties * b^2) / 2`` for each design of a stack.
 
     `designs` is fits x columns x rows, and `penalties` broadcasts to fits x columns. An intercept is a
-    column of ones; a column of zeros pads a smaller fit, and gets coefficient 0.
+    column of ones; a column of zeros pads a smaller fit, and gets coefficient 0. A `rough` fit stops a
+    step or two early, which is enough to compare held-out errors.
     """
     n_fits, n_columns, n_rows = designs.shape
     penalties = np.broadcast_to(np.maximum(penalties, _LEAST_PENALTY), (n_fits, n_columns))
@@ -36,7 +44,9 @@ def newton_fit(
         hessians = (designs * curvatures[:, np.newaxis]) @ designs.mT / n_rows
         hessians[:, diagonal, diagonal] += penalties
         steps = np.linalg.solve(hessians, gradients[..., np.newaxis])[..., 0]
-        if loss.is_quadratic or (steps * gradients).sum(axis=1).max() < _TOLERANCE:
+        if loss.is_quadratic or (steps * gradients).sum(axis=1).max() < (
+            _ROUGH_TOLERANCE if rough else _TOLERANCE
+        ):
             return coefs - steps
         for _ in range(_MAX_HALVINGS):
             scores, trial = evaluate(coefs - steps)

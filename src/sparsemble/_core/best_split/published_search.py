@@ -22,12 +22,12 @@ _NO_STEP = 1e-9
 Update = Callable[[SubsetProblem, float, int, SubsetFits, Bools], bool]
 
 
-def gradient_search(problem: SubsetProblem, grid: Grid, tuning: bool) -> SubsetFits:
+def gradient_search(problem: SubsetProblem, grid: Grid) -> SubsetFits:
     """Return the cells x models stack of fixed points of projected subset gradient descent."""
     return _warm_started(problem, grid, partial(descend, _top_eigenvalue(problem.X)), _MAX_CYCLES)
 
 
-def marginal_search(problem: SubsetProblem, grid: Grid, tuning: bool) -> SubsetFits:
+def marginal_search(problem: SubsetProblem, grid: Grid) -> SubsetFits:
     """Return the stack of models that each hold the allowed columns most correlated with the response."""
     return _warm_started(problem, grid, _take_most_correlated, n_cycles=1)
 

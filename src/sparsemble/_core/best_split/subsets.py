@@ -12,6 +12,8 @@ from sparsemble._core.problem import Problem
 from sparsemble._typing import Floats, Ints
 
 _NEGLIGIBLE = 1e-7
+# Newton steps stall from scores that are more spread out than this.
+_BOLDEST_START = 2.0
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,12 @@ class SubsetFits:
 class SubsetProblem:
     """A problem whose intercept and forced columns, the `base`, are projected out of the other columns.
 
-    They are unpenalised, so that this changes no model, and a search need not know of them.
+    They are unpenalised, so that this changes no model, and a search need not know of them. While `tuning`,
+    a search may cut corners that barely move held-out errors.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, tuning: bool = False) -> None:
+        self.tuning = tuning
         self.X, self.y, self.loss, self.forced = problem.X, problem.y, problem.loss, problem.forced
         n = len(self.y)
         terms = np.column_stack([np.full(n, float(problem.fit_intercept)), self.X[:, self.forced]])
@@ -125,19 +129,25 @@ class SubsetProblem:
             fits.coefs[:] *= slopes[..., np.newaxis]
             return
         targets = self.loss.calibration_targets(self.y)
-        for cell in np.flatnonzero(shrinkages):
+        for cell in np.flatnonzero(shrinkages).tolist():
             models = fits[cell]
             scores = self._member_scores(models)
             spreads = np.sqrt(np.mean(scores**2, axis=2)) + _NEGLIGIBLE**2
-            slopes, models.offsets[:] = self._fit_beside_base(scores / spreads[..., np.newaxis], targets)
+            start = np.hstack(
+                [np.minimum(spreads, _BOLDEST_START), models.offsets * (spreads < _BOLDEST_START)]
+            )
+            scores /= spreads[..., np.newaxis]
+            slopes, models.offsets[:] = self._fit_beside_base(scores, targets, 0.0, start)
             models.coefs[:] *= slopes / spreads
 
     def _fit_beside_base(
-        self, columns: Floats, y: Floats, penalty: float = 0.0, start: Floats | None = None
+        self, columns: Floats, y: Floats, penalty: float, start: Floats
     ) -> tuple[Floats, Floats]:
         size, base = columns.shape[1], np.broadcast_to(self.base.T, (len(columns), *self.base.T.shape))
         penalties = np.repeat([penalty, 0.0], [size, base.shape[1]])
-        fitted = newton_fit(np.concatenate([columns, base], axis=1), y, self.loss, penalties, start)
+        fitted = newton_fit(
+            np.concatenate([columns, base], axis=1), y, self.loss, penalties, start, rough=self.tuning
+        )
         return fitted[:, :size], fitted[:, size:]
 
     def averages(self, fits: SubsetFits) -> LinearModels:
@@ -150,7 +160,7 @@ class SubsetProblem:
         width = len(columns) + 1
         slots = positions[fits.members] + width * np.arange(n_cells)[:, np.newaxis, np.newaxis]
         totals = np.bincount(slots.ravel(), fits.coefs.ravel() / n_models, minlength=n_cells * width)
-        coefs = totals.reshape(n_cells, width)[:, :-1]
+        coefs = np.asarray(totals, dtype=np.float64).reshape(n_cells, width)[:, :-1]
         terms = (fits.offsets.mean(axis=1) - coefs @ self._projections[:, columns].T) @ self._to_terms
         coefs[:, positions[self.forced]] = terms[:, 1:]
         return LinearModels(columns, coefs, terms[:, 0])

@@ -18,7 +18,7 @@ _MOST_SHRINKAGE_TO_EXCHANGE = 0.1
 _MAX_SURROGATES = 10
 
 
-def swap_search(problem: SubsetProblem, grid: Grid, tuning: bool) -> SubsetFits:
+def swap_search(problem: SubsetProblem, grid: Grid) -> SubsetFits:
     """Return the cells x models stack of fits. All cells share one pool of columns and its cross products."""
     columns = screen(problem, max(_LEAST_POOL, int(_POOL_PER_PLACE * grid.n_models * grid.sizes[-1])))
     pool = problem.restricted(columns)
@@ -32,12 +32,13 @@ def swap_search(problem: SubsetProblem, grid: Grid, tuning: bool) -> SubsetFits:
         path = fits[cells] if sharing < grid.n_models else pool.empty_fits(len(sizes), 1, sizes[-1])
         grow_models(gram, pool.slopes, shrinkage, sharing, sizes, path.members, path.coefs)
         for cell, size in enumerate(grid.sizes):
-            if not tuning or (1 < size <= _LARGEST_TO_EXCHANGE and shrinkage <= _MOST_SHRINKAGE_TO_EXCHANGE):
+            worthwhile = 1 < size <= _LARGEST_TO_EXCHANGE and shrinkage <= _MOST_SHRINKAGE_TO_EXCHANGE
+            if worthwhile or not pool.tuning:
                 exchange_members(gram, starts, shrinkage, sharing, path.members[cell], path.coefs[cell])
             # So far the search has seen only the least squares that bound the loss at the empty model.
             if not pool.loss.is_quadratic:
                 pool.refit(path[cell], shrinkage)
-                if not tuning:
+                if not pool.tuning:
                     _exchange_on_bounds(pool, gram, shrinkage, sharing, path[cell])
         fits[cells] = path
     fits.members[:] = np.append(columns, -1)[fits.members]

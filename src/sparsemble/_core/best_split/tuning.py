@@ -32,8 +32,8 @@ def largest_size(data: TrainingData, n_models: int) -> int:
     return min(free_columns(data), free_rows(data), MAX_PLACES // n_models)
 
 
-def _search(problem: SubsetProblem, search: str, grid: Grid, tuning: bool) -> SubsetFits:
-    fits = SEARCHES[search](problem, grid, tuning)
+def _search(problem: SubsetProblem, search: str, grid: Grid) -> SubsetFits:
+    fits = SEARCHES[search](problem, grid)
     problem.recalibrate(fits, np.repeat(grid.shrinkages, grid.n_cells // len(grid.shrinkages)))
     return fits
 
@@ -44,18 +44,18 @@ def solve(
     """Return the ensemble of one cell."""
     subsets = SubsetProblem(problem)
     grid = Grid(n_models, (shrinkage,), (sharing,), (min(size, free_columns(problem)),))
-    fits = _search(subsets, search, grid, tuning=False)
+    fits = _search(subsets, search, grid)
     # Each model becomes a cell of its own, whose average is that model.
-    singly = SubsetFits(*(part.swapaxes(0, 1) for part in (fits.members, fits.coefs, fits.offsets)))
+    singly = SubsetFits(fits.members.swapaxes(0, 1), fits.coefs.swapaxes(0, 1), fits.offsets.swapaxes(0, 1))
     return LinearEnsemble.equally_weighted(subsets.averages(singly))
 
 
 def path(problem: Problem, search: str, grid: Grid) -> LinearModels:
     """Return the averaged model of each cell, with a NaN intercept where the rows are too few."""
-    subsets = SubsetProblem(problem)
+    subsets = SubsetProblem(problem, tuning=True)
     wanted = np.minimum(grid.sizes, free_columns(problem))
     sizes, positions = np.unique(np.minimum(wanted, free_rows(problem)), return_inverse=True)
-    models = subsets.averages(_search(subsets, search, replace(grid, sizes=tuple(sizes)), tuning=True))
+    models = subsets.averages(_search(subsets, search, replace(grid, sizes=tuple(sizes))))
     cells = np.arange(len(models.coefs)).reshape(-1, len(sizes))[:, positions]
     intercepts = np.where(wanted > free_rows(problem), np.nan, models.intercepts[cells])
     return LinearModels(models.columns, models.coefs[cells.ravel()], intercepts.ravel())
