@@ -9,9 +9,11 @@ from sparsemble._core.problem import Problem
 from sparsemble._kernels.elastic_net import descend
 from sparsemble._typing import Floats
 
-# The least gain in the objective that is worth another pass: to rank settings, and for a final fit.
+# The least gain in the objective that is worth another pass: to rank settings, for a final fit, and for
+# one that is too collinear to get that far.
 ROUGH = 1e-6
 PRECISE = 1e-15
+ADEQUATE = 1e-9
 _MAX_PASSES = 100_000
 # One call of the kernel does about this much arithmetic at most, so that an interrupt is heard.
 _WORK_PER_CALL = 2e9

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsemble._core.elastic_net import PRECISE
+from sparsemble._core.elastic_net import ADEQUATE, PRECISE
 from sparsemble._core.ensemble import LinearEnsemble
 from sparsemble._core.problem import Problem, TrainingData
 from sparsemble._core.split_net_tuning import tune_in_turn, warmed_up
@@ -89,7 +89,7 @@ def _grid(name: str, values: ArrayLike | None) -> Floats | None:
 
 def _fit(problem: Problem, n_models: int, l1_ratio: float, alpha: float, diversity: float) -> LinearEnsemble:
     net = warmed_up(problem, n_models, l1_ratio, alpha, diversity)
-    if not net.solve(alpha, diversity, PRECISE):
+    if not any(net.solve(alpha, diversity, tolerance) for tolerance in (PRECISE, ADEQUATE)):
         warnings.warn(
             f"Coordinate descent stopped short of the minimum at alpha={alpha:.3g}, as it can with very "
             "collinear or separable data. Raise alpha, or lower l1_ratio.",
