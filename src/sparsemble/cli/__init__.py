@@ -6,9 +6,15 @@ A command imports NumPy and all that builds on it inside its function, so that `
 import click
 
 from sparsemble._version import __version__
+from sparsemble.cli.compare import compare
+from sparsemble.cli.study import study
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(__version__, prog_name="sparsemble")
 def main() -> None:
     """Regression with many variables and few rows: what predicts, what matters, and how sure."""
+
+
+main.add_command(compare)
+main.add_command(study)

@@ -61,7 +61,7 @@ def pls_path(problem: Problem) -> LinearModels:
     if n_components := min(_MAX_COMPONENTS, int(np.linalg.matrix_rank(X))):
         rotations = PLSRegression(n_components, scale=False).fit(X, y).x_rotations_
         spreads = (X @ rotations).std(axis=0)
-        rotations = rotations[:, spreads > 0] / spreads[spreads > 0] * X.any(axis=0)[:, np.newaxis]
+        rotations = rotations[:, spreads > 0] / spreads[spreads > 0] * X.any(axis=0, keepdims=True).T
     search = ForwardSearch(np.column_stack([np.ones(len(y)), X @ rotations]), y, problem.loss, 1)
     coefs = _nested_fits(search, list(range(1, rotations.shape[1] + 1)), _MAX_COMPONENTS)
     return LinearModels.from_dense(coefs[:, 1:] @ rotations.T, coefs[:, 0])

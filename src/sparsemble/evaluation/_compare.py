@@ -61,6 +61,19 @@ class Comparison:
     def __repr__(self) -> str:
         return self.table.to_string(index=False, float_format="{:.4g}".format)
 
+    @property
+    def verdict(self) -> str:
+        """What the table shows, in a sentence or two."""
+        best, others = self.table.iloc[0], self.table.iloc[1:]
+        if not self.table["beats_mean"].any():
+            return "No method is clearly better than predicting the mean."
+        close = others.loc[others["difference"] <= _CLEAR * others["difference_standard_error"], "method"]
+        if close.empty:
+            return f"{best['method']} has the least error, by more than two standard errors."
+        return (
+            f"{best['method']} has the least error. Within two standard errors: {', '.join(map(str, close))}."
+        )
+
 
 def compare(
     X: TableLike,

@@ -1,0 +1,93 @@
+"""`sparsemble compare`: many methods on the same held-out rows."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from sparsemble.cli._console import say, show_table
+from sparsemble.cli._data import Source, load_training, training_table
+from sparsemble.cli._runtime import computes, out_option, seed_option, write_results
+
+if TYPE_CHECKING:
+    from sparsemble.evaluation import Comparison
+
+_HEADER = ["method", "error", "above best", "one model", "variables", "seconds"]
+
+
+@click.command()
+@training_table
+@click.option(
+    "--method",
+    "methods",
+    multiple=True,
+    metavar="NAMES",
+    help="Run only these, and the mean. Repeat it, or separate with commas.",
+)
+@click.option("--folds", type=click.IntRange(min=2), default=5, metavar="N", help="Outer folds.")
+@click.option(
+    "--repeats",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Rounds of folds.  [default: 3 up to 300 rows, else 1]",
+)
+@out_option
+@seed_option
+@computes
+def compare(
+    source: Source, methods: tuple[str, ...], folds: int, repeats: int | None, out: Path, seed: int
+) -> None:
+    """Compare the ensembles with the usual methods on held-out rows.
+
+    All tuning, scaling and imputation happen inside the folds. The methods are:
+
+    \b
+    best-split, stepwise-split, split-lasso, split-elastic-net, random-glm,
+    best-subset, stepwise, lasso, elastic-net, ridge, pls, random-forest,
+    xgboost (if installed) and mean.
+    """  # noqa: D301
+    from sparsemble import evaluation
+    from sparsemble.io._csv_text import csv_text
+
+    table = load_training(source)
+    if table.is_binary:
+        say(f"{table.y.name!r} has two values, so methods are scored by log loss.", label="Response")
+    out.mkdir(parents=True, exist_ok=True)
+    comparison = evaluation.compare(
+        table.X,
+        table.y,
+        groups=table.groups,
+        methods=[name.strip() for names in methods for name in names.split(",")] or None,
+        binary=table.is_binary,
+        cv=folds,
+        n_repeats=repeats,
+        random_state=seed,
+    )
+    _show(comparison)
+    files = {"comparison.csv": comparison.table, "fold_errors.csv": comparison.errors.reset_index()}
+    write_results(out, {name: csv_text(frame) for name, frame in files.items()})
+
+
+def _show(comparison: "Comparison") -> None:
+    rows = [
+        [
+            row.method,
+            _figure(row.error, ".4g") or "failed",
+            f"{row.difference:.2g} ± {row.difference_standard_error:.2g}" if row.difference > 0 else "",
+            _figure(row.model_error, ".4g"),
+            _figure(row.variables, ",.0f"),
+            _figure(row.seconds, ".2f"),
+        ]
+        for row in comparison.table.itertuples()
+    ]
+    measure = "mean squared error" if comparison.classes is None else "log loss"
+    say()
+    show_table(_HEADER, rows)
+    say()
+    say(f"{measure} over {len(comparison.errors)} folds; ± is one standard error", label="Error")
+    say(comparison.verdict, label="Verdict")
+
+
+def _figure(value: float, form: str) -> str:
+    return "" if math.isnan(value) else format(value, form)
