@@ -27,6 +27,13 @@ def figure(value: float, digits: int = 3) -> str:
     return f"{value:,.{max(0, digits - 1 - magnitude)}f}"
 
 
+def percent(share: float) -> str:
+    """Return a share as a whole percentage, which is 0% or 100% only if that is exact."""
+    if 0 < share < 0.01 or 0.99 < share < 1:
+        return "<1%" if share < 0.01 else ">99%"
+    return f"{share:.0%}"
+
+
 def enumerate_names(names: Sequence[str], most: int = 5) -> str:
     """Return ``a, b and c``, or the first few and a count of the rest."""
     items = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else list(names)

@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from sparsemble import assess
+from sparsemble import BestSplitRegressor, assess
 from sparsemble.exceptions import DataError
 
 FOLDS = KFold(4, shuffle=True, random_state=0)
@@ -92,3 +92,13 @@ def test_the_seed_fixes_an_unseeded_estimator_on_any_number_of_workers(data):
     forest = ExtraTreesRegressor(3)
     first, second = (assess(forest, *data, random_state=1, n_jobs=n_jobs) for n_jobs in (1, 2))
     np.testing.assert_array_equal(first.predictions, second.predictions)
+
+
+def test_each_single_model_has_its_own_error(data):
+    X, y = data
+    estimator = BestSplitRegressor(n_models=3, model_size=1, max_sharing=1)
+    errors = [
+        (estimator.fit(X[train], y[train]).predict_models(X[test]) - y[test, np.newaxis]) ** 2
+        for train, test in FOLDS.split(X)
+    ]
+    np.testing.assert_allclose(assess(estimator, X, y, cv=FOLDS).model_errors, np.vstack(errors).mean(axis=0))

@@ -14,6 +14,7 @@ from sparsemble._parallel import task_seeds
 from sparsemble._typing import Floats, Ints, RandomState, Splitter, TableLike
 from sparsemble.evaluation._refit import Sample, refit, run_refits
 from sparsemble.exceptions import DataError
+from sparsemble.linear_model._template import EnsembleEstimator
 
 # Keeps the log loss of a certain and wrong prediction finite.
 _LEAST_PROBABILITY = 1e-15
@@ -167,14 +168,13 @@ def assess(
     rows = np.concatenate([test for _, test in splits])
     order = np.argsort(rows, kind="stable")
     baselines, predictions, by_model = zip(*results, strict=True)
-    by_model_stacked = _stack_models(by_model) if hasattr(estimator, "predict_models") else None
     return Assessment(
         rows=rows[order],
         folds=np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])[order],
         observed=sample.y[rows[order]],
         predictions=np.concatenate(predictions)[order],
         baseline_predictions=np.concatenate(baselines)[order],
-        model_predictions=None if by_model_stacked is None else by_model_stacked[order],
+        model_predictions=np.vstack(by_model)[order] if isinstance(estimator, EnsembleEstimator) else None,
         classes=sample.classes,
         _units=sample.units[rows[order]],
     )
@@ -187,15 +187,10 @@ def _predict_fold(estimator: Any, sample: Sample, task: tuple[Split, int]) -> tu
     mean = expit(LogisticLoss().null_score(sample.y[train])) if binary else sample.y[train].mean()
     baseline = np.full(len(test), mean)
     model = refit(estimator, sample, train, seed)
+    n_models = estimator.n_models if isinstance(estimator, EnsembleEstimator) else 0
     if model is None:
-        return baseline, baseline, baseline[:, np.newaxis]
+        return baseline, baseline, np.full((len(test), n_models), mean)
     X = sample.take(test)
     predictions = model.predict_proba(X)[:, 1] if binary else np.ravel(model.predict(X))
-    by_model = model.predict_models(X) if hasattr(model, "predict_models") else predictions[:, np.newaxis]
+    by_model = model.predict_models(X) if n_models else np.empty((len(test), 0))
     return baseline, predictions, by_model
-
-
-def _stack_models(by_fold: tuple[Floats, ...]) -> Floats:
-    """Stack the folds' rows x models matrices. A fold with fewer models repeats its last."""
-    width = max(block.shape[1] for block in by_fold)
-    return np.vstack([np.pad(block, ((0, 0), (0, width - block.shape[1])), "edge") for block in by_fold])

@@ -1,19 +1,32 @@
 """Plots, and the HTML reports made of them."""
 
+from sparsemble.report._comparison_page import comparison_report
+from sparsemble.report._comparison_plots import plot_comparison, plot_tradeoff
 from sparsemble.report._fit_page import fit_report
 from sparsemble.report._held_out_plots import plot_calibration, plot_predictions, plot_roc
 from sparsemble.report._influence_plot import plot_influence
 from sparsemble.report._model_map import plot_model_map
+from sparsemble.report._profile_plot import plot_profile
+from sparsemble.report._selection_page import selection_report
+from sparsemble.report._selection_plots import plot_convergence, plot_frequencies, plot_gaps
 from sparsemble.report._stability_plot import plot_stability
 from sparsemble.report._tuning_plot import plot_tuning
 
 __all__ = [
+    "comparison_report",
     "fit_report",
     "plot_calibration",
+    "plot_comparison",
+    "plot_convergence",
+    "plot_frequencies",
+    "plot_gaps",
     "plot_influence",
     "plot_model_map",
     "plot_predictions",
+    "plot_profile",
     "plot_roc",
     "plot_stability",
+    "plot_tradeoff",
     "plot_tuning",
+    "selection_report",
 ]

@@ -23,9 +23,9 @@ from sparsemble._text import printable
 BLUE, RED, SKY = "#0072B2", "#D55E00", "#56B4E9"
 INK, GREY, PALE = "#1f2933", "#7b8794", "#e4e7eb"
 
+CUT_OFF: dict[str, Any] = {"color": RED, "linewidth": 1, "linestyle": "--"}
 FONT_SIZE = 8.5
 FULL_WIDTH, HALF_WIDTH = 7.2, 3.6
-ROW_HEIGHT = 0.19
 
 _LONGEST_NAME = 40
 
@@ -47,13 +47,14 @@ def canvas(
     height: float = 2.2,
     *,
     left: float = 0.7,
+    right: float = 0.2,
     bottom: float = 0.5,
     top: float = 0.15,
 ) -> Axes:
     """Return `ax`, or new axes, in the house style. `height` and the margins around it are in inches."""
     if ax is None:
         total = bottom + height + top
-        box = (left / width, bottom / total, 1 - (left + 0.2) / width, height / total)
+        box = (left / width, bottom / total, 1 - (left + right) / width, height / total)
         ax = Figure(figsize=(width, total), dpi=150).add_axes(box)
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GREY)
@@ -62,11 +63,13 @@ def canvas(
     return ax
 
 
-def named_rows(ax: Axes | None, names: Sequence[str], *, bottom: float = 0.5, top: float = 0.35) -> Axes:
+def named_rows(
+    ax: Axes | None, names: Sequence[str], *, row_height: float = 0.19, bottom: float = 0.5, top: float = 0.35
+) -> Axes:
     """Return axes with a labelled row for each name, the first at the top and at height 0."""
     labels, n_rows = [short(name) for name in names], max(len(names), 2)
     left = min(max(map(text_width, labels), default=0) + 0.2, FULL_WIDTH * 0.6)
-    ax = canvas(ax, height=ROW_HEIGHT * (n_rows + 0.4), left=max(left, 0.5), bottom=bottom, top=top)
+    ax = canvas(ax, height=row_height * (n_rows + 0.4), left=max(left, 0.5), bottom=bottom, top=top)
     _, height = size_in_points(ax)
     ax.set_yticks(range(len(labels)), labels, **as_typed(fontsize=min(FONT_SIZE, height / n_rows)))
     ax.set_ylim(n_rows - 0.3, -0.7)
@@ -126,6 +129,15 @@ def dots(ax: Axes, x: ArrayLike, y: ArrayLike, color: str = BLUE) -> None:
     many = np.size(x) > 1000
     size, alpha = (2.5, 0.3) if many else (4.5, 0.7)
     ax.plot(x, y, "o", color=color, markersize=size, markeredgewidth=0, alpha=alpha, rasterized=many)
+
+
+def marked_rows(ax: Axes, x: ArrayLike, marked: ArrayLike, labels: tuple[str, str]) -> dict[str, Artist]:
+    """Draw a dot in each of the `named_rows`, filled if it is marked. Return entries for `legend`."""
+    values, filled = np.asarray(x), np.asarray(marked)
+    return {
+        label: ax.plot(values[rows], np.flatnonzero(rows), "o", color=BLUE, markerfacecolor=face, zorder=3)[0]
+        for label, rows, face in zip(labels, (filled, ~filled), (BLUE, "white"), strict=True)
+    }
 
 
 def nothing_to_show(ax: Axes | None, reason: str) -> Axes:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
 from sparsemble._core.conformal import conformal_half_width
-from sparsemble._text import count, enumerate_names, figure
+from sparsemble._text import count, enumerate_names, figure, percent
 from sparsemble._typing import Floats, TableLike
 from sparsemble.evaluation import Assessment, Stability
 from sparsemble.evaluation._influence import influence_shares, unusual_share
@@ -22,6 +22,7 @@ from sparsemble.report._influence_plot import draw_influence, unusual_rows
 from sparsemble.report._methods import describe_factors, describe_gaps, references, response_name
 from sparsemble.report._model_map import check_ensemble, plot_model_map
 from sparsemble.report._page import Block, Page, Plot, Section, Table
+from sparsemble.report._profile_plot import profile_blocks
 from sparsemble.report._single_models import equations, fitted_values, model_errors
 from sparsemble.report._stability_plot import plot_stability
 from sparsemble.report._tuning_plot import plot_tuning, varied_settings
@@ -76,6 +77,7 @@ def fit_report(
         key_figures=_key_figures(model, assessment),
         evidence=[
             Section("Which model uses which variable", [_model_map(model, target)]),
+            Section("Along the axis", profile_blocks(model)),
             Section("How sure is the choice of variables?", _stability(stability)),
             Section("Predictions and unusual rows", _diagnostics(model, sample, assessment)),
             Section("The models", [model_errors(model, sample, assessment), *equations(model, target)]),
@@ -128,7 +130,9 @@ def _key_figures(model: Any, assessment: Assessment | None) -> list[tuple[str, s
         return figures
     figures.append((f"held-out {error_name(is_classifier(model))}", figure(assessment.error)))
     if assessment.beats_baseline:
-        figures.append(("less error than the mean", _gain(assessment.error / assessment.baseline_error)))
+        figures.append(
+            ("less error than the mean", percent(1 - assessment.error / assessment.baseline_error))
+        )
     else:
         figures.append(("for predicting the mean", figure(assessment.baseline_error)))
     if assessment.accuracy is not None:
@@ -141,10 +145,6 @@ def _key_figures(model: Any, assessment: Assessment | None) -> list[tuple[str, s
             ("90% prediction interval", f"± {figure(conformal_half_width(assessment.residuals, 0.9))}")
         )
     return figures
-
-
-def _gain(ratio: float) -> str:
-    return f"{1 - ratio:.0%}" if ratio > 0.05 else f"{min(1 - ratio, 0.999):.1%}"
 
 
 def _model_map(model: Any, target: str) -> Plot:

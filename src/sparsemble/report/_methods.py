@@ -78,7 +78,7 @@ def describe_gaps(missing_shares: Floats) -> str:
     )
 
 
-def response_name(model: TableEstimator, y: Any) -> str:
+def response_name(model: object, y: Any) -> str:
     """Return the response's name, from a Series or from the model file."""
     name = getattr(y, "name", None)
     return getattr(model, "target_name_", "the response") if name is None else str(name)

@@ -6,7 +6,7 @@ from sparsemble._settings import check_integer
 from sparsemble.evaluation import Stability
 from sparsemble.exceptions import SettingError
 from sparsemble.report import _canvas as canvas
-from sparsemble.report._canvas import BLUE, GREY, PALE, RED
+from sparsemble.report._canvas import CUT_OFF, GREY, PALE
 
 
 def plot_stability(stability: Stability, *, max_variables: int = 25, ax: Axes | None = None) -> Axes:
@@ -33,18 +33,10 @@ def plot_stability(stability: Stability, *, max_variables: int = 25, ax: Axes | 
     if table.empty:
         return canvas.nothing_to_show(ax, "No refit chose any variable.")
     ax = canvas.named_rows(ax, table["variable"].tolist())
-    above, rest = table[table["above_chance"]], table[~table["above_chance"]]
     ax.hlines(table.index, 0, table["share"], color=PALE, linewidth=1.2, zorder=0)
-    entries = {
-        "Above chance": ax.plot(above["share"], above.index, "o", color=BLUE, zorder=3)[0],
-        "Not above": ax.plot(rest["share"], rest.index, "o", color=BLUE, markerfacecolor="white", zorder=3)[
-            0
-        ],
-        "Permuted, same rank": ax.plot(table["permuted_share"], table.index, "x", color=GREY, markersize=4)[
-            0
-        ],
-        "Permuted, highest": ax.axvline(stability.chance_level, color=RED, linewidth=1, linestyle="--"),
-    }
+    entries = canvas.marked_rows(ax, table["share"], table["above_chance"], ("Above chance", "Not above"))
+    (entries["Permuted, same rank"],) = ax.plot(table["permuted_share"], table.index, "x", color=GREY, ms=4)
+    entries["Permuted, highest"] = ax.axvline(stability.chance_level, **CUT_OFF)
     canvas.legend(ax, entries)
     canvas.share_axis(ax.xaxis)
     ax.set_xlim(0, 1.02)

@@ -1,0 +1,165 @@
+"""The report on a comparison of methods."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from sparsemble._text import count, enumerate_names, figure, percent
+from sparsemble.evaluation import Comparison
+from sparsemble.evaluation._methods import BASELINE
+from sparsemble.report._comparison_plots import check_comparison, plot_comparison, plot_tradeoff
+from sparsemble.report._fit_text import error_name
+from sparsemble.report._methods import references, response_name, software
+from sparsemble.report._page import Block, Page, Plot, Section, Table
+
+_DESCRIPTIONS = {
+    "best-split": "best split selection (Christidis et al., 2023)",
+    "best-subset": "best subset selection",
+    "stepwise-split": "stepwise split selection (Christidis et al., 2023)",
+    "split-lasso": "the split lasso (Christidis et al., 2019)",
+    "split-elastic-net": "the split elastic net (Christidis et al., 2019)",
+    "random-glm": "Random GLM (Song et al., 2013)",
+    "stepwise": "forward selection",
+    "lasso": "the lasso",
+    "elastic-net": "the elastic net",
+    "ridge": "ridge regression",
+    "pls": "partial least squares",
+    "random-forest": "a random forest",
+    "xgboost": "XGBoost",
+    BASELINE: "the training mean",
+}
+
+
+def comparison_report(
+    comparison: Comparison, y: ArrayLike | None = None, *, notes: Sequence[str] = (), seed: int | None = None
+) -> str:
+    """Return the page that ``sparsemble compare`` writes.
+
+    Parameters
+    ----------
+    comparison : Comparison
+        What `compare` returned.
+    y : array-like of shape (n_samples,), default=None
+        The response, for the number of rows and, if it is a Series, its name.
+    notes : sequence of str, default=()
+        Sentences on where the data came from and what was done to it.
+    seed : int, default=None
+        The `random_state` that `compare` was given, for the methods paragraph.
+
+    Returns
+    -------
+    str
+        One self-contained HTML file, to be saved as UTF-8.
+    """
+    table = check_comparison(comparison).table
+    ranked, error = table.dropna(subset="error"), error_name(comparison.classes is not None)
+    methods, informative = _methods(comparison, error, seed), ranked["beats_mean"].any()
+    rows = [] if y is None else [count(np.size(y), "row")]
+    no_better = (
+        "Every method is no better than the mean, within two standard errors of their difference. "
+        "The order below may be chance."
+    )
+    failures = [f"{row.method} failed. {row.failure}" for row in table.itertuples() if row.failure]
+    return Page(
+        title=f"Comparing methods for {response_name(comparison, y)}",
+        subtitle=" · ".join([*rows, count(len(table), "method"), count(len(comparison.errors), "fold")]),
+        warnings=[] if informative else [no_better],
+        answer=[*_answer(ranked, error), *failures],
+        key_figures=_key_figures(ranked, error) if informative else [],
+        evidence=[
+            Section("Errors on held-out rows", _errors(comparison, ranked)),
+            Section("What the accuracy costs in variables", _tradeoff(comparison, ranked)),
+        ],
+        data=[
+            *notes,
+            "Every method met the same folds.",
+            "Any coding of categories, filling of gaps, scaling and tuning used each fold's training rows "
+            "alone.",
+        ],
+        methods=methods,
+        references=references(methods),
+    ).html()
+
+
+def _answer(ranked: pd.DataFrame, error: str) -> list[str]:
+    best, baseline = ranked.iloc[0], ranked.set_index("method").loc[BASELINE]
+    against = (
+        "" if best["method"] == BASELINE else f", against {figure(baseline['error'])} for predicting the mean"
+    )
+    lowest = f"The lowest held-out {error} is that of {best['method']}: {figure(best['error'])}{against}."
+    close = ranked[ranked["difference"] <= 2 * ranked["difference_standard_error"]]
+    if len(close) <= 1:
+        return [lowest + " Every other method is clearly worse." * (len(ranked) > 1)]
+    answer = [
+        f"{lowest} These data cannot tell it from {enumerate_names(close['method'].iloc[1:].tolist(), 12)}: "
+        "the difference is within two standard errors."
+    ]
+    counted = close[close["beats_mean"]].dropna(subset="variables")
+    if len(counted) > 1 and counted["variables"].nunique() > 1:
+        leanest = counted.loc[counted["variables"].idxmin()]
+        answer.append(
+            f"Of these, {leanest['method']} uses the fewest variables: {leanest['variables']:,.0f} on "
+            "average."
+        )
+    return answer
+
+
+def _key_figures(ranked: pd.DataFrame, error: str) -> list[tuple[str, str]]:
+    errors = ranked.set_index("method")["error"]
+    return [
+        ("has the lowest error", errors.index[0]),
+        (f"held-out {error}", figure(errors.iloc[0])),
+        ("less error than the mean", percent(1 - errors.iloc[0] / errors[BASELINE])),
+    ]
+
+
+def _errors(comparison: Comparison, ranked: pd.DataFrame) -> list[Block]:
+    header = ("Method", "Error", "Spread", "Behind the best", "Single model", "Variables", "Seconds")
+    rows = [
+        (
+            row.method,
+            figure(row.error),
+            figure(row.spread, 2),
+            f"{figure(row.difference, 2)} ± {figure(row.difference_standard_error, 2)}" if rank else "",
+            figure(row.model_error),
+            "" if pd.isna(row.variables) else f"{row.variables:,.0f}",
+            f"{row.seconds:.2f}",
+        )
+        for rank, row in enumerate(ranked.itertuples())
+    ]
+    folds = (
+        "A hard fold is hard for every method, so the dots overstate how uncertain the order is. "
+        "The paired differences in the table are the better guide."
+    )
+    columns = (
+        "Spread is the standard deviation over the folds. The distance behind the best is paired, with its "
+        "standard error. Single model is the mean error of an ensemble's members. Seconds are the processor "
+        "time of one fit, with its tuning."
+    )
+    return [
+        Plot("Errors by method", folds, partial(plot_comparison, comparison)),
+        Table(header, rows, columns),
+    ]
+
+
+def _tradeoff(comparison: Comparison, ranked: pd.DataFrame) -> list[Block]:
+    caption = "Methods towards the lower left predict better from fewer measurements."
+    if absent := [name for name in ranked["method"][ranked["variables"].isna()] if name != BASELINE]:
+        caption += f" Left out, as they report no set of variables: {enumerate_names(absent)}."
+    return [Plot("Error against variables used", caption, partial(plot_tradeoff, comparison))]
+
+
+def _methods(comparison: Comparison, error: str, seed: int | None) -> str:
+    n_repeats, n_folds = comparison.errors.index.levshape
+    names = [_DESCRIPTIONS.get(name, name) for name in comparison.table["method"]]
+    repeated = f", repeated {n_repeats} times" if n_repeats > 1 else ""
+    return (
+        f"We compared {enumerate_names(names, len(names))} by their {error} in a cross-validation of "
+        f"{count(n_folds, 'fold')}{repeated}. All methods met the same folds, and all imputation, scaling "
+        "and tuning were repeated inside each. Standard errors of the paired differences were computed "
+        "over rows, or over subjects where given; they ignore the overlap of the training sets, and may be "
+        "too small. " + software("sparsemble.compare", seed)
+    )

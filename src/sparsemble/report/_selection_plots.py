@@ -1,0 +1,126 @@
+"""A selector's frequencies, their convergence, and the gaps behind them."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from sklearn.utils.validation import check_is_fitted
+
+from sparsemble._settings import check_integer
+from sparsemble.exceptions import SettingError
+from sparsemble.report import _canvas as canvas
+from sparsemble.report._canvas import BLUE, CUT_OFF, GREY, INK, PALE, SKY
+from sparsemble.selection._frequencies import FrequencySelector
+from sparsemble.selection._template import TableSelector
+
+
+def check_selector(selector: Any, *, subsets: bool = False) -> Any:
+    """Return a fitted selector. With `subsets`, it must be one that measures frequencies."""
+    if not isinstance(selector, FrequencySelector if subsets else TableSelector):
+        wanted = "ConditionedSubsetSelector or RandomSubsetSelector" if subsets else "sparsemble selector"
+        raise SettingError(f"selector is a {type(selector).__name__}; give a {wanted}.")
+    check_is_fitted(selector)
+    return selector
+
+
+def plot_frequencies(selector: Any, *, max_variables: int = 25, ax: Axes | None = None) -> Axes:
+    """Draw the highest selection frequencies, with the threshold and two Monte Carlo errors each way.
+
+    A diamond beside a cluster's leading variable is the probability that at least one member matters.
+
+    Parameters
+    ----------
+    selector : ConditionedSubsetSelector or RandomSubsetSelector
+        A fitted or loaded selector.
+    max_variables : int, default=25
+        The most variables to draw, the selected ones first.
+    ax : matplotlib Axes, default=None
+        Where to draw. By default, on a new figure that pyplot does not manage.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    table = check_selector(selector, subsets=True).summary().query("level == ''")
+    table = table.head(check_integer("max_variables", max_variables)).reset_index(drop=True)
+    ax = canvas.named_rows(ax, table["variable"].tolist())
+    frequencies, margins = table["frequency"], 2 * table["monte_carlo_error"]
+    ax.hlines(table.index, 0, 1, color=PALE, linewidth=0.6, zorder=0)
+    ends = (frequencies - margins).clip(0, 1), (frequencies + margins).clip(0, 1)
+    ax.hlines(table.index, *ends, color=SKY, linewidth=3)
+    entries = canvas.marked_rows(ax, frequencies, table["selected"], ("Selected", "Not selected"))
+    leaders = table.dropna(subset="cluster").drop_duplicates("cluster")
+    if len(leaders):
+        style: dict[str, Any] = {"color": INK, "markersize": 3.5, "zorder": 4}
+        (entries["Its cluster"],) = ax.plot(leaders["cluster_probability"], leaders.index, "D", **style)
+    canvas.legend(ax, entries | {"Threshold": ax.axvline(selector.threshold_, **CUT_OFF)})
+    canvas.share_axis(ax.xaxis)
+    ax.set_xlim(-0.02, 1.02)
+    canvas.label_axes(ax, "Selection frequency")
+    return ax
+
+
+def plot_convergence(selector: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw the running frequencies of the leading variables, to show whether the run was long enough.
+
+    Parameters
+    ----------
+    selector : ConditionedSubsetSelector or RandomSubsetSelector
+        A fitted or loaded selector.
+    ax : matplotlib Axes, default=None
+        Where to draw. By default, on a new figure that pyplot does not manage.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    steps = check_selector(selector, subsets=True).running_steps_
+    if len(steps) < 2:
+        return canvas.nothing_to_show(ax, "The run was too short to trace.")
+    ax = canvas.canvas(ax, top=0.35)
+    traces = np.stack(np.broadcast_arrays(steps, selector.running_frequencies_.T), axis=-1)
+    selected = selector.get_support()[selector.running_variables_]
+    ax.add_collection(LineCollection(list(traces[~selected]), colors=GREY, linewidths=0.5, alpha=0.6))
+    ax.add_collection(LineCollection(list(traces[selected]), colors=BLUE, linewidths=1.3))
+    entries = {
+        "Selected": canvas.key(linestyle="-"),
+        "Not selected": canvas.key(color=GREY, linestyle="-", linewidth=0.5),
+        "Threshold": ax.axhline(selector.threshold_, **CUT_OFF),
+    }
+    canvas.legend(ax, entries)
+    canvas.share_axis(ax.yaxis)
+    ax.set(xlim=(steps[0], steps[-1]), ylim=(-0.03, 1.03))
+    ax.locator_params(axis="x", integer=True)
+    canvas.label_axes(ax, "Subsets" if hasattr(selector, "n_subsets_") else "Passes", "Frequency so far")
+    return ax
+
+
+def plot_gaps(selector: Any, *, max_variables: int = 20, ax: Axes | None = None) -> Axes:
+    """Draw the share of missing values in the variables that have the most.
+
+    Parameters
+    ----------
+    selector : selector
+        A fitted or loaded selector.
+    max_variables : int, default=20
+        The most variables to draw.
+    ax : matplotlib Axes, default=None
+        Where to draw. By default, on a new figure that pyplot does not manage.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    table = check_selector(selector).summary().query("level == '' and missing_share > 0")
+    table = table.nlargest(check_integer("max_variables", max_variables), "missing_share")
+    if table.empty:
+        return canvas.nothing_to_show(ax, "No value is missing.")
+    ax = canvas.named_rows(ax, table["variable"].tolist())
+    ax.hlines(range(len(table)), 0, table["missing_share"], color=PALE, linewidth=1.2, zorder=0)
+    labels = ("Selected", "Not selected")
+    canvas.legend(ax, canvas.marked_rows(ax, table["missing_share"], table["selected"], labels))
+    canvas.share_axis(ax.xaxis)
+    ax.set_xlim(-0.02, 1.02)
+    canvas.label_axes(ax, "Share missing")
+    return ax
