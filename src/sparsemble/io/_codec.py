@@ -4,6 +4,7 @@ Numbers, text, booleans, None and lists stand as themselves. Anything else is an
 """
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from sparsemble import linear_model, selection
 from sparsemble._base.estimator import TableEstimator
+from sparsemble._settings import list_names
 from sparsemble.exceptions import ModelFileError
 
 _ARRAY_KINDS = "biufUO"
@@ -90,7 +92,7 @@ def decode(value: Any) -> Any:
         case "dict":
             return {key: decode(item) for key, item in value["items"].items()}
         case "array":
-            return np.array(decode(value["values"]), dtype=value["dtype"]).reshape(value["shape"])
+            return _decode_array(value)
         case "estimator":
             return decode_estimator(value)
         case "unsaved":
@@ -98,9 +100,21 @@ def decode(value: Any) -> Any:
     raise ValueError(f"unknown type {value['type']!r}")
 
 
+def _decode_array(entry: dict[str, Any]) -> np.ndarray:
+    # Any other name could ask for items of any size.
+    if not re.fullmatch(r"bool|str|object|(u?int|float)\d+", entry["dtype"]):
+        raise ValueError(f"unknown dtype {entry['dtype']!r}")
+    return np.array(decode(entry["values"]), dtype=entry["dtype"]).reshape(entry["shape"])
+
+
 def decode_estimator(entry: dict[str, Any]) -> TableEstimator:
     """Return the unfitted estimator that an object with "class" and "settings" describes."""
     found = estimator_class(entry["class"])
     if found is None:
         raise ModelFileError(f"This version has no estimator {entry['class']!r}. Upgrade sparsemble.")
+    if unknown := entry["settings"].keys() - found().get_params(deep=False).keys():
+        raise ModelFileError(
+            f"This version's {found.__name__} has no setting {list_names(sorted(unknown))}. "
+            "Upgrade sparsemble."
+        )
     return found(**{name: decode(value) for name, value in entry["settings"].items()})

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from sparsemble._base.estimator import TableEstimator
 from sparsemble._core.ensemble import LinearEnsemble, LinearModels
@@ -76,7 +77,7 @@ def load_model(path: str | PathLike[str]) -> Any:
         return _restore(document)
     except ModelFileError:
         raise
-    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ModelFileError(f"{path} is damaged: {cause}. Copy it again, or refit the model.") from None
 
@@ -90,8 +91,10 @@ def model_text(model: TableEstimator, target: str | None = None) -> str:
         )
     if not model.__sklearn_is_fitted__():
         raise ModelFileError("The model is not fitted. Call fit before saving it.")
+    if hasattr(model, "classes_") and not np.array_equal(decode(encode(model.classes_)), model.classes_):
+        raise ModelFileError("Only labels that are text, numbers or booleans can be saved. Recode them.")
     recipe, imputer, ensemble = model._recipe, model._imputer, model._ensemble
-    results = {name: value for name, value in sorted(vars(model).items()) if _is_result(name)}
+    results = {name: value for name, value in vars(model).items() if _is_result(name)}
     if target is not None:
         results["target_name_"] = target
     document = {
@@ -133,30 +136,52 @@ def _restore(document: dict[str, Any]) -> TableEstimator:
     for name, value in document["results"].items():
         if _is_result(name):
             setattr(model, name, decode(value))
-    if model.n_features_in_ != len(model._recipe.names):
-        raise ValueError("its sections disagree on the number of variables")
+    _check_results(model)
     return model
 
 
+def _check_results(model: TableEstimator) -> None:
+    """Check the results that prediction reads."""
+    names = model._recipe.names
+    if model.n_features_in_ != len(names) or tuple(getattr(model, "feature_names_in_", names)) != names:
+        raise ValueError("its sections disagree on the variables")
+    if (is_classifier(model) or hasattr(model, "classes_")) and model.classes_.shape != (2,):
+        raise ValueError("'classes_' should hold two labels")
+
+
 def _restore_recipe(section: dict[str, Any]) -> ColumnRecipe:
-    positions = {name: j for j, name in enumerate(section["names"])}
-    levels = {positions[name]: tuple(levels) for name, levels in section["levels"].items()}
-    return ColumnRecipe(tuple(section["names"]), levels)
+    names = _texts(section["names"])
+    positions = {name: j for j, name in enumerate(names)}
+    return ColumnRecipe(
+        names, {positions[name]: _texts(levels) for name, levels in section["levels"].items()}
+    )
+
+
+def _texts(values: Any) -> tuple[str, ...]:
+    if not isinstance(values, list) or len({text for text in values if isinstance(text, str)}) != len(values):
+        raise ValueError("names and levels should be lists of distinct texts")
+    return tuple(values)
 
 
 def _restore_imputer(section: dict[str, Any], n_columns: int) -> LowRankImputer:
     scaling = Scaling(_numbers(section, "mean", n_columns), _numbers(section, "scale", n_columns))
     loadings = _numbers(section, "loadings", n_columns, len(section["loadings"][0]))
-    return LowRankImputer(scaling, loadings, _numbers(section, "noise", n_columns))
+    noise = _numbers(section, "noise", n_columns)
+    if (scaling.scale < 0).any() or (noise <= 0).any():
+        raise ValueError("a variance is out of range")
+    return LowRankImputer(scaling, loadings, noise)
 
 
 def _restore_ensemble(section: dict[str, Any], n_columns: int) -> LinearEnsemble:
     columns, n_models = np.array(section["columns"], dtype=np.int64), len(section["weights"])
-    if columns.ndim != 1 or ((columns < 0) | (columns >= n_columns)).any():
-        raise ValueError("a coefficient belongs to no column")
+    if len(set(section["columns"]).intersection(range(n_columns))) != len(columns):
+        raise ValueError("each coefficient should have a column of its own")
     coefs = _numbers(section, "coefs", n_models, len(columns))
     models = LinearModels(columns, coefs, _numbers(section, "intercepts", n_models))
-    return LinearEnsemble(models, _numbers(section, "weights", n_models))
+    weights = _numbers(section, "weights", n_models)
+    if not np.isclose(weights.sum(), 1):
+        raise ValueError("'weights' should sum to 1")
+    return LinearEnsemble(models, weights)
 
 
 def _numbers(section: dict[str, Any], key: str, *shape: int) -> Floats:

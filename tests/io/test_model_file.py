@@ -1,0 +1,214 @@
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from golden.make import mixed_table
+from sklearn.base import clone, is_classifier
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold
+
+import sparsemble
+from sparsemble import (
+    BestSplitClassifier,
+    BestSplitRegressor,
+    linear_model,
+    load_model,
+    save_model,
+    selection,
+)
+from sparsemble.exceptions import ModelFileError, SettingError
+from sparsemble.io._codec import decode, encode, estimator_class
+
+pytestmark = pytest.mark.filterwarnings("ignore::sparsemble.exceptions.SparsembleWarning")
+
+ESTIMATORS = [name for name in linear_model.__all__ + selection.__all__ if estimator_class(name)]
+QUICK = {"n_models": 3, "n_passes": 30, "n_subsets": 60, "cv": 3, "random_state": 0}
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.json"
+
+
+@pytest.fixture
+def reopened(path):
+    def reopened(model):
+        save_model(model, path)
+        return load_model(path)
+
+    return reopened
+
+
+@pytest.fixture(scope="module")
+def classifier():
+    X, y = mixed_table(40, seed=0)
+    return BestSplitClassifier(n_models=2, model_size=3).fit(X, np.where(y > 2, "high", "low"))
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_every_estimator_comes_back_whole(name, reopened, path):
+    model = getattr(sparsemble, name)()
+    model.set_params(**{key: value for key, value in QUICK.items() if key in model.get_params()})
+    (X, y), new = mixed_table(60, seed=0), mixed_table(20, seed=1)[0]
+    model.fit(X, np.where(y > 2, "high", "low") if is_classifier(model) else y)
+    loaded = reopened(model)
+
+    assert type(loaded) is type(model)
+    assert loaded.get_params() == model.get_params()
+    assert model.coef_.any()
+    for method in ("predict", "predict_proba", "predict_models", "transform"):
+        if hasattr(model, method):
+            expected, found = getattr(model, method)(new), getattr(loaded, method)(new)
+            pd.testing.assert_frame_equal(pd.DataFrame(found), pd.DataFrame(expected), rtol=1e-12)
+    pd.testing.assert_frame_equal(loaded.summary(), model.summary())
+    for attribute, value in vars(model).items():
+        if not attribute.startswith("_"):
+            np.testing.assert_equal(getattr(loaded, attribute), value, err_msg=attribute)
+    first = path.read_bytes()
+    save_model(loaded, path)
+    assert path.read_bytes() == first
+    json.loads(first, parse_constant=pytest.fail)
+
+
+@pytest.mark.parametrize("n_columns", [1, 4])
+@pytest.mark.parametrize("slope", [0, 1])
+def test_arrays_single_columns_and_empty_models_come_back(n_columns, slope, reopened, rng):
+    X = rng.normal(size=(10, n_columns))
+    model = BestSplitRegressor().fit(X, slope * X[:, 0])
+    X[0, 0] = np.nan
+    assert reopened(model).predict(X) == pytest.approx(model.predict(X))
+
+
+@pytest.mark.parametrize("labels", [[False, True], [-1, 7], [0.0, 1.0], ["1", "2"], ["é", "NaN"]])
+def test_labels_keep_their_type(labels, reopened, rng):
+    classes = reopened(BestSplitClassifier().fit(rng.normal(size=(10, 3)), labels * 5)).classes_.tolist()
+    assert [(type(label), label) for label in classes] == [(type(label), label) for label in sorted(labels)]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        [None, True, 2**70, 0.1, -np.inf, np.nan, "x", (1, [2])],
+        {"type": "array", "inner": {"a": np.arange(6).reshape(2, 3)}},
+        np.array([[np.nan, np.inf]], dtype=np.float32),
+        np.empty((0, 3)),
+        np.array(["a", None, 1.5], dtype=object),
+    ],
+)
+def test_values_survive_standard_json(value):
+    assert repr(decode(json.loads(json.dumps(encode(value), allow_nan=False)))) == repr(value)
+
+
+def test_a_configured_selector_is_saved_as_a_setting(reopened):
+    model = sparsemble.RandomSubsetSelector(selector=sparsemble.LassoSelector(cv=3), n_subsets=60)
+    assert reopened(model.fit(*mixed_table(60, seed=0))).selector.cv == 3
+
+
+def test_a_foreign_setting_is_needed_only_to_refit(reopened):
+    X, y = mixed_table(40, seed=0)
+    model = sparsemble.BestSplitRegressorCV(cv=KFold(2), model_size=2, shrinkage=0).fit(X, y)
+    loaded = reopened(model)
+    assert loaded.predict(X) == pytest.approx(model.predict(X))
+    with pytest.raises(SettingError, match="not saved: KFold"):
+        clone(loaded).fit(X, y)
+
+
+def test_what_cannot_be_saved_is_refused_and_the_earlier_file_stays(path, rng):
+    class Subclass(BestSplitRegressor):
+        pass
+
+    X, dates = rng.normal(size=(10, 3)), np.array(["2020-01-01", "2021-01-01"] * 5, dtype="datetime64[D]")
+    path.write_text("earlier")
+    for model, message in [
+        (BestSplitRegressor(), "not fitted"),
+        (Ridge().fit(X, X[:, 0]), "Ridge cannot be saved"),
+        (Subclass().fit(X, X[:, 0]), "Subclass cannot be saved"),
+        (BestSplitClassifier().fit(X, dates), "Only labels"),
+    ]:
+        with pytest.raises(ModelFileError, match=message):
+            save_model(model, path)
+    assert path.read_text() == "earlier"
+
+
+def test_a_file_cut_at_any_point_is_refused(classifier, path):
+    save_model(classifier, path)
+    whole = path.read_bytes().rstrip()
+    for length in [*range(0, len(whole), 97), len(whole) - 1]:
+        path.write_bytes(whole[:length])
+        with pytest.raises(ModelFileError, match="cut short"):
+            load_model(path)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"a,b\n1,2\n", b"[]", b"null", b'{"format": "other"}', pickle.dumps(Ridge()), b"[" * 100_000],
+    ids=["csv", "list", "null", "other format", "pickle", "deep"],
+)
+def test_a_foreign_file_is_refused(content, path):
+    path.write_bytes(content)
+    with pytest.raises(ModelFileError, match=r"not a (sparsemble )?model"):
+        load_model(path)
+
+
+def edit(path, keys, value):
+    """Set the entry that the dotted keys lead to, or remove it if the value is `...`."""
+    entry = document = json.loads(path.read_text())
+    *parents, last = (int(key) if key.isdigit() else key for key in keys.split("."))
+    for key in parents:
+        entry = entry[key]
+    if value is ...:
+        del entry[last]
+    else:
+        entry[last] = value
+    path.write_text(json.dumps(document))
+
+
+@pytest.mark.parametrize(
+    ("keys", "value"),
+    [("format_version", 2), ("estimator.class", "PoissonSplit"), ("estimator.settings.trimming", 0.1)],
+)
+def test_a_newer_file_asks_for_an_upgrade(keys, value, classifier, path):
+    save_model(classifier, path)
+    edit(path, keys, value)
+    with pytest.raises(ModelFileError, match="Upgrade sparsemble"):
+        load_model(path)
+
+
+@pytest.mark.parametrize(
+    ("keys", "value"),
+    [
+        *((key, ...) for key in ("format_version", "estimator", "ensemble", "recipe", "results", "imputer")),
+        ("format_version", "1"),
+        ("ensemble.columns.0", -1),
+        ("ensemble.columns.0", 0.5),
+        ("ensemble.columns.0", 1000),
+        ("ensemble.coefs.0.0", ...),
+        ("ensemble.coefs.0.0", None),
+        ("ensemble.intercepts.0", float("nan")),
+        ("ensemble.weights.0", 5),
+        ("recipe.names.0", "x3"),
+        ("recipe.names.0", "renamed"),
+        ("recipe.levels.site.0", ...),
+        ("recipe.levels.sex", "fm"),
+        ("results.classes_", ...),
+        ("results.classes_.dtype", "U99"),
+        ("results.classes_.type", "pickle"),
+        ("imputer.noise.0", 0),
+        ("imputer.loadings.0", ...),
+    ],
+)
+def test_a_damaged_file_is_refused(keys, value, classifier, path):
+    save_model(classifier, path)
+    edit(path, keys, value)
+    with pytest.raises(ModelFileError, match="is damaged"):
+        load_model(path)
+
+
+def test_later_additions_are_ignored(classifier, path):
+    save_model(classifier, path)
+    edit(path, "notes", "A section from a later release")
+    edit(path, "results.predict", "not a result")
+    rows = mixed_table(5, seed=1)[0]
+    assert list(load_model(path).predict(rows)) == list(classifier.predict(rows))
