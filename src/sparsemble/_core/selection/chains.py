@@ -42,10 +42,11 @@ def run_chain(design: SelectionDesign, subset_size: int, n_passes: int, seed: in
     table = _completed(design.table, rng) if design.has_gaps else _compressed(design.table)
     model, walk = _start_model(design, table), _start_walk(design)
     n_free = len(design.free)
+    # Any order is valid. That of memory is three times faster than a random one on a wide table.
+    _reorder(walk, np.roll(design.free, rng.integers(n_free)))
     for done in range(1, n_passes + 1):
-        rng.shuffle(walk.order)
-        walk.places[walk.order] = np.arange(n_free)
         if design.has_gaps:
+            _reorder(walk, rng.permutation(walk.order))
             visit_with_gaps(model, table, walk, subset_size, rng)
         else:
             visit(model, table, walk, 0, n_free, rng)
@@ -57,6 +58,11 @@ def run_chain(design: SelectionDesign, subset_size: int, n_passes: int, seed: in
         if done in recorded:
             running[recorded.index(done)] = walk.probability_sums / np.maximum(walk.visits, 1.0)
     return Chain(running, draws)
+
+
+def _reorder(walk: Walk, order: Ints) -> None:
+    walk.order[:] = order
+    walk.places[order] = np.arange(len(order))
 
 
 def _completed(table: Table, rng: np.random.Generator) -> Table:

@@ -12,7 +12,7 @@ from sparsemble._typing import Bools, Floats, Ints
 _SETTLED = 0.99
 # Clusters less probable than this are not worth a reader's time.
 _NEGLIGIBLE = 0.1
-# A copy this close belongs to the cluster even if no chain came upon it.
+# A copy this close belongs to the cluster whatever the chains did.
 _COPY = 0.9999
 
 
@@ -35,7 +35,9 @@ def find_clusters(
         available[seed] = False
         closeness = similarity.to(seen[seed])
         near = np.flatnonzero(available & (closeness >= min_correlation))
-        members, covered = _gather(seed, near[np.argsort(-closeness[near], kind="stable")], presence)
+        members, covered = _gather(
+            seed, near[np.argsort(-closeness[near], kind="stable")], closeness, presence
+        )
         if len(members) > 1 and covered.mean() >= _NEGLIGIBLE:
             available[members] = False
             found.append((seen[members], covered))
@@ -45,12 +47,11 @@ def find_clusters(
     return clusters, np.array([covered for _, covered in found], dtype=bool).reshape(-1, len(draws))
 
 
-def _gather(seed: int, candidates: Ints, presence: Bools) -> tuple[list[int], Bools]:
+def _gather(seed: int, candidates: Ints, closeness: Floats, presence: Bools) -> tuple[list[int], Bools]:
     members, covered = [seed], presence[seed].copy()
     for candidate in candidates:
-        if covered.mean() >= _SETTLED:
-            break
-        if 2 * np.count_nonzero(presence[candidate] & covered) < np.count_nonzero(presence[candidate]):
+        is_substitute = covered.mean() < _SETTLED and covered[presence[candidate]].mean() < 0.5
+        if is_substitute or closeness[candidate] >= _COPY:
             members.append(candidate)
             covered |= presence[candidate]
     return members, covered

@@ -13,13 +13,16 @@ from sparsemble._kernels.instances import Table
 from sparsemble._kernels.sweep import COLLINEAR
 from sparsemble._typing import Floats, Ints
 
+# With fewer values than this, and under half of them, a column's imputations could mimic anything.
+MIN_OBSERVED = 10
+
 
 @dataclass(frozen=True)
 class SelectionDesign:
     """Standardised columns with their gaps, grouped by variable.
 
     A factor's indicators give way to uncorrelated contrasts, ``indicators @ contrasts[variable]``, so that
-    no level is special. A constant or empty variable has no column, and is neither free nor forced.
+    no level is special. A constant or almost empty variable has no column, and is neither free nor forced.
     """
 
     table: Table
@@ -37,7 +40,8 @@ class SelectionDesign:
         owners, n_variables = recipe.owners, len(recipe.names)
         Z, x_scaling = standardise(X)
         response, y_scaling = standardise(y[:, np.newaxis])
-        usable, contrasts = x_scaling.scale > 0, {}
+        observed = len(Z) - np.count_nonzero(np.isnan(Z), axis=0)
+        usable, contrasts = (x_scaling.scale > 0) & (observed >= min(MIN_OBSERVED, len(Z) / 2)), {}
         for variable in np.flatnonzero(np.bincount(owners, usable, n_variables) > 1).tolist():
             levels = np.flatnonzero(usable & (owners == variable))
             contrasts[variable] = basis = _uncorrelated_contrasts(Z[:, levels])
