@@ -5,11 +5,13 @@ from typing import Self
 
 import numpy as np
 
+from sparsemble._core.low_rank import GapPattern, LowRankModel
+from sparsemble._core.low_rank_fit import fit_low_rank
 from sparsemble._core.scaling import Scaling, standardise
-from sparsemble._typing import Floats, Ints
+from sparsemble._typing import Bools, Floats, Ints
 
-_MAX_RANK = 10
-_ROUNDS = 10
+# Far below the least noise that the model allows, and it halves the size of a model file.
+_DECIMALS = 7
 
 
 @dataclass(frozen=True)
@@ -22,40 +24,35 @@ class LowRankImputer:
 
     @classmethod
     def fit(cls, X: Floats) -> Self:
-        """Learn the model from rows that may have gaps."""
+        """Learn the model, and its rank, from rows that may have gaps."""
         Z, scaling = standardise(X)
-        gaps = np.isnan(Z)
-        filled = np.where(gaps, 0.0, Z)
-        for _ in range(_ROUNDS if gaps.any() else 1):
-            imputer = cls(scaling, *_principal_components(filled))
-            filled = imputer._fill_standardised(Z)
-        return imputer
+        varies = scaling.scale > 0
+        model, shift = fit_low_rank(_moved_to_front(Z, varies))
+        mean, noise = scaling.mean.copy(), np.ones(len(varies))
+        loadings = np.zeros((len(varies), model.loadings.shape[1]))
+        mean[varies] += shift * scaling.scale[varies]
+        loadings[varies], noise[varies] = model.loadings.round(_DECIMALS), model.noise
+        return cls(Scaling(mean, scaling.scale), loadings, noise)
 
     def fill(self, X: Floats, columns: Ints | None = None) -> Floats:
         """Return `columns` of X (by default all), each gap replaced by its mean given its own row."""
         chosen = slice(None) if columns is None else columns
-        gaps = np.isnan(X[:, chosen])
-        if not gaps.any():
-            return X[:, chosen]
-        estimates = self._fill_standardised(self.scaling.apply(X)) * self.scaling.scale + self.scaling.mean
-        return np.where(gaps, estimates[:, chosen], X[:, chosen])
-
-    def _fill_standardised(self, Z: Floats) -> Floats:
-        filled = Z.copy()
-        for row in filled:
-            seen = ~np.isnan(row)
-            if not seen.all():
-                weighted = self.loadings[seen].T / self.noise[seen]
-                precision = np.eye(len(weighted)) + weighted @ self.loadings[seen]
-                row[~seen] = self.loadings[~seen] @ np.linalg.solve(precision, weighted @ row[seen])
+        wanted = X[:, chosen]
+        rows = np.flatnonzero(np.isnan(wanted.sum(axis=1)))
+        if not len(rows):
+            return wanted
+        Z = self.scaling.apply(X[rows])
+        LowRankModel(self.loadings, self.noise).fill(Z, GapPattern.of(Z, self.loadings.shape[1]))
+        estimates = Z[:, chosen] * self.scaling.scale[chosen] + self.scaling.mean[chosen]
+        filled = wanted.copy()
+        filled[rows] = np.where(np.isnan(wanted[rows]), estimates, wanted[rows])
         return filled
 
 
-def _principal_components(Z: Floats) -> tuple[Floats, Floats]:
-    n, p = Z.shape
-    rank = min(_MAX_RANK, n - 1, p - 1)
-    variances, vectors = np.linalg.eigh(Z @ Z.T / n if n < p else Z.T @ Z / n)
-    variances, vectors = np.maximum(variances[::-1], 1e-12), vectors[:, ::-1][:, :rank]
-    axes = Z.T @ vectors / np.sqrt(n * variances[:rank]) if n < p else vectors
-    noise = max(variances[rank:].sum() / (p - rank), 1e-6)
-    return axes * np.sqrt(np.maximum(variances[:rank] - noise, 0)), np.full(p, noise)
+def _moved_to_front(Z: Floats, columns: Bools) -> Floats:
+    """Return some columns of Z in Z's own memory, so that wide data is not copied a second time."""
+    count = np.count_nonzero(columns)
+    if count < len(columns):
+        for rows in np.array_split(Z, 16):
+            rows[:, :count] = rows[:, columns]
+    return Z[:, :count]

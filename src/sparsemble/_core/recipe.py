@@ -1,20 +1,24 @@
 """How the variables of a table become the columns of a design matrix."""
 
+import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from sparsemble._core.text_columns import MAX_LEVELS, are_meant_as_numbers, level_label, why_not_a_factor
 from sparsemble._settings import list_names
 from sparsemble._typing import Floats, Ints
 from sparsemble.exceptions import DataError, SparsembleWarning
 
-MAX_LEVELS = 1000
+# Indicators can make a design matrix far larger than its table.
+_MAX_INDICATOR_CELLS = 500_000_000
+_TIME_TYPES = ("date", "datetime", "datetime64", "time", "timedelta", "period")
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,13 @@ class ColumnRecipe:
         """Return the recipe of a training table."""
         names = tuple(map(str, frame.columns))
         learnt = {j: _learn_levels(names[j], frame.iloc[:, j]) for j in _not_numeric(frame)}
-        return cls(names, {j: levels for j, levels in learnt.items() if levels is not None})
+        factors = {j: levels for j, levels in learnt.items() if levels is not None}
+        if (n_levels := sum(map(len, factors.values()))) * len(frame) > _MAX_INDICATOR_CELLS:
+            raise DataError(
+                f"{n_levels:,} levels in {len(frame):,} rows make more than {_MAX_INDICATOR_CELLS:,} cells, "
+                "which is the limit. Merge rare levels, or drop the factors with the most."
+            )
+        return cls(names, factors)
 
     def indicated_levels(self, variable: int) -> tuple[str, ...]:
         """Return the levels of a factor that have a column."""
@@ -88,16 +98,18 @@ class ColumnRecipe:
         stray = values[numbers.isna() & values.notna()]
         if needed and len(stray):
             raise DataError(
-                f"Column {self.names[variable]!r} was numeric in training, but row {stray.index[0]!r} "
+                f"Column {self.names[variable]!r} was numeric in training, but row {stray.index[0]} "
                 f"holds {stray.iloc[0]!r}. Put a number there, or leave the cell empty."
             )
         return numbers.to_numpy(dtype=np.float64, na_value=np.nan)[:, np.newaxis]
 
     def _indicators(self, variable: int, values: pd.Series, needed: bool) -> Floats:
-        levels, labels = self.levels[variable], _labels(values)
-        codes = pd.Index(levels, dtype=object).get_indexer(labels)
-        unseen = labels[(codes < 0) & labels.notna()].unique()
-        if needed and levels and len(unseen):
+        levels = self.levels[variable]
+        positions, labels = _factorise(values)
+        known = _find_levels(labels, levels)
+        codes = np.array([*known, -1])[positions]
+        unseen = [label for label, code in zip(labels, known, strict=True) if code < 0]
+        if needed and levels and unseen:
             warnings.warn(
                 f"Column {self.names[variable]!r} has levels that training did not see, which are treated "
                 f"as gaps: {list_names(unseen)}.",
@@ -108,13 +120,29 @@ class ColumnRecipe:
         return np.where(codes[:, np.newaxis] < 0, np.nan, codes[:, np.newaxis] == indicated)
 
 
-def level_label(value: Any) -> str:
-    """Return the text of a level. A gap turns whole numbers into floats, so 1.0 is the level 1."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+def _factorise(values: pd.Series) -> tuple[Ints, list[str]]:
+    """Return each cell's position among the labels, or -1 for a gap, and the labels as they first appear."""
+    try:
+        positions, distinct = pd.factorize(values)
+    except TypeError:
+        raise DataError(f"Column {values.name!r} holds lists or the like. Give one value a cell.") from None
+    return positions, [level_label(value) for value in distinct.tolist()]
 
 
-def _labels(values: pd.Series) -> pd.Series:
-    return values.astype(object).map(level_label, na_action="ignore").astype(object)
+def _find_levels(labels: list[str], levels: tuple[str, ...]) -> list[int]:
+    """Return each label's position among the levels, or -1. A code may have been respelt, as 01 to 1."""
+    exact = {level: code for code, level in enumerate(levels)}
+    by_value: dict[float | str, int] = {}
+    if not exact.keys() >= set(labels):
+        for code, value in enumerate(map(_code_value, levels)):
+            by_value[value] = -1 if value in by_value else code
+    return [exact[label] if label in exact else by_value.get(_code_value(label), -1) for label in labels]
+
+
+def _code_value(label: str) -> float | str:
+    if re.fullmatch(r"[+-]?\d{1,15}(\.\d+)?", label):
+        return float(label)
+    return label.lower() if label.lower() in ("true", "false") else label
 
 
 def _not_numeric(frame: pd.DataFrame) -> list[int]:
@@ -123,24 +151,18 @@ def _not_numeric(frame: pd.DataFrame) -> list[int]:
 
 def _learn_levels(name: str, values: pd.Series) -> tuple[str, ...] | None:
     """Return a column's levels: none if it is set aside, and None if it holds numbers after all."""
-    observed = values.dropna()
-    if types.infer_dtype(observed) in ("date", "datetime", "datetime64", "time", "timedelta64", "period"):
-        return _set_aside(name, "holds dates or times")
     if values.dtype.kind == "c":
         raise DataError(f"Complex data not supported, as in column {name!r}. Give real numbers.")
-    levels = tuple(_labels(observed).unique())
+    positions, labels = _factorise(values)
     if not isinstance(values.dtype, pd.CategoricalDtype):
-        is_number = pd.to_numeric(observed.astype(object), errors="coerce").notna()
-        if is_number.all():
+        observed = values.dropna()
+        if values.dtype.kind in "mM" or types.infer_dtype(observed) in _TIME_TYPES:
+            return _set_aside(name, "holds dates or times")
+        if _holds_numbers(name, observed):
             return None
-        if is_number.mean() >= 0.5:
-            stray = observed[~is_number]
-            raise DataError(
-                f"Column {name!r} holds numbers, but row {stray.index[0]!r} holds {stray.iloc[0]!r}. "
-                "Put a number or NaN there, or mark the column as a factor with .astype('category')."
-            )
-        if len(levels) == len(observed) > 2:
-            return _set_aside(name, "is text with no repeats, like an identifier")
+        if reason := why_not_a_factor([labels[position] for position in positions[positions >= 0]]):
+            return _set_aside(name, reason)
+    levels = tuple(dict.fromkeys(labels))
     if len(levels) > MAX_LEVELS:
         raise DataError(
             f"Column {name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS:,}. "
@@ -149,6 +171,19 @@ def _learn_levels(name: str, values: pd.Series) -> tuple[str, ...] | None:
     return levels
 
 
+def _holds_numbers(name: str, observed: pd.Series) -> bool:
+    """Return whether text or objects are all numbers. Measurements with strays among them are refused."""
+    numbers = pd.to_numeric(observed.astype(object), errors="coerce")
+    stray = observed[numbers.isna().to_numpy()]
+    if len(stray) and are_meant_as_numbers(numbers.dropna().tolist(), [level_label(cell) for cell in stray]):
+        raise DataError(
+            f"Column {name!r} holds numbers, but row {stray.index[0]} holds {stray.iloc[0]!r}. "
+            "Put a number or NaN there, or mark the column as a factor with .astype('category')."
+        )
+    return not len(stray)
+
+
 def _set_aside(name: str, reason: str) -> tuple[str, ...]:
-    warnings.warn(f"Column {name!r} {reason}, and is not a predictor.", SparsembleWarning, stacklevel=2)
+    message = f"Column {name!r} {reason}, and is not a predictor. To keep it, use .astype('category')."
+    warnings.warn(message, SparsembleWarning, stacklevel=2)
     return ()

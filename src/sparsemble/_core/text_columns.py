@@ -39,6 +39,8 @@ def are_dates(labels: Sequence[str]) -> bool:
 def are_meant_as_numbers(numbers: Collection[float], others: Sequence[str]) -> bool:
     """Return whether cells that are not all numbers are measurements, which must not become a factor."""
     distinct = set(others)
+    if not len(numbers) and are_dates(others):
+        return False
     if len(numbers) >= len(others) or len(set(numbers)) > max(len(distinct), 2):
         return True
     units = {label: match[1].strip() for label in distinct if (match := _DRESSED_NUMBER.fullmatch(label))}

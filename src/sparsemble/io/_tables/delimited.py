@@ -108,7 +108,8 @@ def read_grid(lines: list[str], separator: str, options: ReadOptions) -> Grid:
     if lines[0].strip('"') == f"sep={separator}":
         lines[0] = ""
     cells = np.empty((sum(map(bool, lines)), 0), dtype="T")
-    rows, lengths = [], []
+    rows: list[int] = []
+    lengths = []
     for row, record in _numbered_records(lines, separator):
         if len(record) > cells.shape[1]:
             check_shape(len(cells), len(record))

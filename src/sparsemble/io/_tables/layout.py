@@ -102,7 +102,7 @@ def _refuse_ragged(grid: Grid, filled: Bools, body: Ints, names: list[str]) -> N
     """Refuse a row whose cells may have slipped into the wrong columns."""
     width = max(j for j, name in enumerate(names) if name) + 1
     lengths = grid.lengths[body]
-    usual = max(np.bincount(lengths).argmax(), len(names))
+    usual = max(int(np.bincount(lengths).argmax()), len(names))
     overflows = filled[body, len(names) :].any(axis=1)
     # A separator too many can hide behind an empty last cell, unless other rows end the same way.
     is_odd = (lengths < width) | overflows | ((lengths > usual) & filled[body, len(names) - 1])
