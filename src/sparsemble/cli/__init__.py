@@ -7,6 +7,9 @@ import click
 
 from sparsemble._version import __version__
 from sparsemble.cli.compare import compare
+from sparsemble.cli.demo import demo
+from sparsemble.cli.fit import fit
+from sparsemble.cli.predict import predict
 from sparsemble.cli.study import study
 
 
@@ -17,4 +20,7 @@ def main() -> None:
 
 
 main.add_command(compare)
+main.add_command(demo)
+main.add_command(fit)
+main.add_command(predict)
 main.add_command(study)

@@ -1,0 +1,137 @@
+"""`sparsemble fit`: from a table to a saved ensemble, with its error on held-out rows."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sparsemble._text import count, figure
+from sparsemble.cli._console import say, show_table
+from sparsemble.cli._data import Source, TrainingTable, load_training, training_table
+from sparsemble.cli._ensembles import (
+    column_names,
+    ensemble_options,
+    given_settings,
+    make_ensemble,
+    naming_flags,
+)
+from sparsemble.cli._runtime import computes, out_option, seed_option, write_results
+from sparsemble.exceptions import SparsembleError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from sparsemble.evaluation import Assessment
+
+_LEADING = 10
+_TUNED = ("model_size", "max_sharing", "shrinkage", "alpha", "diversity")
+
+
+@click.command(short_help="Fit an ensemble, and measure its error on held-out rows.")
+@training_table
+@ensemble_options
+@click.option(
+    "--folds", type=click.IntRange(min=2), default=5, metavar="K", help="Folds, to tune and to assess."
+)
+@click.option("--no-assess", is_flag=True, help="Skip the outer cross-validation.")
+@out_option
+@seed_option
+@computes
+def fit(
+    source: Source,
+    method: str,
+    always_include: tuple[str, ...],
+    folds: int,
+    no_assess: bool,
+    out: Path,
+    seed: int,
+    **flags: Any,
+) -> None:
+    """Fit an ensemble of sparse linear models to the table DATA.
+
+    The methods are best-split, best-subset, stepwise-split, split-lasso, split-elastic-net and random-glm.
+    A target with two values gets logistic models.
+
+    Sizes, sharing and penalties are chosen by cross-validation. Give one value to fix a setting, or several,
+    as in --model-size 5,10,20, to choose among them.
+    """
+    settings = given_settings(method, flags)
+
+    from sparsemble.io._csv_text import csv_text
+    from sparsemble.io._model_file import model_text
+
+    table = load_training(source)
+    settings["always_include"] = column_names(always_include, table.X.columns)
+    model = make_ensemble(method, settings, binary=table.is_binary, folds=folds, seed=seed)
+    with naming_flags():
+        model.fit(table.X, table.y, groups=table.groups)
+        assessment = None if no_assess else _assess(model, table, folds, seed)
+    variables = model.summary()
+
+    _say_response(model, table)
+    _say_model(model, method)
+    _say_error(assessment)
+    _show_leading(variables)
+    target = str(table.y.name)
+    write_results(out, {"model.json": model_text(model, target), "variables.csv": csv_text(variables)})
+
+
+def _assess(model: Any, table: TrainingTable, folds: int, seed: int) -> "Assessment":
+    from sparsemble.evaluation import assess
+
+    try:
+        return assess(model, table.X, table.y, groups=table.groups, cv=folds, random_state=seed)
+    except SparsembleError as error:
+        raise type(error)(f"{error} To fit without the outer cross-validation, add --no-assess.") from None
+
+
+def _say_response(model: Any, table: TrainingTable) -> None:
+    if table.is_binary:
+        first, second = (f"{str(c)!r} ({count((table.y == c).sum(), 'row')})" for c in model.classes_)
+        say(
+            f"{table.y.name!r} has two values, {first} and {second}, so the models are logistic. "
+            f"Coefficients are log odds of {str(model.classes_[1])!r}.",
+            label="Response",
+        )
+
+
+def _say_model(model: Any, method: str) -> None:
+    models, used = count(len(model.model_weights_), "model"), count(len(model.used_features_), "variable")
+    say(f"{method}: {models}, {used} in all", label="Model")
+    chosen = {name.replace("_", " "): getattr(model, f"{name}_", None) for name in _TUNED}
+    if settings := [f"{name} {value:.4g}" for name, value in chosen.items() if value is not None]:
+        say(", ".join(settings), label="Settings")
+
+
+def _say_error(assessment: "Assessment | None") -> None:
+    if assessment is None:
+        say("not measured (--no-assess)", label="Held-out")
+        return
+
+    from sparsemble.report._fit_text import baseline_warning, error_name
+
+    accuracy = "" if assessment.accuracy is None else f"; {assessment.accuracy:.0%} of labels right"
+    say(
+        f"{error_name(assessment.classes is not None)} {figure(assessment.error)}, against "
+        f"{figure(assessment.baseline_error)} for predicting the mean{accuracy} "
+        f"(outer cross-validation, {count(assessment.folds.max() + 1, 'fold')})",
+        label="Held-out",
+    )
+    for warning in baseline_warning(assessment):
+        say(warning, label="Warning:")
+
+
+def _show_leading(variables: "pd.DataFrame") -> None:
+    used = variables[(variables["level"] == "") & (variables["n_models"] > 0)]
+    rows = [
+        [row.variable, figure(row.coefficient) or "by level", figure(row.effect), str(row.n_models)]
+        for row in used.head(_LEADING).itertuples()
+    ]
+    say()
+    if rows:
+        show_table(["variable", "coefficient", "standardised effect", "models"], rows)
+    else:
+        say("No variable entered a model, so every prediction is the same.")
+    if len(used) > _LEADING:
+        say(f"and {len(used) - _LEADING:,} more in variables.csv")
+    say()

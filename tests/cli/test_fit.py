@@ -1,0 +1,154 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from sklearn.base import clone
+
+import sparsemble
+from sparsemble._text import figure
+from sparsemble.cli import main
+from sparsemble.cli._ensembles import METHODS, make_ensemble
+from sparsemble.evaluation._methods import classifiers, regressors
+
+QUICK = ["--model-size", "2", "--max-sharing", "2", "--shrinkage", "0.1"]
+
+
+@pytest.fixture
+def table(rng):
+    table = pd.DataFrame(rng.normal(size=(40, 8)).round(3), columns=list("abcdefgh"))
+    return table.assign(y=(3 * table["a"] - 2 * table["b"] + rng.normal(size=40)).round(3))
+
+
+@pytest.fixture
+def fit(tmp_path):
+    def fit(table, *flags, out="run"):
+        table.to_csv(tmp_path / "data.csv", index=False)
+        arguments = ["fit", str(tmp_path / "data.csv"), "--target", "y", "--out", str(tmp_path / out), *flags]
+        result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+        result.text = " ".join(result.output.split())
+        return result
+
+    return fit
+
+
+@pytest.fixture
+def saved(tmp_path):
+    return lambda: sparsemble.load_model(tmp_path / "run" / "model.json")
+
+
+def test_the_default_is_the_python_default_with_an_outer_error(fit, table, saved, tmp_path):
+    result = fit(table)
+    X, y = table.drop(columns="y"), table["y"]
+    model = sparsemble.BestSplitRegressorCV(random_state=0).fit(X, y)
+    outer = sparsemble.assess(model, X, y, random_state=0)
+
+    assert saved().coef_ == pytest.approx(model.coef_)
+    assert f"error {figure(outer.error)}, against {figure(outer.baseline_error)} for" in result.text
+    assert f"model size {model.model_size_}, max sharing {model.max_sharing_}" in result.text
+    assert "no better than the mean" not in result.text
+    assert max(len(line) for line in result.stdout.splitlines() if str(tmp_path) not in line) <= 80
+    variables = pd.read_csv(tmp_path / "run" / "variables.csv").set_index("variable")
+    assert list(variables.index[:2]) == ["a", "b"]
+    assert variables["coefficient"][X.columns].to_numpy() == pytest.approx(model.coef_)
+    assert list(variables["n_models"][X.columns]) == list(model.feature_counts_)
+    assert variables["effect"]["a"] == pytest.approx(model.coef_[0] * X["a"].std() / y.std())
+
+
+def test_runs_repeat_for_any_jobs_until_the_seed_changes(fit, table, tmp_path):
+    def errors_and_file(out, *flags):
+        fit(table, "--no-assess", *flags, out=out)
+        path = tmp_path / out / "model.json"
+        return list(sparsemble.load_model(path).cv_results_["mean_error"]), path.read_bytes()
+
+    first = errors_and_file("first")
+    assert errors_and_file("again", "--jobs", "2") == first
+    assert errors_and_file("other", "--seed", "1")[0] != first[0]
+
+
+def test_flags_reach_the_estimator(fit, table, saved):
+    flags = "--n-models 3 --model-size 1,2 --max-sharing 1 --shrinkage 0 --search gradient --folds 4"
+    result = fit(table.rename(columns={"f": "f, raw"}), *flags.split(), "--no-assess",
+                 "--always-include", "g, h", "--always-include", "f, raw")  # fmt: skip
+    wanted = {"n_models": 3, "model_size": [1, 2], "max_sharing": 1, "shrinkage": 0, "search": "gradient"}
+    assert saved().get_params().items() >= {**wanted, "cv": 4}.items()
+    assert list(saved().shared_features(3)) == ["f, raw", "g", "h"]
+    assert "not measured" in result.text
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_is_the_one_that_compare_runs(method):
+    for binary, compared in [(False, regressors()), (True, classifiers())]:
+        if method in compared:
+            ours = make_ensemble(method, {}, binary=binary, folds=5, seed=0)
+            assert repr(ours) == repr(clone(compared[method]).set_params(random_state=0))
+            assert set(METHODS[method].takes) <= set(ours.get_params())
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_finds_the_signal(method, fit, table, saved):
+    assert fit(table, "--method", method, "--no-assess").exit_code == 0
+    assert type(saved()).__name__ == METHODS[method].regressor
+    assert list(saved().summary()["variable"][:2]) == ["a", "b"]
+
+
+def test_a_target_with_two_values_is_recognised(fit, table, saved):
+    labelled = table.assign(y=np.where(table["y"] > 0, "sick", "well"))
+    result = fit(labelled, *QUICK)
+    assert f"two values, 'sick' ({(table['y'] > 0).sum()} rows) and 'well'" in result.text
+    assert "log loss" in result.text
+    assert list(saved().classes_) == ["sick", "well"]
+    assert saved().coef_[0] < 0
+    assert "needs a numeric response" in fit(labelled, "--method", "stepwise-split").text
+
+
+def test_groups_keep_a_subjects_twin_rows_out_of_both_splits(fit, rng, saved):
+    subjects = pd.DataFrame(rng.normal(size=(15, 40))).add_prefix("x").assign(y=rng.normal(size=15))
+    twins = pd.concat([subjects.assign(subject=range(15))] * 4)
+    flags = ["--model-size", "8", "--max-sharing", "2", "--shrinkage", "0.01"]
+
+    def inner_and_outer_errors(*more):
+        outer = re.search(r"squared error (\S+),", fit(twins, *flags, *more).text)[1]
+        return np.array([saved().cv_results_["mean_error"][0], float(outer)])
+
+    leaked = inner_and_outer_errors("--drop", "subject")
+    assert (inner_and_outer_errors("--groups", "subject") > 10 * leaked).all()
+
+
+def test_noise_is_called_no_better_than_the_mean(fit, table, rng):
+    assert "no better than the mean" in fit(table.assign(y=rng.normal(size=40)), *QUICK).text
+
+
+def test_a_constant_target_is_a_plain_answer(fit, table, saved):
+    assert "No variable entered" in fit(table.assign(y=2.5), *QUICK).text
+    assert saved().intercept_ == 2.5
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--method random-glm --shrinkage 1", "--shrinkage applies to best-split and best-subset"),
+        ("--method best-subset --n-models 3", "not to best-subset"),
+        ("--max-sharing 7", "--max-sharing is 7, but --n-models is 5"),
+        ("--n-models 0", "--n-models is 0"),
+        ("--shrinkage nan", "--shrinkage is nan"),
+        ("--model-size 2,x", "'x' is not a valid integer"),
+        ("--always-include model_size", "--always-include names 'model_size'"),
+        ("--target yy", "Did you mean 'y'?"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_leaves_earlier_output_whole(flags, message, fit, table, tmp_path):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run" / "model.json").write_text("earlier")
+    result = fit(table, *flags.split())
+    assert result.exit_code == 2
+    assert message in result.text
+    assert [path.read_text() for path in (tmp_path / "run").iterdir()] == ["earlier"]
+
+
+def test_an_infinite_value_is_refused(fit, table):
+    table.loc[3, "c"] = np.inf
+    result = fit(table)
+    assert result.exit_code == 2
+    assert "'c'" in result.stderr
