@@ -34,6 +34,7 @@ def test_the_files_hold_what_python_gives(table, tmp_path):
     by_fold = pd.read_csv(tmp_path / "run/fold_errors.csv", index_col=["repeat", "fold"])
     pd.testing.assert_frame_equal(by_fold, expected.errors)
     assert f"{expected.table['method'][0]} has the least error" in result.stdout
+    assert "The rows form 24 groups" in (tmp_path / "run/report.html").read_text("utf-8")
     assert max(map(len, result.stdout.partition("Wrote")[0].splitlines())) <= 80
 
 

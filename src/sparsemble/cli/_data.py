@@ -80,6 +80,15 @@ class TrainingTable:
     file_name: str
     notes: list[str]
 
+    @property
+    def account(self) -> list[str]:
+        """What a report says of where the rows came from, and what was done to them."""
+        sentences = [f"The table was read from {self.file_name}.", *self.notes]
+        if self.groups is not None:
+            n_groups = _count(self.groups.nunique(), "group")
+            sentences.append(f"The rows form {n_groups} by {self.groups.name!r}, and no fold divides one.")
+        return sentences
+
 
 def _passes_source(parameters: Sequence[click.Parameter]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:

@@ -49,6 +49,7 @@ def compare(
     """  # noqa: D301
     from sparsemble import evaluation
     from sparsemble.io._csv_text import csv_text
+    from sparsemble.report import comparison_report
 
     table = load_training(source)
     if table.is_binary:
@@ -66,7 +67,8 @@ def compare(
     )
     _show(comparison)
     files = {"comparison.csv": comparison.table, "fold_errors.csv": comparison.errors.reset_index()}
-    write_results(out, {name: csv_text(frame) for name, frame in files.items()})
+    page = comparison_report(comparison, table.y, notes=table.account, seed=seed)
+    write_results(out, {name: csv_text(frame) for name, frame in files.items()} | {"report.html": page})
 
 
 def _show(comparison: "Comparison") -> None:
@@ -82,11 +84,11 @@ def _show(comparison: "Comparison") -> None:
         for row in comparison.table.itertuples()
     ]
     measure = "mean squared error" if comparison.classes is None else "log loss"
+    say(comparison.verdict, label="Verdict")
     say()
     show_table(_HEADER, rows)
     say()
     say(f"{measure} over {len(comparison.errors)} folds; ± is one standard error", label="Error")
-    say(comparison.verdict, label="Verdict")
 
 
 def _figure(value: float, form: str) -> str:

@@ -18,7 +18,7 @@ from sparsemble.evaluation._refit import Sample
 from sparsemble.exceptions import SettingError
 from sparsemble.report._fit_text import baseline_warning, error_name, fit_methods, stability_verdict
 from sparsemble.report._held_out_plots import plot_calibration, plot_predictions, plot_roc
-from sparsemble.report._influence_plot import draw_influence, unusual_rows
+from sparsemble.report._influence_plot import draw_influence, row_labels, unusual_rows
 from sparsemble.report._methods import describe_factors, describe_gaps, references, response_name
 from sparsemble.report._model_map import check_ensemble, plot_model_map
 from sparsemble.report._page import Block, Page, Plot, Section, Table
@@ -193,7 +193,7 @@ def _diagnostics(model: Any, sample: Sample | None, assessment: Assessment | Non
         f"chosen variables and badly fitted. {count(len(unusual), 'row') if len(unusual) else 'No row'} "
         f"{'hold' if len(unusual) > 1 else 'holds'} more than {limit} (dashed)."
     )
-    plots.append(Plot("Influential rows", caption, partial(draw_influence, shares)))
+    plots.append(Plot("Influential rows", caption, partial(draw_influence, shares, row_labels(sample))))
     return [plots, _row_table(model, sample, shares)] if len(unusual) else [plots]
 
 
@@ -216,21 +216,18 @@ def _held_out_plots(assessment: Assessment) -> list[Plot]:
 
 
 def _row_table(model: Any, sample: Sample, shares: Floats) -> Table:
-    rows = unusual_rows(shares)[:_MOST_ROWS]
-    columns = {"Row": [f"{row + 1:,}" for row in rows]}
-    if isinstance(sample.X, pd.DataFrame) and not isinstance(sample.X.index, pd.RangeIndex):
-        columns[f"{sample.X.index.name or 'Label'} "] = [str(label) for label in sample.X.index[rows]]
-    n_names, fitted = len(columns), [figure(value) for value in fitted_values(model, sample.take(rows))]
+    rows, labels = unusual_rows(shares)[:_MOST_ROWS], row_labels(sample)
     if is_classifier(model):
-        columns["Observed"] = [str(model.classes_[int(code)]) for code in sample.y[rows]]
-        columns[f"Fitted probability of {model.classes_[1]}"] = fitted
+        fitted = f"Fitted probability of {model.classes_[1]}"
+        observed = [str(model.classes_[int(code)]) for code in sample.y[rows]]
     else:
-        columns |= {"Observed": [figure(value) for value in sample.y[rows]], "Fitted": fitted}
-    columns["Share of influence"] = [f"{share:.0%}" for share in shares[rows]]
-    caption = (
-        "Check these rows for errors, and see whether the conclusions hold without them. None was removed."
+        fitted, observed = "Fitted", [figure(value, 4) for value in sample.y[rows]]
+    cells = zip(labels[rows], observed, fitted_values(model, sample.take(rows)), shares[rows], strict=True)
+    return Table(
+        (str(labels.name or "Row"), "Observed", fitted, "Share of influence"),
+        [(str(label), seen, figure(value, 4), percent(share)) for label, seen, value, share in cells],
+        "Check these rows for errors, and see whether the conclusions hold without them. None was removed.",
     )
-    return Table(list(columns), list(zip(*columns.values(), strict=True)), caption, tuple(range(n_names)))
 
 
 def _tuning(model: Any) -> list[Block]:

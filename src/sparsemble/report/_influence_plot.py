@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
@@ -12,6 +13,9 @@ from sparsemble.evaluation._refit import Sample
 from sparsemble.report import _canvas as canvas
 from sparsemble.report._canvas import BLUE, GREY, RED
 from sparsemble.report._model_map import check_ensemble
+from sparsemble.report._point_labels import label_points
+
+_MOST_NAMED = 5
 
 
 def plot_influence(estimator: Any, X: TableLike, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
@@ -35,7 +39,12 @@ def plot_influence(estimator: Any, X: TableLike, y: ArrayLike, *, ax: Axes | Non
     matplotlib Axes
     """
     sample = Sample.read(check_ensemble(estimator), X, y, None)
-    return draw_influence(influence_shares(estimator, sample), ax)
+    return draw_influence(influence_shares(estimator, sample), row_labels(sample), ax)
+
+
+def row_labels(sample: Sample) -> pd.Index:
+    """Return a frame's index, or else the rows' positions."""
+    return sample.X.index if isinstance(sample.X, pd.DataFrame) else pd.RangeIndex(len(sample.y))
 
 
 def unusual_rows(shares: Floats) -> Ints:
@@ -44,10 +53,12 @@ def unusual_rows(shares: Floats) -> Ints:
     return order[shares[order] > unusual_share(len(shares))]
 
 
-def draw_influence(shares: Floats, ax: Axes | None = None) -> Axes:
-    """Draw shares of influence in table order."""
+def draw_influence(shares: Floats, labels: pd.Index, ax: Axes | None = None) -> Axes:
+    """Draw shares of influence in table order, and name the most unusual rows."""
     ax = canvas.canvas(ax, canvas.HALF_WIDTH, canvas.HALF_WIDTH - 1, left=0.8)
-    numbers, unusual, limit = np.arange(1, len(shares) + 1), unusual_rows(shares), unusual_share(len(shares))
+    is_counted = labels.dtype.kind == "i" and labels.name is None
+    numbers = labels.to_numpy() if is_counted else np.arange(1, len(shares) + 1)
+    unusual, limit = unusual_rows(shares), unusual_share(len(shares))
     canvas.dots(ax, numbers, shares, BLUE)
     ax.plot(numbers[unusual], shares[unusual], "D", color=RED, markersize=5)
     ax.axhline(limit, color=GREY, linewidth=0.8, linestyle="--")
@@ -56,4 +67,8 @@ def draw_influence(shares: Floats, ax: Axes | None = None) -> Axes:
     ax.locator_params(axis="x", integer=True)
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     canvas.label_axes(ax, "Row", "Share of influence")
+    named = unusual[:_MOST_NAMED]
+    label_points(
+        ax, [canvas.short(label, 16) for label in labels[named]], np.column_stack([numbers, shares])[named]
+    )
     return ax
