@@ -57,6 +57,12 @@ def test_on_a_permuted_response_nothing_clearly_beats_the_mean(rng):
     assert rows["error"].min() > 0.85 * rows.loc["mean", "error"]
 
 
+def test_a_steady_but_negligible_gain_does_not_beat_the_mean(data):
+    rows = by_method(compare(*data, methods={"timid": Ridge(alpha=1e6)}, random_state=0))
+    assert rows.loc["mean", "difference"] > 2 * rows.loc["mean", "difference_standard_error"]
+    assert not rows.loc["timid", "beats_mean"]
+
+
 def test_figures_agree_with_scikit_learns_cross_validation(data):
     X, y = data
     methods = {"plain": LinearRegression(), "shrunk": Ridge(alpha=500)}

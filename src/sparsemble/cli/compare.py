@@ -72,12 +72,15 @@ def compare(
 
 
 def _show(comparison: "Comparison") -> None:
+    # One format for every error, with four digits for the least.
+    least = comparison.table["error"].min()
+    form = f".{max(3 - math.floor(math.log10(least)), 0)}f" if 1e-4 <= least < 1e7 else ".2e"
     rows = [
         [
             row.method,
-            _figure(row.error, ".4g") or "failed",
-            f"{row.difference:.2g} ± {row.difference_standard_error:.2g}" if row.difference > 0 else "",
-            _figure(row.model_error, ".4g"),
+            _figure(row.error, form) or "failed",
+            f"{row.difference:{form}} ± {row.difference_standard_error:{form}}" if row.difference > 0 else "",
+            _figure(row.model_error, form),
             _figure(row.variables, ",.0f"),
             _figure(row.seconds, ".2f"),
         ]

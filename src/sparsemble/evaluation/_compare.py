@@ -29,6 +29,8 @@ _FEW_ROWS = 300
 _REPEATS_FOR_FEW_ROWS = 3
 # How many standard errors make a difference clear.
 _CLEAR = 2.0
+# A fit shrunk almost to the mean differs from it by tiny amounts, whose standard error is tinier still.
+_LEAST_GAIN = 0.01
 _COLUMNS = [
     *("method", "error", "spread", "standard_error", "difference", "difference_standard_error"),
     *("beats_mean", "model_error", "variables", "seconds", "failure"),
@@ -44,10 +46,10 @@ class Comparison:
     table : DataFrame
         A row for each `method`, best first: its `error`; the `spread` (standard deviation) of the folds'
         errors; the `standard_error` over rows or groups; the paired `difference` from the best and its
-        `difference_standard_error`; `beats_mean`, true if the error is more than two standard errors of
-        their paired difference below the mean's; an ensemble's mean single `model_error`; the mean number of
-        `variables` used; the median CPU `seconds` of one fit with its tuning; and `failure`, the reason
-        that a method has no figures, or empty text.
+        `difference_standard_error`; `beats_mean`, true if the error is below the mean's by more than 1% and
+        by two standard errors of their paired difference; an ensemble's mean single `model_error`; the mean
+        number of `variables` used; the median CPU `seconds` of one fit with its tuning; and `failure`, the
+        reason that a method has no figures, or empty text.
     errors : DataFrame
         The error of each method (columns) on each fold of each repeat (rows).
     classes : ndarray or None
@@ -213,12 +215,13 @@ def _table(by_method: dict[str, list[Any]], units: Ints) -> pd.DataFrame:
 def _paired_figures(errors: Floats, best: Floats, baseline: Floats, units: Ints) -> dict[str, Any]:
     """Summarise the held-out rows' errors. A row's repeats share a unit, so they claim no new precision."""
     gains = baseline - errors
+    clear_gain = max(_CLEAR * standard_error(gains, units), _LEAST_GAIN * baseline.mean())
     return {
         "error": errors.mean(),
         "standard_error": standard_error(errors, units),
         "difference": (errors - best).mean(),
         "difference_standard_error": standard_error(errors - best, units),
-        "beats_mean": bool(gains.mean() > _CLEAR * standard_error(gains, units)),
+        "beats_mean": bool(gains.mean() > clear_gain),
     }
 
 
