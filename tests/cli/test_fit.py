@@ -116,8 +116,10 @@ def test_groups_keep_a_subjects_twin_rows_out_of_both_splits(fit, rng, saved):
     assert (inner_and_outer_errors("--groups", "subject") > 10 * leaked).all()
 
 
-def test_noise_is_called_no_better_than_the_mean(fit, table, rng):
-    assert "no better than the mean" in fit(table.assign(y=rng.normal(size=40)), *QUICK).text
+def test_an_unrelated_target_is_called_no_better_than_the_mean(fit, table):
+    X = table.drop(columns="y").assign(one=1.0)
+    unrelated = table["y"] - X @ np.linalg.lstsq(X, table["y"])[0]
+    assert "no better than the mean" in fit(table.assign(y=unrelated), *QUICK).text
 
 
 def test_a_constant_target_is_a_plain_answer(fit, table, saved):
