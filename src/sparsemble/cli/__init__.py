@@ -10,6 +10,7 @@ from sparsemble.cli.compare import compare
 from sparsemble.cli.demo import demo
 from sparsemble.cli.fit import fit
 from sparsemble.cli.predict import predict
+from sparsemble.cli.select import select
 from sparsemble.cli.study import study
 
 
@@ -23,4 +24,5 @@ main.add_command(compare)
 main.add_command(demo)
 main.add_command(fit)
 main.add_command(predict)
+main.add_command(select)
 main.add_command(study)
