@@ -41,7 +41,6 @@ def make_splits(
 
 
 def group_codes(groups: Any, n_rows: int) -> NDArray[Any]:
-    """Return the group of each row as a number from 0."""
     """Return the group of each row as a number, counted from 0."""
     labels = np.asarray(groups).ravel()
     if len(labels) != n_rows:
