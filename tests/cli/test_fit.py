@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from pages import AWKWARD_NAMES, ParsedPage
 from sklearn.base import clone
 
 import sparsemble
@@ -119,7 +120,38 @@ def test_groups_keep_a_subjects_twin_rows_out_of_both_splits(fit, rng, saved):
 def test_an_unrelated_target_is_called_no_better_than_the_mean(fit, table):
     X = table.drop(columns="y").assign(one=1.0)
     unrelated = table["y"] - X @ np.linalg.lstsq(X, table["y"])[0]
-    assert "no better than the mean" in fit(table.assign(y=unrelated), *QUICK).text
+    summary = fit(table.assign(y=unrelated), *QUICK).stdout.splitlines()
+    assert summary[0].startswith("Data")
+    assert "no better than the mean" in summary[1]
+
+
+def test_the_model_keeps_the_outer_residuals(fit, table, saved):
+    fit(table, *QUICK)
+    outer = sparsemble.assess(saved(), table.drop(columns="y"), table["y"], random_state=0)
+    assert saved().held_out_residuals_ == pytest.approx(outer.residuals)
+
+
+def test_stability_reaches_the_summary_the_table_and_the_report(fit, table, saved, tmp_path):
+    result = fit(table, *QUICK, "--n-models", "2", "--no-assess", "--stability", "6")
+    expected = sparsemble.stability(
+        saved(), table.drop(columns="y"), table["y"], n_subsamples=6, random_state=0
+    )
+    variables = pd.read_csv(tmp_path / "run" / "variables.csv").sort_values("variable")
+    assert list(variables["stability"]) == pytest.approx(expected.shares)
+    assert list(variables["chance_level"]) == pytest.approx([expected.chance_level] * 8)
+    assert "In 6 refits" in result.text
+    assert "Share of 6 refits" in (tmp_path / "run" / "report.html").read_text("utf-8")
+
+
+def test_names_appear_as_typed_in_the_terminal_and_the_report(fit, table, tmp_path):
+    names = [*AWKWARD_NAMES, "bell\a\x1b[31m"]
+    flags = ["--n-models", "1", "--model-size", "8", "--shrinkage", "0.1", "--no-assess"]
+    result = fit(table.rename(columns=dict(zip("abcdef", names, strict=True))), *flags)
+    page = ParsedPage((tmp_path / "run" / "report.html").read_text("utf-8"))
+    for shown in [*AWKWARD_NAMES, "bell\\x07\\x1b[31m"]:
+        assert shown in result.stdout
+        assert shown in page.plotted
+    assert page.is_self_contained
 
 
 def test_a_constant_target_is_a_plain_answer(fit, table, saved):

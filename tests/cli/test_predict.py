@@ -101,3 +101,22 @@ def test_swapped_arguments_get_a_clear_error(predict, model, X, tmp_path):
     result = CliRunner().invoke(main, ["predict", str(tmp_path / "new.csv"), str(tmp_path / "model.json")])
     assert result.exit_code == 2
     assert "model.json that `fit` or `select` wrote" in result.stderr
+
+
+def test_an_interval_comes_from_the_saved_residuals(predict, model, X):
+    table = printed(predict(model.calibrate(np.arange(1, 20)), X, "--interval", 0.9))
+    assert list(table) == ["prediction", "lower", "upper"]
+    assert table["lower"].to_numpy() == pytest.approx(model.predict(X) - 18)
+    assert table["upper"].to_numpy() == pytest.approx(model.predict(X) + 18)
+
+
+def test_an_interval_that_cannot_be_given_is_refused(predict, model, X, y):
+    def refusal(model, level):
+        result = predict(model, X, "--interval", level)
+        assert (result.exit_code, result.stdout) == (2, "")
+        return " ".join(result.stderr.split())
+
+    assert "without --no-assess" in refusal(model, 0.9)
+    assert "needs a numeric response" in refusal(sparsemble.BestSplitClassifier().fit(X, y > 0), 0.9)
+    assert "at least 99 held-out residuals" in refusal(model.calibrate(np.ones(40)), 0.99)
+    assert "not in the range" in refusal(model, 90)

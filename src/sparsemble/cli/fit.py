@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sparsemble._text import count, figure
+from sparsemble._text import count, figure, percent
 from sparsemble.cli._console import say, show_table
 from sparsemble.cli._data import Source, TrainingTable, load_training, training_table
 from sparsemble.cli._ensembles import (
@@ -21,7 +21,7 @@ from sparsemble.exceptions import SparsembleError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from sparsemble.evaluation import Assessment
+    from sparsemble.evaluation import Assessment, Stability
 
 _LEADING = 10
 _TUNED = ("model_size", "max_sharing", "shrinkage", "alpha", "diversity")
@@ -34,6 +34,14 @@ _TUNED = ("model_size", "max_sharing", "shrinkage", "alpha", "diversity")
     "--folds", type=click.IntRange(min=2), default=5, metavar="K", help="Folds, to tune and to assess."
 )
 @click.option("--no-assess", is_flag=True, help="Skip the outer cross-validation.")
+@click.option(
+    "--stability",
+    "n_subsamples",
+    type=click.IntRange(2, 1000),
+    metavar="N",
+    help="Refit on N random halves of the rows, and as often for each of 9 permuted responses, to see which "
+    "variables stand above chance.",
+)
 @out_option
 @seed_option
 @computes
@@ -43,6 +51,7 @@ def fit(
     always_include: tuple[str, ...],
     folds: int,
     no_assess: bool,
+    n_subsamples: int | None,
     out: Path,
     seed: int,
     **flags: Any,
@@ -59,6 +68,8 @@ def fit(
 
     from sparsemble.io._csv_text import csv_text
     from sparsemble.io._model_file import model_text
+    from sparsemble.report import fit_report
+    from sparsemble.report._fit_text import baseline_warning, stability_verdict
 
     table = load_training(source)
     settings["always_include"] = column_names(always_include, table.X.columns)
@@ -66,14 +77,22 @@ def fit(
     with naming_flags():
         model.fit(table.X, table.y, groups=table.groups)
         assessment = None if no_assess else _assess(model, table, folds, seed)
-    variables = model.summary()
+        refits = None if n_subsamples is None else _refit(model, table, n_subsamples, seed)
+    if assessment is not None and not table.is_binary:
+        model.calibrate(assessment.residuals)
+    variables = model.summary() if refits is None else _with_stability(model.summary(), refits)
 
+    for warning in baseline_warning(assessment):
+        say(warning, label="Warning:")
     _say_response(model, table)
     _say_model(model, method)
     _say_error(assessment)
+    if refits is not None:
+        say(stability_verdict(refits), label="Stability")
     _show_leading(variables)
-    target = str(table.y.name)
-    write_results(out, {"model.json": model_text(model, target), "variables.csv": csv_text(variables)})
+    page = fit_report(model, table.X, table.y, assessment=assessment, stability=refits, notes=table.account)
+    saved = model_text(model, str(table.y.name))
+    write_results(out, {"model.json": saved, "variables.csv": csv_text(variables), "report.html": page})
 
 
 def _assess(model: Any, table: TrainingTable, folds: int, seed: int) -> "Assessment":
@@ -83,6 +102,26 @@ def _assess(model: Any, table: TrainingTable, folds: int, seed: int) -> "Assessm
         return assess(model, table.X, table.y, groups=table.groups, cv=folds, random_state=seed)
     except SparsembleError as error:
         raise type(error)(f"{error} To fit without the outer cross-validation, add --no-assess.") from None
+
+
+def _refit(model: Any, table: TrainingTable, n_subsamples: int, seed: int) -> "Stability":
+    from sparsemble.evaluation import stability
+
+    try:
+        return stability(
+            model, table.X, table.y, groups=table.groups, n_subsamples=n_subsamples, random_state=seed
+        )
+    except SparsembleError as error:
+        raise type(error)(f"{error} To fit without refits on halves, leave out --stability.") from None
+
+
+def _with_stability(variables: "pd.DataFrame", refits: "Stability") -> "pd.DataFrame":
+    names = variables["variable"]
+    return variables.assign(
+        stability=names.map(dict(zip(refits.variables, refits.shares, strict=True))),
+        chance_level=refits.chance_level,
+        above_chance=names.isin(refits.variables[refits.above_chance]),
+    )
 
 
 def _say_response(model: Any, table: TrainingTable) -> None:
@@ -108,7 +147,7 @@ def _say_error(assessment: "Assessment | None") -> None:
         say("not measured (--no-assess)", label="Held-out")
         return
 
-    from sparsemble.report._fit_text import baseline_warning, error_name
+    from sparsemble.report._fit_text import error_name
 
     accuracy = "" if assessment.accuracy is None else f"; {assessment.accuracy:.0%} of labels right"
     say(
@@ -117,19 +156,22 @@ def _say_error(assessment: "Assessment | None") -> None:
         f"(outer cross-validation, {count(assessment.folds.max() + 1, 'fold')})",
         label="Held-out",
     )
-    for warning in baseline_warning(assessment):
-        say(warning, label="Warning:")
 
 
 def _show_leading(variables: "pd.DataFrame") -> None:
     used = variables[(variables["level"] == "") & (variables["n_models"] > 0)]
-    rows = [
-        [row.variable, figure(row.coefficient) or "by level", figure(row.effect), str(row.n_models)]
-        for row in used.head(_LEADING).itertuples()
-    ]
+    leading = used.head(_LEADING)
+    columns = {
+        "variable": leading["variable"],
+        "coefficient": [figure(value) or "by level" for value in leading["coefficient"]],
+        "standardised effect": leading["effect"].map(figure),
+        "models": leading["n_models"].map(str),
+    }
+    if "stability" in leading:
+        columns["refits"] = leading["stability"].map(percent)
     say()
-    if rows:
-        show_table(["variable", "coefficient", "standardised effect", "models"], rows)
+    if len(leading):
+        show_table(list(columns), list(zip(*columns.values(), strict=True)))
     else:
         say("No variable entered a model, so every prediction is the same.")
     if len(used) > _LEADING:

@@ -18,13 +18,20 @@ if TYPE_CHECKING:
 @click.argument("model_file", metavar="MODEL", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @new_table
 @click.option(
+    "--interval",
+    "level",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="LEVEL",
+    help="Add the ends of a prediction interval at this level, such as 0.9.",
+)
+@click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
     help="Write the CSV to this file, and not to standard output.",
 )
 @reports_errors
-def predict(model_file: Path, source: Source, out: Path | None) -> None:
+def predict(model_file: Path, source: Source, level: float | None, out: Path | None) -> None:
     """Predict the rows of the table DATA with MODEL, the model.json that `fit` or `select` wrote.
 
     Columns are matched by name, in any order. Only those that the model uses are needed, and their cells may
@@ -38,7 +45,9 @@ def predict(model_file: Path, source: Source, out: Path | None) -> None:
     from sparsemble.io._csv_text import csv_text
 
     model = load_model(model_file)
-    text = csv_text(_predictions(model, load_new_rows(source, model)))
+    if level is not None:
+        _check_has_intervals(model)
+    text = csv_text(_predictions(model, load_new_rows(source, model), level))
     if out is None:
         # As bytes, so that a redirected file is UTF-8 whatever the locale.
         click.echo(text.encode(), nl=False)
@@ -48,7 +57,17 @@ def predict(model_file: Path, source: Source, out: Path | None) -> None:
         say(str(out), label="Wrote", err=True)
 
 
-def _predictions(model: Any, X: "pd.DataFrame") -> "pd.DataFrame":
+def _check_has_intervals(model: Any) -> None:
+    if hasattr(model, "classes_"):
+        raise SettingError("--interval needs a numeric response. Leave it out, and use the probabilities.")
+    if not hasattr(model, "held_out_residuals_"):
+        raise SettingError(
+            "This model holds no held-out residuals, which --interval needs. "
+            "Make one with `sparsemble fit`, without --no-assess."
+        )
+
+
+def _predictions(model: Any, X: "pd.DataFrame", level: float | None) -> "pd.DataFrame":
     import pandas as pd
 
     if hasattr(model, "classes_"):
@@ -60,6 +79,8 @@ def _predictions(model: Any, X: "pd.DataFrame") -> "pd.DataFrame":
         }
     else:
         columns = {"prediction": model.predict(X)}
+    if level is not None:
+        columns["lower"], columns["upper"] = model.predict_interval(X, level).T
     if X.index.name is not None:
         columns = {"id" if X.index.name in columns else X.index.name: X.index.to_numpy(), **columns}
     return pd.DataFrame(columns)
