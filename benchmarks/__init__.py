@@ -1,0 +1,1 @@
+"""Speed and memory, each figure beside its peer in one run. See docs/performance.md."""
