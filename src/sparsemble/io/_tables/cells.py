@@ -15,6 +15,8 @@ from sparsemble.exceptions import DataError, SettingError
 
 # Strings from a text file; numbers from Parquet; or, from a sheet, objects that are either.
 Cells = NDArray[Any]
+# No cell holds this character.
+JOINT = "\0"
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,17 @@ class Grid:
 def texts(cells: Cells) -> list[str]:
     """Return cells as text."""
     return ["" if cell != cell else level_label(cell) for cell in cells.tolist()]
+
+
+def as_cell(value: Any) -> float | str:
+    """Return a typed value as a cell: a float stays a number, and anything else becomes stripped text."""
+    return value if isinstance(value, float) else str(value).replace(JOINT, "").strip()
+
+
+def _text_cells(cells: Cells) -> list[str]:
+    if cells.dtype.kind == "T":
+        return cells.tolist()
+    return [cell for cell in cells if isinstance(cell, str)] if cells.dtype.kind == "O" else []
 
 
 def name_key(name: str) -> str:
@@ -63,6 +76,11 @@ class RawTable:
             name = texts(self.columns[0])[sample]
             return f"row {self.rows[column]} ({self.names[column]!r}), column {name!r}"
         return f"row {self.rows[sample]}, column {self.names[column]!r}"
+
+    @cached_property
+    def joined(self) -> list[str]:
+        """The text cells of each column in one string, which is far quicker to search than the cells."""
+        return [JOINT.join(_text_cells(cells)) for cells in self.columns]
 
     @cached_property
     def _by_key(self) -> dict[str, list[int]]:

@@ -10,11 +10,11 @@ import pandas as pd
 from sparsemble._core.text_columns import MAX_LEVELS, are_meant_as_numbers
 from sparsemble._typing import Floats
 from sparsemble.exceptions import DataError
-from sparsemble.io._tables.cells import RawTable, texts
+from sparsemble.io._tables.cells import JOINT, RawTable, texts
 from sparsemble.io._tables.numbers import NumberReader, is_number
 
 _TRUTH = {"true": True, "false": False}
-_PADDED_CODE = re.compile(r"0\d+")
+_PADDED_CODE = re.compile(rf"{JOINT}0\d+(?:{JOINT}|$)")
 
 
 class ColumnReader:
@@ -28,7 +28,7 @@ class ColumnReader:
         """Return the columns x samples matrix of numbers, with infinity where a cell is not one."""
         values = np.empty((len(columns), self.table.n_samples))
         for position, j in enumerate(columns):
-            values[position] = self.numbers.read(self.table.columns[j])
+            values[position] = self.numbers.read(self.table, j)
         return values
 
     def labels(self, column: int) -> list[str | None]:
@@ -54,8 +54,8 @@ class ColumnReader:
 
     def has_padded_codes(self, column: int) -> bool:
         """Return whether a column of whole numbers is written with leading zeros, as codes are."""
-        cells = set(self.table.columns[column].tolist())
-        return any(isinstance(cell, str) and _PADDED_CODE.fullmatch(cell) for cell in cells)
+        text = self.table.joined[column]
+        return "." not in text and bool(_PADDED_CODE.search(JOINT + text))
 
     def is_meant_as_numbers(self, column: int, values: Floats) -> bool:
         """Return whether a column with cells that are not numbers holds measurements all the same."""

@@ -7,12 +7,13 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables import options as limits
-from sparsemble.io._tables.cells import Grid
+from sparsemble.io._tables.cells import JOINT, Grid
 from sparsemble.io._tables.numbers import is_number
 from sparsemble.io._tables.options import ReadOptions, check_limit, check_shape
 
@@ -66,7 +67,7 @@ def read_lines(data: bytes, encoding: str | None, notes: list[str]) -> list[str]
             "file, or add --encoding utf-16-le."
         )
     # Fixed-width exports pad with NUL.
-    return text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return text.replace(JOINT, "").replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
 def find_separator(lines: list[str]) -> str:
@@ -84,19 +85,27 @@ def find_separator(lines: list[str]) -> str:
 
 def _score(sample: list[str], separator: str) -> tuple[bool, int, int]:
     try:
-        records = [next(_records([line], separator)) for line in sample]
+        records = [_split(line, separator)[0] for line in sample]
     except csv.Error:
         return False, -1, 0
     widths = Counter(len(record) for record in records if len(record) > 1)
     agreeing = max(widths.values(), default=0)
-    numbers = sum(is_number(cell.strip()) for record in records for cell in record[:_SAMPLE_CELLS])
+    numbers = sum(is_number(cell) for record in records for cell in record[:_SAMPLE_CELLS])
     return agreeing > 0 and 2 * agreeing >= len(sample), numbers, agreeing
 
 
-def _records(lines: Iterable[str], separator: str) -> "csv._reader":  # type: ignore[name-defined]
+def _split(line: str, separator: str, following: Iterable[str] = ()) -> tuple[list[str], int]:
+    """Return the stripped cells of a record, and its number of lines: quotes may span `following` ones."""
+    if '"' in line:
+        lines: Iterable[str] = chain([line], following)
+        if separator == " ":
+            lines = (part.replace("\t", " ").strip() for part in lines)
+        reader = csv.reader((f"{part}\n" for part in lines), delimiter=separator, skipinitialspace=True)
+        return list(map(str.strip, next(reader))), reader.line_num
     if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    return csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
+        return line.split(), 1
+    is_bare = line.isascii() and " " not in line and (separator == "\t" or "\t" not in line)
+    return line.split(separator) if is_bare else list(map(str.strip, line.split(separator))), 1
 
 
 def read_grid(lines: list[str], separator: str, options: ReadOptions) -> Grid:
@@ -115,7 +124,7 @@ def read_grid(lines: list[str], separator: str, options: ReadOptions) -> Grid:
             check_shape(len(cells), len(record))
             narrow, cells = cells, np.empty((len(cells), len(record)), dtype="T")
             cells[: len(rows), : narrow.shape[1]] = narrow[: len(rows)]
-        cells[len(rows), : len(record)] = list(map(str.strip, record))
+        cells[len(rows), : len(record)] = record
         rows.append(row)
         lengths.append(len(record))
     return Grid(cells[: len(rows)], np.array(rows, dtype=np.int64), np.array(lengths, dtype=np.int64))
@@ -123,14 +132,15 @@ def read_grid(lines: list[str], separator: str, options: ReadOptions) -> Grid:
 
 def _numbered_records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     """Yield each record with the number of its first line. A stray quote must not swallow rows."""
-    reader, row = _records([*lines, ""], separator), 1
+    remaining, row = chain(lines, [""]), 1
     try:
-        for record in reader:
-            if reader.line_num > row and (reader.line_num > len(lines) or _holds_rows(record, separator)):
+        for line in remaining:
+            record, n_lines = _split(line, separator, remaining)
+            if n_lines > 1 and (row + n_lines > len(lines) + 1 or _holds_rows(record, separator)):
                 raise csv.Error("a quotation mark is not closed")
-            if record:
+            if line and record:
                 yield row, record
-            row = reader.line_num + 1
+            row += n_lines
     except csv.Error as error:
         raise DataError(
             f"Row {row} cannot be read: {error}. Check its quotation marks, or leave it out with "

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from sparsemble._typing import Floats
 from sparsemble.exceptions import DataError
-from sparsemble.io._tables.cells import Cells, RawTable
+from sparsemble.io._tables.cells import JOINT, RawTable
 
 GAPS = frozenset(
     {"", ".", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "NaT", "<NA>", "NULL", "#N/A", "#NA"}
@@ -17,7 +18,7 @@ GAPS = frozenset(
 _GAPS_AMONG_NUMBERS = frozenset(
     {gap.casefold() for gap in GAPS} | {"none", "missing", "n.a.", "?", "-", "--", "\u2013", "\u2014"}
 )
-_TYPOGRAPHY = str.maketrans("\u2212\u00a0\u202f\u2009\u2019\uff0e", "-   '.")
+_TYPOGRAPHY = str.maketrans("\u2212\uff0d\u00a0\u202f\u2009\u2019\uff0e", "--   '.")
 _OTHER_MARK = {".": ",", ",": "."}
 _NUMBER = {
     mark: re.compile(
@@ -26,12 +27,22 @@ _NUMBER = {
     )
     for mark, other in _OTHER_MARK.items()
 }
+_HUGE = re.compile("[0-9]{19}")
 _TO_PLAIN = {mark: str.maketrans(mark, ".", f"{other} '") for mark, other in _OTHER_MARK.items()}
 
 
 def _parse(cell: str, decimal: str) -> float | None:
     cell = cell.translate(_TYPOGRAPHY)
     return float(cell.translate(_TO_PLAIN[decimal])) if _NUMBER[decimal].fullmatch(cell) else None
+
+
+def _parse_plain(joined: str) -> Floats:
+    """Return numbers written as a program writes them, at the speed of C. Counts are quicker still."""
+    are_counts = "." not in joined and joined.replace(JOINT, "").isdecimal() and not _HUGE.search(joined)
+    values = np.loadtxt(
+        [joined], np.int64 if are_counts else np.float64, comments=None, delimiter=JOINT, ndmin=1
+    )
+    return values.astype(np.float64, copy=False)
 
 
 def is_number(cell: str) -> bool:
@@ -48,28 +59,30 @@ class NumberReader:
         self._as_nan = dict.fromkeys(self.gaps, "nan")
         self._gap_codes = [code for gap in self.gaps if (code := _parse(gap, decimal)) is not None]
 
-    def read(self, cells: Cells) -> Floats:
-        """Return cells as numbers, with NaN for a gap and infinity for whatever is neither."""
+    def read(self, table: RawTable, column: int) -> Floats:
+        """Return a column as numbers, with NaN for a gap and infinity for whatever is neither."""
+        cells = table.columns[column]
         if cells.dtype.kind == "T":
-            values = self._read_text(cells.tolist())
+            values = self._read_text(table.joined[column])
         elif cells.dtype.kind == "O":
             is_text = np.array([isinstance(cell, str) for cell in cells])
             values = np.where(is_text, 0.0, cells).astype(np.float64)
-            values[is_text] = self._read_text(cells[is_text].tolist())
+            values[is_text] = self._read_text(table.joined[column])
         else:
             values = cells.astype(np.float64)
         for code in self._gap_codes:
             values[values == code] = np.nan
         return values
 
-    def _read_text(self, cells: list[str]) -> Floats:
-        joined = "\0".join(map(self._as_nan.get, cells, cells))  # type: ignore[arg-type]
-        # Python would read the label 1_2 as 12.
-        if "_" not in joined and _OTHER_MARK[self.decimal] not in joined:
-            try:
-                return np.fromiter(map(float, joined.replace(",", ".").split("\0")), np.float64, len(cells))
-            except ValueError:
-                pass
+    def _read_text(self, joined: str) -> Floats:
+        if joined and _OTHER_MARK[self.decimal] not in joined:
+            plain = joined.replace(",", ".")
+            with suppress(ValueError):
+                return _parse_plain(plain)
+            with suppress(ValueError):
+                cells = plain.split(JOINT)
+                return _parse_plain(JOINT.join([self._as_nan.get(cell, cell) for cell in cells]))
+        cells = joined.split(JOINT)
         known = {cell: self._read_cell(cell) for cell in set(cells)}
         return np.array([known[cell] for cell in cells], dtype=np.float64)
 
@@ -87,10 +100,10 @@ def find_decimal(table: RawTable, columns: Sequence[int]) -> str:
     """
     doubtful = None
     for j in columns:
-        if table.columns[j].dtype.kind not in "TO":
+        text = table.joined[j]
+        if "." not in text and "," not in text:
             continue
-        cells = table.columns[j].tolist()
-        marked = {cell for cell in cells if isinstance(cell, str) and ("." in cell or "," in cell)} - GAPS
+        marked = {cell for cell in text.split(JOINT) if "." in cell or "," in cell} - GAPS
         readable = {mark: {cell for cell in marked if _parse(cell, mark) is not None} for mark in _NUMBER}
         if 2 * len(readable["."] | readable[","]) <= len(marked):
             continue
@@ -98,7 +111,7 @@ def find_decimal(table: RawTable, columns: Sequence[int]) -> str:
             return max(readable, key=lambda mark: len(readable[mark]))
         unclear = {cell for cell in readable["."] if "," in cell or not table.expects_point}
         if unclear and doubtful is None:
-            doubtful = next((i, j) for i, cell in enumerate(cells) if cell in unclear)
+            doubtful = next((i, j) for i, cell in enumerate(table.columns[j]) if cell in unclear)
     if doubtful is not None:
         cell = table.columns[doubtful[1]][doubtful[0]]
         raise DataError(

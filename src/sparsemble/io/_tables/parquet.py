@@ -5,7 +5,7 @@ import pandas as pd
 
 from sparsemble._core.text_columns import level_label
 from sparsemble.exceptions import DataError
-from sparsemble.io._tables.cells import Cells, RawTable
+from sparsemble.io._tables.cells import Cells, RawTable, as_cell
 from sparsemble.io._tables.options import check_shape
 
 
@@ -36,4 +36,4 @@ def _cells(values: pd.Series) -> Cells:
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiu":
         return values.to_numpy()
     cells = values.astype(object).where(values.notna(), "")
-    return np.array([cell if isinstance(cell, float) else str(cell).strip() for cell in cells], dtype=object)
+    return np.array(list(map(as_cell, cells)), dtype=object)

@@ -69,8 +69,17 @@ class _Typing:
 
     def _columns_to_examine(self, values: Floats) -> list[int]:
         """Return every column but those of plain measurements, which are most of a wide table."""
-        is_plain = (np.floor(values) < values).any(axis=1) & ~np.isinf(values).any(axis=1)
-        return sorted({0, *self.factors, *self.roles.values(), *np.flatnonzero(~is_plain).tolist()})
+        is_odd = np.isinf(values).any(axis=1) | np.isnan(values).all(axis=1)
+        named = {0, *self.factors, *self.roles.values()}
+        return [
+            j
+            for j, name in enumerate(self.table.names)
+            if is_odd[j]
+            or j in named
+            or has_id_name(name)
+            or _DATE_NAME.fullmatch(name)
+            or self.reader.has_padded_codes(j)
+        ]
 
     def _examine(self, j: int, values: Floats) -> Any:
         """Return a column with its type, or None if it is no variable."""
@@ -90,7 +99,7 @@ class _Typing:
 
     def _numbers(self, j: int, values: Floats) -> Any:
         name, seen = self.table.names[j], values[~np.isnan(values)]
-        if j == self.roles.get("target") or not _is_whole(values):
+        if j == self.roles.get("target") or (np.floor(seen) < seen).any():
             return values
         if not len(seen):
             self.remarks["No values in {}."].append(name)
@@ -140,7 +149,3 @@ class _Typing:
                 )
                 self.notes.append(f"Took {name} as the sample identifiers; --id names another.")
         return column
-
-
-def _is_whole(values: Floats) -> bool:
-    return not (np.floor(values) < values).any()

@@ -4,7 +4,6 @@ import io
 import re
 import zipfile
 import zlib
-from typing import Any
 
 import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -12,7 +11,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from sparsemble._settings import list_names
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables import options as limits
-from sparsemble.io._tables.cells import Grid, name_key
+from sparsemble.io._tables.cells import Grid, as_cell, name_key
 from sparsemble.io._tables.options import ReadOptions, check_limit, check_shape
 
 _DIMENSION = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
@@ -32,14 +31,10 @@ def read_grid(data: bytes, options: ReadOptions, notes: list[str]) -> Grid:
     first_row, first_column = sheet.start or (0, 0)
     cells = np.full((sheet.height, first_column + sheet.width), "", dtype=object)
     for i, record in enumerate(sheet.to_python()):
-        cells[i, first_column:] = [cell if type(cell) in (float, int) else _as_text(cell) for cell in record]
+        cells[i, first_column:] = list(map(as_cell, record))
     rows = np.arange(len(cells)) + first_row + 1
     kept = ~np.isin(rows, options.skip_rows)
     return Grid(cells[kept], rows[kept], np.full(kept.sum(), cells.shape[1]))
-
-
-def _as_text(cell: Any) -> str:
-    return str(cell).strip()
 
 
 def _check_declared_size(data: bytes) -> None:
