@@ -53,9 +53,9 @@ def meet_another_process(folder, task):
     return os.getpid()
 
 
-def row_sum_after_a_death(X, marker, fatal_row, row):
-    """End this worker abruptly, the first time that it meets `fatal_row`."""
-    if row == fatal_row and not marker.exists():
+def row_sum_after_a_death(X, marker, row):
+    """End this worker abruptly, unless an earlier one has ended so."""
+    if not marker.exists():
         marker.touch()
         os._exit(1)
     return row_sum(X, row)

@@ -1,12 +1,21 @@
 import os
 import socket
+import time
+from functools import partial
 
 import joblib
 import probes
+import psutil
 import pytest
+from click.testing import CliRunner
+from golden.make import mixed_table
+from sklearn.base import clone
 
-from sparsemble._parallel import run_tasks, using_cluster
-from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
+import sparsemble
+from sparsemble._parallel import reporting_progress, run_tasks, using_cluster
+from sparsemble.cli import main
+from sparsemble.exceptions import DataError, SettingError, SparsembleError, SparsembleWarning
+from sparsemble.io._model_file import model_text
 
 distributed = pytest.importorskip("distributed")
 
@@ -67,18 +76,62 @@ def test_warnings_and_errors_reach_the_caller(on_dask):
             list(run_tasks(probes.fail_on_two, range(9)))
 
 
-def test_results_survive_a_worker_that_dies_midway(on_dask, rng, tmp_path):
-    X, marker = rng.normal(size=(20, 1000)), tmp_path / "died"
-    with on_dask():
-        sums = list(run_tasks(probes.row_sum_after_a_death, range(20), shared=(X, marker, 10)))
-    assert marker.exists()
-    assert sums == [row.sum() for row in X]
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        sparsemble.BestSplitRegressorCV(random_state=0),
+        sparsemble.RandomGLMRegressor(n_models=20, random_state=0),
+        sparsemble.ConditionedSubsetSelector(n_passes=30, random_state=0),
+        sparsemble.RandomSubsetSelector(n_subsets=300, random_state=0),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+@pytest.mark.filterwarnings("ignore::sparsemble.exceptions.SparsembleWarning")
+def test_a_fit_in_the_workers_equals_the_local_one(estimator, client, on_dask):
+    X, y = mixed_table(60, seed=0)
+    local = model_text(clone(estimator).fit(X, y))
+    with distributed.get_task_stream(client) as stream, on_dask():
+        assert model_text(clone(estimator).fit(X, y)) == local
+    assert any("sparsemble" in str(task["key"]) for task in stream.data)
+
+
+def test_a_command_gives_the_same_files_on_a_scheduler(cluster, client, tmp_path):
+    X, y = mixed_table(60, seed=0)
+    X.assign(y=y).to_csv(tmp_path / "data.csv", index=False)
+
+    def model_file(*flags):
+        arguments = ["fit", str(tmp_path / "data.csv"), "--target", "y", "--out", str(tmp_path), *flags]
+        assert CliRunner().invoke(main, arguments, catch_exceptions=False).exit_code == 0
+        return (tmp_path / "model.json").read_text()
+
+    with distributed.get_task_stream(client) as stream:
+        assert model_file("--scheduler", cluster.scheduler_address) == model_file()
+    assert len({task["worker"] for task in stream.data}) == 2
+
+
+def test_a_worker_with_another_release_is_refused(cluster, client, monkeypatch):
+    monkeypatch.setattr("sparsemble._parallel.cluster.__version__", "99")
+    with pytest.raises(SettingError, match="Install version 99"), using_cluster(cluster.scheduler_address):
+        pass
+
+
+def test_an_assessment_is_the_same_when_a_worker_is_killed_midway(client, on_dask):
+    assess = partial(sparsemble.assess, sparsemble.BestSplitRegressorCV(), *mixed_table(60, seed=0), cv=12)
+    local, victim = assess(random_state=0), psutil.Process(min(client.run(os.getpid).values()))
+
+    def kill_after_the_first_fold(label, done, total):
+        if done == 1:
+            victim.kill()
+
+    with on_dask(), reporting_progress(kill_after_the_first_fold):
+        assert list(assess(random_state=0).predictions) == list(local.predictions)
+    probes.wait_until(lambda: not victim.is_running())
 
 
 def test_results_survive_the_loss_of_the_only_copy_of_the_data(on_dask, rng, tmp_path):
     X, marker = rng.normal(size=(1, 1000)), tmp_path / "died"
     with on_dask():
-        sums = list(run_tasks(probes.row_sum_after_a_death, [0], shared=(X, marker, 0)))
+        sums = list(run_tasks(probes.row_sum_after_a_death, [0], shared=(X, marker)))
     assert marker.exists()
     assert sums == [X.sum()]
 
@@ -89,6 +142,18 @@ def test_a_cluster_of_one_thread_still_does_the_work():
         using_cluster(cluster.scheduler_address),
     ):
         assert probes.place() not in set(run_tasks(probes.place, range(3)))
+
+
+def test_a_scheduler_that_stops_midway_is_reported():
+    with (
+        distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **LOOPBACK) as cluster,
+        using_cluster(cluster.scheduler_address),
+    ):
+        results = run_tasks(time.sleep, [0] + [0.2] * 50)
+        next(results)
+        cluster.close()
+        with pytest.raises(SparsembleError, match="scheduler stopped"):
+            list(results)
 
 
 def test_a_cluster_without_workers_is_reported():

@@ -3,9 +3,9 @@
 import shutil
 import sys
 import textwrap
-import time
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 import click
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 _LABEL_WIDTH = 12
 _QUIET_SECONDS = 1.0
+_REDRAW_SECONDS = 0.1
 _LOG_SECONDS = 5.0
+_ERASE_LINE = "\r\x1b[K"
 
 
 def _width() -> int:
@@ -35,7 +37,8 @@ def say(text: str = "", *, label: str = "", err: bool = False) -> None:
         break_long_words=False,
         break_on_hyphens=False,
     )
-    click.echo(paragraph, err=err)
+    # A note may come while a progress bar holds the line.
+    click.echo(_ERASE_LINE + paragraph if err and sys.stderr.isatty() else paragraph, err=err)
 
 
 def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -53,27 +56,49 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     Console(width=_width()).print(table)
 
 
+class _Progress:
+    """Shows each loop that outlasts a quiet spell, even while its first task is still running."""
+
+    def __init__(self) -> None:
+        self._in_place = sys.stderr.isatty()
+        self._lock = threading.Lock()
+        self._line = ""
+        self._is_drawn = False
+        self._timer: threading.Timer | None = None
+        self._delay = _QUIET_SECONDS
+
+    def update(self, label: str, done: int, total: int) -> None:
+        with self._lock:
+            self._line = f"{label} [{'#' * (20 * done // total):<20}] {done}/{total}" if done < total else ""
+            if not self._line:
+                self._erase()
+            elif self._timer is None:
+                self._timer = threading.Timer(self._delay, self._draw)
+                self._timer.daemon = True
+                self._timer.start()
+
+    def _draw(self) -> None:
+        with self._lock:
+            self._timer = None
+            if self._line:
+                self._erase()
+                click.echo(self._line, err=True, nl=not self._in_place)
+                self._is_drawn = self._in_place
+                self._delay = _REDRAW_SECONDS if self._in_place else _LOG_SECONDS
+
+    def _erase(self) -> None:
+        if self._is_drawn:
+            click.echo(_ERASE_LINE, err=True, nl=False)
+        self._is_drawn = False
+
+    def close(self) -> None:
+        self.update("", 0, 0)
+        if timer := self._timer:
+            timer.cancel()
+
+
 @contextmanager
 def progress_display() -> Iterator["ProgressListener"]:
     """Give a listener that shows long work on standard error: in place on a terminal, or else as a log."""
-    in_place = sys.stderr.isatty()
-    due, shown = time.monotonic() + _QUIET_SECONDS, False
-
-    def clear() -> None:
-        nonlocal shown
-        if shown and in_place:
-            click.echo("\r\x1b[K", err=True, nl=False)
-        shown = False
-
-    def listen(label: str, done: int, total: int) -> None:
-        nonlocal due, shown
-        clear()
-        if done < total and time.monotonic() >= due:
-            filled = 20 * done // total
-            click.echo(f"{label} [{'#' * filled:<20}] {done}/{total}", err=True, nl=not in_place)
-            due, shown = time.monotonic() + (0 if in_place else _LOG_SECONDS), True
-
-    try:
-        yield listen
-    finally:
-        clear()
+    with closing(_Progress()) as progress:
+        yield progress.update
