@@ -26,7 +26,7 @@ def page(model, table):
 
 def test_names_appear_as_typed_in_text_and_plots(page):
     for name in [*AWKWARD_NAMES, "site=$south$"]:
-        assert name in page.prose
+        assert name in page.prose or f"[{name}]" in page.prose
         assert name in page.plotted
     assert "Predicting <i>$y$</i>" in page.prose
     assert "From <my>.csv" in page.prose
@@ -68,7 +68,7 @@ def test_two_classes_get_roc_and_calibration(table):
     X, y = table[0], np.where(table[1] > 1, "<ill>", "$well$")
     model = BestSplitClassifier(shrinkage=0.3).fit(X, y)
     page = ParsedPage(fit_report(model, X, y, assessment=assess(model, X, y, random_state=0)))
-    assert {"ROC curve.", "Calibration.", "log odds of <ill>"} <= set(page.prose)
+    assert {"ROC curve.", "Calibration.", "log odds(the response = <ill>)"} <= set(page.prose)
 
 
 def test_a_spoilt_row_is_named(table):

@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from sparsemble import BestSplitRegressor, BestSplitRegressorCV, assess, report, stability
-from sparsemble.exceptions import SettingError
+from sparsemble.exceptions import DataError, SettingError
 
 
 @pytest.fixture
@@ -76,8 +76,21 @@ def test_influence_is_cooks_distance_by_deletion(data):
     fitted = LinearRegression().fit(X, y).predict(X)
     refits = [LinearRegression().fit(np.delete(X, i, 0), np.delete(y, i)).predict(X) for i in range(len(y))]
     distances = ((fitted - refits) ** 2).sum(axis=1)
-    ax = report.plot_influence(ScreeningRegressor(size=8).fit(X, y), X, y)
-    np.testing.assert_allclose(ax.lines[0].get_ydata(), distances / distances.sum())
+    model = ScreeningRegressor(size=8).fit(X, y)
+    left_out = assess(model, X, y, cv=len(y))
+    for assessment in (None, left_out):
+        ax = report.plot_influence(model, X, y, assessment=assessment)
+        np.testing.assert_allclose(ax.lines[0].get_ydata(), distances / distances.sum())
+    with pytest.raises(DataError, match="other rows"):
+        report.plot_influence(model, X[1:], y[1:], assessment=left_out)
+
+
+def test_a_direction_that_shrinkage_removes_gives_no_influence(rng):
+    signal = rng.standard_normal(40)
+    X, y = signal[:, np.newaxis] + 1e-3 * rng.standard_normal((40, 5)), signal + rng.standard_normal(40)
+    X[0, 0] += 0.05
+    model = BestSplitRegressor(n_models=1, model_size=5, shrinkage=0.3).fit(X, y)
+    assert report.plot_influence(model, X, y).lines[0].get_ydata()[0] < 0.1
 
 
 def test_held_out_plots_show_the_assessment(data):

@@ -59,7 +59,7 @@ def comparison_report(
     methods, informative = _methods(comparison, error, seed), ranked["beats_mean"].any()
     rows = [] if y is None else [count(np.size(y), "row")]
     no_better = (
-        "Every method is no better than the mean, within two standard errors of their difference. "
+        "Every method is no better than the mean: none has a gain that is clear of chance. "
         "The order below may be chance."
     )
     failures = [f"{row.method} failed. {row.failure}" for row in table.itertuples() if row.failure]

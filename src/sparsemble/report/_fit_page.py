@@ -16,7 +16,7 @@ from sparsemble.evaluation import Assessment, Stability
 from sparsemble.evaluation._influence import influence_shares, unusual_share
 from sparsemble.evaluation._refit import Sample
 from sparsemble.exceptions import SettingError
-from sparsemble.report._fit_text import baseline_warning, error_name, fit_methods, stability_verdict
+from sparsemble.report._fit_text import baseline_warning, error_name, fit_methods, outcome, stability_verdict
 from sparsemble.report._held_out_plots import plot_calibration, plot_predictions, plot_roc
 from sparsemble.report._influence_plot import draw_influence, row_labels, unusual_rows
 from sparsemble.report._methods import describe_factors, describe_gaps, references, response_name
@@ -79,7 +79,7 @@ def fit_report(
             Section("Which model uses which variable", [_model_map(model, target)]),
             Section("Along the axis", profile_blocks(model)),
             Section("How sure is the choice of variables?", _stability(stability)),
-            Section("Predictions and unusual rows", _diagnostics(model, sample, assessment)),
+            Section("Predictions and unusual rows", _diagnostics(model, target, sample, assessment)),
             Section("The models", [model_errors(model, sample, assessment), *equations(model, target)]),
             Section("How the settings were chosen", _tuning(model)),
         ],
@@ -90,11 +90,11 @@ def fit_report(
 
 
 def _performance(model: Any, target: str, assessment: Assessment | None) -> str:
-    outcome = (
+    predicted = (
         f"whether {target} is {model.classes_[1]} or {model.classes_[0]}" if is_classifier(model) else target
     )
     opening = (
-        f"An ensemble of {count(len(model.model_weights_), 'model')} predicts {outcome} from "
+        f"An ensemble of {count(len(model.model_weights_), 'model')} predicts {predicted} from "
         f"{len(model.used_features_):,} of {count(model.n_features_in_, 'variable')}."
     )
     if assessment is None:
@@ -119,7 +119,7 @@ def _variables(model: Any, stability: Stability | None) -> str:
     if stability is not None:
         return f"{opening} {stability_verdict(stability)}"
     return (
-        f"{opening} That a variable sits in several models is not evidence that it matters: noise does too. "
+        f"{opening} That a variable sits in several models is not evidence that it matters: so does noise. "
         "Refitting with --stability shows which ones stand above chance."
     )
 
@@ -149,7 +149,7 @@ def _key_figures(model: Any, assessment: Assessment | None) -> list[tuple[str, s
 
 def _model_map(model: Any, target: str) -> Plot:
     change = (
-        f"the log odds of {model.classes_[1]}"
+        f"the log odds of {outcome(model, target)}"
         if is_classifier(model)
         else f"{target}, in standard deviations,"
     )
@@ -182,31 +182,33 @@ def _stability(stability: Stability | None) -> list[Block]:
     return blocks
 
 
-def _diagnostics(model: Any, sample: Sample | None, assessment: Assessment | None) -> list[Block]:
-    plots = [] if assessment is None else _held_out_plots(assessment)
+def _diagnostics(
+    model: Any, target: str, sample: Sample | None, assessment: Assessment | None
+) -> list[Block]:
+    plots = [] if assessment is None else _held_out_plots(assessment, outcome(model, target))
     if sample is None:
         return [plots] if plots else []
-    shares = influence_shares(model, sample)
+    shares = influence_shares(model, sample, assessment)
     unusual, limit = unusual_rows(shares), f"{unusual_share(len(shares)):.0%}"
     caption = (
-        "Each row's share of the total Cook's distance, which is large for a row that is both unusual in the "
-        f"chosen variables and badly fitted. {count(len(unusual), 'row') if len(unusual) else 'No row'} "
+        "Each row's share of the total Cook's distance, which is large for a row that is both unusual in "
+        "the chosen variables and badly predicted by the other rows. "
+        f"{count(len(unusual), 'row') if len(unusual) else 'No row'} "
         f"{'hold' if len(unusual) > 1 else 'holds'} more than {limit} (dashed)."
     )
     plots.append(Plot("Influential rows", caption, partial(draw_influence, shares, row_labels(sample))))
-    return [plots, _row_table(model, sample, shares)] if len(unusual) else [plots]
+    return [plots, _row_table(model, target, sample, shares)] if len(unusual) else [plots]
 
 
-def _held_out_plots(assessment: Assessment) -> list[Plot]:
+def _held_out_plots(assessment: Assessment, event: str) -> list[Plot]:
     if assessment.classes is None:
         caption = (
             "Each row is predicted by an ensemble that never saw it. Perfect predictions lie on the line."
         )
         return [Plot("Held-out predictions", caption, partial(plot_predictions, assessment))]
-    label = assessment.classes[1]
-    roc = f"How well held-out probabilities pick out {label}, over all cut-offs. Guessing follows the line."
+    roc = f"How well held-out probabilities pick out {event}, over all cut-offs. Guessing follows the line."
     calibration = (
-        f"The share of {label} among rows with similar held-out probabilities, with 95% intervals. "
+        f"How often {event} among rows with similar held-out probabilities, with 95% intervals. "
         "Probabilities that mean what they say lie on the line."
     )
     return [
@@ -215,10 +217,10 @@ def _held_out_plots(assessment: Assessment) -> list[Plot]:
     ]
 
 
-def _row_table(model: Any, sample: Sample, shares: Floats) -> Table:
+def _row_table(model: Any, target: str, sample: Sample, shares: Floats) -> Table:
     rows, labels = unusual_rows(shares)[:_MOST_ROWS], row_labels(sample)
     if is_classifier(model):
-        fitted = f"Fitted probability of {model.classes_[1]}"
+        fitted = f"Fitted probability of {outcome(model, target)}"
         observed = [str(model.classes_[int(code)]) for code in sample.y[rows]]
     else:
         fitted, observed = "Fitted", [figure(value, 4) for value in sample.y[rows]]
@@ -250,7 +252,7 @@ def _tuning(model: Any) -> list[Block]:
             " The lowest of many noisy errors is partly luck, so the guarded rule took the setting that "
             "predicts most like the good ones together."
         )
-    caption += " These errors guided the choice, and so understate the error on new rows."
+    caption += " These errors guided the choice, and so tend to understate the error on new rows."
     return [Plot("The tuning surface", caption, partial(plot_tuning, model))]
 
 

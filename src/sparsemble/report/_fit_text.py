@@ -20,6 +20,11 @@ def error_name(binary: bool) -> str:
     return "log loss" if binary else "mean squared error"
 
 
+def outcome(model: Any, target: str) -> str:
+    """Return what is predicted: the response or, with two classes, its taking the second."""
+    return f"{target} = {model.classes_[1]}" if hasattr(model, "classes_") else target
+
+
 def baseline_warning(assessment: Assessment | None) -> list[str]:
     """Return what must be said first if the model does not beat the mean, and otherwise nothing."""
     if assessment is None or assessment.beats_baseline:
@@ -85,7 +90,7 @@ def _method(model: Any) -> str:
         shrinkage = f"a ridge penalty of {model.shrinkage_:.3g} followed by rescaling"
         return (
             f"best split selection (Christidis et al., 2023), {_SEARCHES[model.search]}. Each model held at "
-            f"most {count(model.model_size_, 'variable')} and each variable sat in at most "
+            f"most {count(model.model_size_, 'term')} and each term sat in at most "
             f"{count(model.max_sharing_, 'model')}, with "
             f"{shrinkage if model.shrinkage_ else 'no shrinkage'}{tuned}"
         )

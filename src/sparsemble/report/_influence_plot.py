@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from sparsemble._typing import Floats, Ints, TableLike
+from sparsemble.evaluation import Assessment
 from sparsemble.evaluation._influence import influence_shares, unusual_share
 from sparsemble.evaluation._refit import Sample
 from sparsemble.report import _canvas as canvas
@@ -18,10 +19,17 @@ from sparsemble.report._point_labels import label_points
 _MOST_NAMED = 5
 
 
-def plot_influence(estimator: Any, X: TableLike, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
+def plot_influence(
+    estimator: Any,
+    X: TableLike,
+    y: ArrayLike,
+    *,
+    assessment: Assessment | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Draw each training row's share of the total influence, and mark those that are unusual.
 
-    Influence is Cook's distance, with each model's variables held fixed and shrinkage ignored.
+    Influence is Cook's distance, with the mean of a row's leverages in the single models.
 
     Parameters
     ----------
@@ -31,6 +39,8 @@ def plot_influence(estimator: Any, X: TableLike, y: ArrayLike, *, ax: Axes | Non
         The rows that it was fitted to.
     y : array-like of shape (n_samples,)
         Their response.
+    assessment : Assessment, default=None
+        What `assess` returned for them. Without it, a row that steers the choice of variables can go unseen.
     ax : matplotlib Axes, default=None
         Where to draw. By default, on a new figure that pyplot does not manage.
 
@@ -39,7 +49,7 @@ def plot_influence(estimator: Any, X: TableLike, y: ArrayLike, *, ax: Axes | Non
     matplotlib Axes
     """
     sample = Sample.read(check_ensemble(estimator), X, y, None)
-    return draw_influence(influence_shares(estimator, sample), row_labels(sample), ax)
+    return draw_influence(influence_shares(estimator, sample, assessment), row_labels(sample), ax)
 
 
 def row_labels(sample: Sample) -> pd.Index:

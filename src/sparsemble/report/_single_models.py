@@ -10,7 +10,7 @@ from sparsemble._typing import Floats, TableLike
 from sparsemble.evaluation import Assessment
 from sparsemble.evaluation._assess import row_errors
 from sparsemble.evaluation._refit import Sample
-from sparsemble.report._fit_text import error_name
+from sparsemble.report._fit_text import error_name, outcome
 from sparsemble.report._page import Block, Equation, Table
 
 _MOST_MODELS, _MOST_TERMS = 10, 40
@@ -48,8 +48,13 @@ def model_errors(model: Any, sample: Sample | None, assessment: Assessment | Non
 def equations(model: Any, target: str) -> list[Block]:
     """Return the equation of the ensemble, and of each model."""
     models = model._ensemble.models
-    names, scales = model.coef_names_[models.columns], model._imputer.scaling.scale[models.columns]
-    response = f"log odds of {model.classes_[1]}" if is_classifier(model) else target
+    is_level = np.isin(model._recipe.owners[models.columns], list(model._recipe.levels))
+    names = [
+        f"[{name}]" if level else name
+        for name, level in zip(model.coef_names_[models.columns], is_level, strict=True)
+    ]
+    scales = model._imputer.scaling.scale[models.columns]
+    response = f"log odds({outcome(model, target)})" if is_classifier(model) else target
 
     def equation(title: str, intercept: float, coefs: Floats) -> Equation:
         order = np.argsort(-np.abs(coefs) * scales, kind="stable")[: np.count_nonzero(coefs)]
@@ -59,15 +64,17 @@ def equations(model: Any, target: str) -> list[Block]:
             terms.append((f"+ {count(len(order) - _MOST_TERMS, 'smaller term')}", ""))
         return Equation(title, response, terms)
 
-    blocks: list[Block] = [
+    guide = (
         "The equations are in the data's own units, with the largest effects first. Their coefficients are "
-        "rounded: predict from the model file.",
-        equation("Ensemble", model.intercept_, model.model_weights_ @ models.coefs),
-    ]
-    if len(models.coefs) > 1:
-        singles = zip(models.intercepts, models.coefs[:_MOST_MODELS], strict=False)
-        blocks += [equation(f"Model {g + 1}", *single) for g, single in enumerate(singles)]
-    return blocks
+        "rounded: predict from the model file."
+    )
+    if is_level.any():
+        guide += " A term in brackets is 1 for that level, and otherwise 0."
+    ensemble = equation("Ensemble", model.intercept_, model.model_weights_ @ models.coefs)
+    if np.allclose(models.coefs, models.coefs[0], rtol=1e-5, atol=0):
+        return [guide + " The models are all the same." * (len(models.coefs) > 1), ensemble]
+    singles = zip(models.intercepts, models.coefs[:_MOST_MODELS], strict=False)
+    return [guide, ensemble, *(equation(f"Model {g + 1}", *single) for g, single in enumerate(singles))]
 
 
 def _signed(value: float) -> str:
