@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sparsemble._kernels.jit import kernel
-from sparsemble._kernels.sweep import sweep
+from sparsemble._kernels.sweep import COLLINEAR, sweep
 from sparsemble._typing import Floats, Ints
 
 # Each round shrinks the error of the start by about the share of missing information.
@@ -59,15 +59,14 @@ def cross_products(rows: Floats) -> Floats:
 
 
 @kernel
-def fit_precision(instance: Floats, with_response: bool) -> Floats:
-    """Return the precision matrix of a Gaussian fitted to a completed instance, with or without y.
+def fit_precision(instance: Floats, size: int) -> Floats:
+    """Return the precision matrix of a Gaussian fitted to an instance's first `size` columns.
 
     A ridge, negligible unless the columns are nearly as many as the rows, keeps the fit from
     interpolating. Residual variances allow for the degrees of freedom spent.
     """
     n, width = instance.shape
-    size = width if with_response else width - 1
-    ridge = size**3 / n**2
+    ridge = max(size**3 / n**2, 10 * COLLINEAR * n)
     matrix = cross_products(instance)
     for a in range(1, size):
         matrix[a, a] += ridge
@@ -83,10 +82,12 @@ def fit_precision(instance: Floats, with_response: bool) -> Floats:
 
 
 @kernel
-def redraw_gaps(instance: Floats, table: Table, chosen: Ints, precision: Floats, rng: Generator) -> None:
-    """Draw each missing cell in turn from its distribution given the rest of its row."""
+def redraw_gaps(
+    instance: Floats, table: Table, chosen: Ints, first: int, precision: Floats, rng: Generator
+) -> None:
+    """Draw each missing cell of the columns ``chosen[first:]`` in turn, given the rest of its row."""
     gap_starts, gap_rows = table.gap_starts, table.gap_rows
-    for a in range(1, len(chosen) + 1):
+    for a in range(first + 1, len(chosen) + 1):
         variance = 1.0 / precision[a, a]
         spread = np.sqrt(variance)
         for gap in range(gap_starts[chosen[a - 1]], gap_starts[chosen[a - 1] + 1]):
@@ -106,7 +107,8 @@ def imputed_instance(table: Table, chosen: Ints, rng: Generator) -> Floats:
             instance[table.gap_rows[gap], a + 1] = 0.0
     if count_gaps(table, chosen):
         for _ in range(_IMPUTATION_ROUNDS):
-            redraw_gaps(instance, table, chosen, fit_precision(instance, True), rng)
+            # A literal argument would compile a second copy of the callee.
+            redraw_gaps(instance, table, chosen, np.int64(0), fit_precision(instance, len(chosen) + 2), rng)
     return instance
 
 

@@ -1,6 +1,6 @@
-"""The moves of a spike-and-slab sampler: toggles, exchanges, the slab's width, and the gaps.
+"""The moves of a spike-and-slab sampler: toggles, exchanges, and the slab's width.
 
-The sampler visits the places of a random order of the variables. An exchange also swaps the two
+The sampler visits the places of an order of the variables. An exchange also swaps the two
 variables' places, which makes it its own reverse, so that every move leaves the posterior unchanged.
 """
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sparsemble._kernels.instances import Table, count_gaps, fit_precision, gather_instance, redraw_gaps
+from sparsemble._kernels.instances import Table
 from sparsemble._kernels.jit import kernel
 from sparsemble._kernels.ridge_model import (
     RidgeModel,
@@ -21,7 +21,6 @@ from sparsemble._kernels.ridge_model import (
     refit,
     remove_columns,
 )
-from sparsemble._kernels.sweep import sweep
 from sparsemble._typing import Bools, Floats, Ints
 
 # The slab's variance, in units of the noise variance over n, is Pareto with index 1/2 on this range.
@@ -29,7 +28,7 @@ from sparsemble._typing import Bools, Floats, Ints
 MIN_SLAB = 10.0
 MAX_SLAB = 1e7
 # The least squared partial correlation at which an exchange is tried. Below it toggles mix as well.
-_MIN_CLOSENESS = 0.1
+MIN_CLOSENESS = 0.1
 
 
 class Walk(NamedTuple):
@@ -73,7 +72,7 @@ def _closest_position(model: RidgeModel, pivot: float) -> int:
     """
     size, inverse, projection = model.scalars[0].size, model.inverse, model.projection
     # Pivot times the inverse with the new column is pivot * inverse + projection projection'.
-    k, closeness = -1, _MIN_CLOSENESS
+    k, closeness = -1, MIN_CLOSENESS
     for a in range(size):
         square = projection[a] * projection[a]
         if square > closeness * (pivot * inverse[a, a] + square):
@@ -176,72 +175,3 @@ def update_slab(model: RidgeModel, columns: Floats, rng: Generator) -> None:
         if log_evidence(model) < bar:
             state.ridge = ridge
             refit(model, columns)
-
-
-@kernel
-def _link_response(model: RidgeModel, precision: Floats, rng: Generator) -> None:
-    """Add y to the precision matrix of an instance, through a posterior draw of the active regression."""
-    state, size = model.scalars[0], model.scalars[0].size
-    variance = state.rss / (2.0 * rng.standard_gamma(0.5 * (state.n_rows - 1)))
-    weights, covariance = np.zeros(len(precision)), np.empty((size, size))
-    weights[0], weights[-1] = rng.standard_normal() * np.sqrt(variance / state.n_rows), -1.0
-    for a in range(size):
-        weights[a + 1] = model.coefs[a]
-        for b in range(size):
-            covariance[a, b] = variance * model.inverse[a, b]
-    # Each coefficient is drawn given those before it.
-    for a in range(size):
-        if covariance[a, a] > 0.0:
-            shift = rng.standard_normal() / np.sqrt(covariance[a, a])
-            for b in range(a, size):
-                weights[b + 1] += shift * covariance[a, b]
-            sweep(covariance, a)
-    for a in range(len(weights)):
-        for b in range(len(weights)):
-            precision[a, b] += weights[a] * weights[b] / variance
-
-
-@kernel
-def _redraw_instance(model: RidgeModel, table: Table, chosen: Ints, rng: Generator) -> None:
-    """Redraw the gaps of the chosen columns, which begin with the active ones. Only those see y."""
-    state, columns, y = model.scalars[0], table.columns, table.y
-    instance = gather_instance(table, chosen)
-    precision = fit_precision(instance, np.bool_(False))
-    _link_response(model, precision, rng)
-    redraw_gaps(instance, table, chosen, precision, rng)
-    state.clock += 1
-    for a in range(len(chosen)):
-        j, shift = chosen[a], 0.0
-        if table.gap_starts[j] == table.gap_starts[j + 1]:
-            continue
-        for gap in range(table.gap_starts[j], table.gap_starts[j + 1]):
-            i = table.gap_rows[gap]
-            shift += (instance[i, a + 1] - columns[j, i]) / len(y)
-            columns[j, i] = instance[i, a + 1]
-        squares = with_y = 0.0
-        for i in range(len(y)):
-            columns[j, i] -= shift
-            squares += columns[j, i] * columns[j, i]
-            with_y += columns[j, i] * y[i]
-        model.squares[j], model.with_y[j], model.checked[j] = squares, with_y, -1
-        if a < state.size:
-            model.changed[a] = state.clock
-    refit(model, columns)
-
-
-@kernel
-def visit_with_gaps(model: RidgeModel, table: Table, walk: Walk, subset_size: int, rng: Generator) -> None:
-    """Visit every place, subset by subset, after redrawing the gaps of the subset and of the members."""
-    chosen = np.empty(len(table.columns), dtype=np.int64)
-    for start in range(0, len(walk.order), subset_size):
-        stop, count = min(start + subset_size, len(walk.order)), model.scalars[0].size
-        for a in range(count):
-            chosen[a] = model.active[a]
-        for variable in walk.order[start:stop]:
-            if not walk.is_member[variable]:
-                for j in range(table.starts[variable], table.starts[variable + 1]):
-                    chosen[count] = j
-                    count += 1
-        if count_gaps(table, chosen[:count]):
-            _redraw_instance(model, table, chosen[:count], rng)
-        visit(model, table, walk, start, stop, rng)

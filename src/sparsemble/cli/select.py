@@ -8,6 +8,7 @@ import click
 from sparsemble._text import count, enumerate_names, figure, percent
 from sparsemble.cli._console import say, show_table
 from sparsemble.cli._data import Source, load_training, training_table
+from sparsemble.cli._ensembles import column_names, naming_flags
 from sparsemble.cli._runtime import computes, out_option, seed_option, write_results
 from sparsemble.exceptions import SettingError
 
@@ -87,7 +88,6 @@ def select(
 
     selector = _build(method, {name: value for name, value in settings.items() if value is not None})
     table = load_training(source)
-    forced = [name for names in always_include for name in _names(names, table.X.columns)]
     if table.is_binary:
         first, second = sorted(table.y.unique())
         coding = f"0 for {first} and 1 for {second}"
@@ -98,15 +98,13 @@ def select(
     if table.groups is not None:
         say("Only --threshold cv uses the groups. Frequencies treat the rows as independent.", label="Groups")
     out.mkdir(parents=True, exist_ok=True)
-    selector.set_params(always_include=forced or None, random_state=seed).fit(table.X, table.y, table.groups)
+    selector.set_params(always_include=column_names(always_include, table.X.columns), random_state=seed)
+    with naming_flags():
+        selector.fit(table.X, table.y, table.groups)
     variables = selector.summary()
     _show(selector, variables)
     model = model_text(selector, target=str(table.y.name))
     write_results(out, {"model.json": model, "variables.csv": csv_text(variables)})
-
-
-def _names(text: str, columns: "pd.Index") -> list[str]:
-    return [text] if text in columns else [name.strip() for name in text.split(",")]
 
 
 def _build(method: str, settings: dict[str, Any]) -> Any:

@@ -152,10 +152,11 @@ class RandomSubsetSelector(FrequencySelector):
         size = min(size, n_free)
         refuse_too_few_variables(rule, size)
         narrowest = int(np.sort(design.widths[design.free])[:size].sum())
-        if design.n_rows < (needed := rule.rows_needed(narrowest, n_forced)):
+        available = design.n_rows if impute else _most_complete_rows(design, size)
+        if available < (needed := rule.rows_needed(narrowest, n_forced)):
             raise SettingError(
-                f"This selector needs {needed} rows for subsets of {size}, and there are {design.n_rows}. "
-                "Use smaller subsets or another selector, or add rows."
+                f"This selector needs {needed} rows for subsets of {size}, and none can have more than "
+                f"{available}{'' if impute else ' complete rows'}. Use smaller subsets or another selector."
             )
         return size, count or plan_n_subsets(n_free, size)
 
@@ -234,6 +235,13 @@ def _default_size(design: SelectionDesign, rule: Rule, impute: bool, n_forced: i
     )
     # Imputation can do without complete rows, and one variable alone is no subset.
     return max(size, 2) if impute and design.has_gaps else size
+
+
+def _most_complete_rows(design: SelectionDesign, size: int) -> int:
+    """Return the number of rows that have the forced variables and at least `size` others."""
+    observed = ~np.isnan(design.table.columns)
+    forced, free = (observed[design.table.starts[variables]] for variables in (design.forced, design.free))
+    return int(np.count_nonzero(forced.all(axis=0) & (free.sum(axis=0) >= size)))
 
 
 def _explain_failure(

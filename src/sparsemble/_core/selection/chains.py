@@ -7,7 +7,8 @@ import numpy as np
 from sparsemble._core.selection.design import SelectionDesign
 from sparsemble._kernels.instances import Table
 from sparsemble._kernels.ridge_model import RidgeModel, add_columns, empty_model
-from sparsemble._kernels.spike_slab import MIN_SLAB, Walk, update_slab, visit, visit_with_gaps
+from sparsemble._kernels.spike_slab import MIN_SLAB, Walk, update_slab, visit
+from sparsemble._kernels.spike_slab_gaps import visit_with_gaps
 from sparsemble._typing import Floats, Ints
 
 _N_CHECKPOINTS = 20

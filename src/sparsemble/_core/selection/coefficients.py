@@ -38,7 +38,9 @@ def _completions(design: SelectionDesign, columns: Ints, rng: np.random.Generato
         instance = imputed_instance(design.table, columns, rng)
         for _ in range(_N_IMPUTATIONS):
             for _ in range(_ROUNDS_BETWEEN):
-                redraw_gaps(instance, design.table, columns, fit_precision(instance, True), rng)
+                redraw_gaps(
+                    instance, design.table, columns, 0, fit_precision(instance, len(columns) + 2), rng
+                )
             yield instance[:, 1:-1]
 
 
