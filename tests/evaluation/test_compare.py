@@ -120,6 +120,21 @@ def test_a_method_that_fails_is_reported_and_the_rest_go_on(data):
     assert result.errors.shape == (6, 4)
 
 
+@pytest.mark.usefixtures("small_ensembles")
+@pytest.mark.parametrize("unit", [2.0**-40, 2.0**200])
+def test_units_do_not_handicap_the_trees(data, unit):
+    X, y = data
+    settings = {"methods": ["random-forest", "xgboost"], "cv": 2, "n_repeats": 1, "random_state": 0}
+    scaled = compare(X * unit, y * unit, **settings).errors / unit**2
+    pd.testing.assert_frame_equal(scaled, compare(X, y, **settings).errors)
+
+
+def test_a_class_of_two_leaves_inner_folds_with_one_class_and_no_method_fails(data):
+    methods = ["ridge", "pls", "stepwise", "lasso"]
+    result = compare(data[0], np.arange(48) < 2, methods=methods, n_repeats=1, random_state=0)
+    assert np.isfinite(result.errors).all(axis=None)
+
+
 def test_neither_workers_nor_other_methods_change_a_result(data):
     alone = compare(*data, methods=["lasso"], cv=2, random_state=1)
     together = compare(*data, methods=["pls", "lasso"], cv=2, n_jobs=2, random_state=1)
@@ -130,8 +145,10 @@ def test_bad_input_is_refused_before_any_method_runs(data):
     X, y = data
     with pytest.raises(DataError, match="infinite"):
         compare(np.where(X > 2, np.inf, X), y)
-    with pytest.raises(DataError, match="varies"):
-        compare(X, 0 * y)
+    with pytest.raises(DataError, match="same response"):
+        compare(X, y == y.max())
+    with pytest.raises(DataError, match="3 classes"):
+        compare(X, np.resize(["a", "b", "c"], len(y)))
     with pytest.raises(SettingError, match="Did you mean 'lasso'"):
         compare(X, y, methods=["laso"])
     with pytest.raises(SettingError, match="baseline"):

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge, enet_path
@@ -19,6 +19,7 @@ from sparsemble._base.inputs import as_frame, as_matrix
 from sparsemble._core.ensemble import LinearEnsemble, LinearModels
 from sparsemble._core.forward import ForwardSearch, with_fixed_columns
 from sparsemble._core.problem import Problem, TrainingData
+from sparsemble._core.scaling import standardise
 from sparsemble._typing import Floats, Ints, RandomState, TableLike
 from sparsemble.linear_model._template import EnsembleClassifier, EnsembleEstimator, EnsembleRegressor
 
@@ -44,6 +45,9 @@ def ridge_path(problem: Problem) -> LinearModels:
     if problem.loss.is_quadratic:
         ridge = Ridge(alpha=penalties, solver="svd").fit(X, np.tile(y[:, np.newaxis], len(penalties)))
         return LinearModels.from_dense(ridge.coef_, ridge.intercept_)
+    if np.ptp(y) == 0:
+        intercept = np.full(len(penalties), problem.loss.null_score(y))
+        return LinearModels.from_dense(np.zeros((len(penalties), X.shape[1])), intercept)
     # The solution lies in the span of the rows, which has few dimensions when the table is wide.
     left, lengths, axes = np.linalg.svd(X, full_matrices=False)
     logistic, coefs, intercepts = LogisticRegression(warm_start=True), [], []
@@ -110,7 +114,10 @@ class TunedPathClassifier(EnsembleClassifier, _TunedPath):
 
 
 class OnTable(TableEstimator):
-    """Gives a foreign estimator the design matrix of a table. It handles the gaps itself."""
+    """Gives a foreign estimator the design matrix of a table. It handles the gaps itself.
+
+    Trees work in single precision, with fixed tolerances, so columns and response are brought near size 1.
+    """
 
     def __init__(self, estimator: BaseEstimator) -> None:
         self.estimator = estimator
@@ -121,12 +128,14 @@ class OnTable(TableEstimator):
         self.estimator_ = clone(self.estimator)
         if len(design) > _MANY_ROWS and (n_trees := getattr(self.estimator_, "n_estimators", None)):
             self.estimator_.set_params(n_estimators=min(n_trees, _TREES_FOR_MANY_ROWS))
-        self.estimator_.fit(design, response)
+        self._x_units = _units(design)
+        self._y_unit = 1.0 if is_classifier(self.estimator) else _units(response[:, np.newaxis])[0]
+        self.estimator_.fit(design / self._x_units, response / self._y_unit)
         return self
 
     def predict(self, X: TableLike) -> Floats:
         """Return the estimator's predictions."""
-        return self.estimator_.predict(self._design(X))
+        return self.estimator_.predict(self._design(X)).astype(np.float64) * self._y_unit
 
     def predict_proba(self, X: TableLike) -> Floats:
         """Return the estimator's probabilities."""
@@ -137,12 +146,17 @@ class OnTable(TableEstimator):
         design = self._design(X).astype(np.float32)
         if not isinstance(self.estimator_, RandomForestRegressor):
             return np.empty((len(design), 0))
-        return np.column_stack([tree.predict(design) for tree in self.estimator_])
+        return np.column_stack([tree.predict(design) for tree in self.estimator_]) * self._y_unit
 
     def _design(self, X: TableLike) -> Floats:
         frame = as_frame(X)
-        return as_matrix(X) if frame is None else self._recipe.encode(frame)
+        return (as_matrix(X) if frame is None else self._recipe.encode(frame)) / self._x_units
 
     def _used_variables(self) -> Ints:
         importances: Any = getattr(self.estimator_, "feature_importances_", 0)
         return np.unique(self._recipe.owners[np.flatnonzero(np.nan_to_num(importances))])
+
+
+def _units(X: Floats) -> Floats:
+    """Return a power of 2 near each column's spread. Dividing by it rounds nothing."""
+    return np.ldexp(1.0, np.frexp(standardise(X)[1].scale)[1])

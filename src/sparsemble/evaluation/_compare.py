@@ -121,17 +121,20 @@ def compare(
     -------
     Comparison
     """
-    binary = pd.Series(np.ravel(y)).nunique() == 2 if binary is None else check_flag("binary", binary)
+    binary = _holds_labels(y) if binary is None else check_flag("binary", binary)
     mean = DummyClassifier() if binary else DummyRegressor()
     sample = Sample.read(mean, X, y, groups)
     # A fault of the table is raised here, once, and not taken for the failure of every method.
     OnTable(mean).fit(sample.X, sample.y)
-    if len(sample.y) < 4 or np.ptp(sample.y) == 0:
-        raise DataError("A comparison needs at least 4 rows, and a response that varies. Add more data.")
     estimators = _estimators(methods, classifiers() if binary else regressors())
     split_seed, fit_seed = task_seeds(random_state, 2)
     repeats = _repeated_splits(sample, cv, n_repeats, split_seed)
     splits = [split for repeat in repeats for split in repeat]
+    if any(np.ptp(sample.y[train]) == 0 for train, _ in splits):
+        raise DataError(
+            "A fold's training rows all have the same response, so no method can learn from them. "
+            "Add rows, or subjects, with other values."
+        )
 
     resamples = list(zip(splits, task_seeds(fit_seed, len(splits)), strict=True))
     tasks = [(name, *resample) for resample in resamples for name in estimators]
@@ -150,6 +153,11 @@ def compare(
     )
     table = _table(by_method, sample.units[np.concatenate([test for _, test in splits])])
     return Comparison(table=table, errors=errors[table["method"].tolist()], classes=sample.classes)
+
+
+def _holds_labels(y: ArrayLike) -> bool:
+    values = pd.Series(np.ravel(y)).dropna()
+    return values.nunique() == 2 or pd.to_numeric(values, errors="coerce").isna().all()
 
 
 def _estimators(methods: Any, known: dict[str, Any]) -> dict[str, Any]:

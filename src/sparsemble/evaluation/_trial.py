@@ -12,6 +12,7 @@ from sparsemble._core.folds import Split
 from sparsemble._typing import Floats, Ints
 from sparsemble.evaluation._assess import row_errors
 from sparsemble.evaluation._refit import Sample, refit
+from sparsemble.exceptions import DataError
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,7 @@ def run_trial(estimator: Any, sample: Sample, split: Split, seed: int) -> tuple[
         model = refit(estimator, sample, train, seed)
         seconds = time.thread_time() - start
         if model is None:
-            errors = row_errors(y, np.full(len(y), sample.y[train[0]]), binary=binary)
-            return Trial(errors, np.nan, np.empty(0, dtype=np.int64), seconds), None
+            raise DataError("The response is the same in all the training rows. Add more varied data.")
         predictions = model.predict_proba(X)[:, 1] if binary else np.ravel(model.predict(X))
         by_model = model.predict_models(X) if hasattr(model, "predict_models") else None
     if not np.isfinite(predictions).all():
