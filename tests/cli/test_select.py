@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from pages import ParsedPage
 
 from sparsemble import ConditionedSubsetSelector, load_model
 from sparsemble.cli import main
@@ -104,3 +105,9 @@ def test_a_bad_flag_is_refused_and_nothing_written(table, tmp_path, flags, messa
     assert result.exit_code == 2
     assert message in words(result)
     assert not list(tmp_path.glob("run/*"))
+
+
+def test_a_warning_reaches_the_terminal_and_heads_the_report(table, tmp_path):
+    result = select(table, tmp_path, "--method", "lasso", "--subset-size", "2", "--subsets", "2")
+    assert "were in no subset" in " ".join(result.stderr.split())
+    assert "were in no subset" in ParsedPage((tmp_path / "run/report.html").read_text("utf-8")).prose[3]

@@ -1,5 +1,6 @@
 """`sparsemble select`: which variables matter, and how sure that is."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from sparsemble.exceptions import SettingError
 if TYPE_CHECKING:
     import pandas as pd
 
+_GROUPS_NOTE = "Only --threshold cv uses the groups. Frequencies treat the rows as independent."
 _MOST_SELECTED, _RUNNERS_UP, _MOST_CLUSTERS = 30, 5, 6
 _OPTIONAL_FLAGS = {
     "n_passes": "--passes",
@@ -85,6 +87,7 @@ def select(
     """
     from sparsemble.io._csv_text import csv_text
     from sparsemble.io._model_file import model_text
+    from sparsemble.report import selection_report
 
     selector = _build(method, {name: value for name, value in settings.items() if value is not None})
     table = load_training(source)
@@ -96,15 +99,20 @@ def select(
             label="Response",
         )
     if table.groups is not None:
-        say("Only --threshold cv uses the groups. Frequencies treat the rows as independent.", label="Groups")
+        say(_GROUPS_NOTE, label="Groups")
     out.mkdir(parents=True, exist_ok=True)
     selector.set_params(always_include=column_names(always_include, table.X.columns), random_state=seed)
-    with naming_flags():
+    with naming_flags(), warnings.catch_warnings(record=True) as caught:
         selector.fit(table.X, table.y, table.groups)
+    cautions = list(dict.fromkeys(str(warning.message) for warning in caught))
+    for caution in cautions:
+        say(caution, label="Warning:", err=True)
     variables = selector.summary()
     _show(selector, variables)
     model = model_text(selector, target=str(table.y.name))
-    write_results(out, {"model.json": model, "variables.csv": csv_text(variables)})
+    notes = table.account if table.groups is None else [*table.account, _GROUPS_NOTE]
+    page = selection_report(selector, table.y, notes=notes, cautions=cautions)
+    write_results(out, {"model.json": model, "variables.csv": csv_text(variables), "report.html": page})
 
 
 def _build(method: str, settings: dict[str, Any]) -> Any:

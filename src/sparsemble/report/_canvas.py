@@ -26,6 +26,7 @@ INK, GREY, PALE = "#1f2933", "#7b8794", "#e4e7eb"
 CUT_OFF: dict[str, Any] = {"color": RED, "linewidth": 1, "linestyle": "--"}
 FONT_SIZE = 8.5
 FULL_WIDTH, HALF_WIDTH = 7.2, 3.6
+ROW_HEIGHT = 0.19
 
 _LONGEST_NAME = 40
 
@@ -64,7 +65,12 @@ def canvas(
 
 
 def named_rows(
-    ax: Axes | None, names: Sequence[str], *, row_height: float = 0.19, bottom: float = 0.5, top: float = 0.35
+    ax: Axes | None,
+    names: Sequence[str],
+    *,
+    row_height: float = ROW_HEIGHT,
+    bottom: float = 0.5,
+    top: float = 0.35,
 ) -> Axes:
     """Return axes with a labelled row for each name, the first at the top and at height 0."""
     labels, n_rows = [short(name) for name in names], max(len(names), 2)
