@@ -6,14 +6,14 @@ from collections.abc import Mapping
 import pandas as pd
 from matplotlib.figure import Figure
 
-from sparsemble.report._canvas import BLUE, GREY, INK, PALE, ROW_HEIGHT, as_typed, canvas, label_axes
+from sparsemble.report._canvas import BLUE, GREY, INK, PALE, as_typed, canvas, label_axes
 
 
 def box_plots_png(results: pd.DataFrame, measures: Mapping[str, str], *, highlighted: str) -> bytes:
     """Draw a panel for each measure, under its label. Methods are in order of the first one's median."""
     by_method = results.groupby("method")
     methods = by_method[next(iter(measures))].median().sort_values().index.tolist()
-    figure = Figure(figsize=(9, 0.7 + 1.3 * ROW_HEIGHT * len(methods)), dpi=120, layout="constrained")
+    figure = Figure(figsize=(9, 0.7 + 0.25 * len(methods)), dpi=120, layout="constrained")
     panels = figure.subplots(1, len(measures), sharey=True, squeeze=False)[0]
     for ax, (measure, label) in zip(panels, measures.items(), strict=True):
         drawn = canvas(ax).boxplot(
