@@ -1,6 +1,19 @@
-"""Entry point of ``python -m sparsemble``."""
+"""Entry point of ``sparsemble`` and ``python -m sparsemble``."""
+
+import atexit
+import gc
 
 from sparsemble.cli import main
 
-if __name__ == "__main__":
+
+def run() -> None:
+    """Run a command in a process of its own."""
+    # The libraries make many objects and little garbage. Searching those, on import and again at exit,
+    # would be a sixth of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     main(prog_name="sparsemble")
+
+
+if __name__ == "__main__":
+    run()
