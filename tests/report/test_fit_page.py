@@ -90,6 +90,13 @@ def test_each_method_describes_itself(table, name, settings, method):
     assert method in ParsedPage(fit_report(getattr(sparsemble, name)(**settings).fit(*table), *table)).text
 
 
+def test_the_methods_claim_only_the_tuning_and_grouping_that_happened(page, table):
+    fixed = BestSplitRegressorCV(model_size=2, max_sharing=1, shrinkage=0).fit(*table)
+    text = ParsedPage(fit_report(fixed, assessment=assess(fixed, *table, groups=np.arange(60) // 2))).text
+    assert ("cross-validation chose" in page.text, "stayed in one fold" in page.text) == (True, False)
+    assert ("cross-validation chose" in text, "stayed in one fold" in text) == (False, True)
+
+
 def test_a_loaded_model_gives_the_same_bytes_under_any_style(model, tmp_path):
     sparsemble.save_model(model, tmp_path / "model.json")
     with matplotlib.rc_context({"text.usetex": True, "axes.grid": True}):

@@ -42,7 +42,7 @@ def test_long_names_stay_apart_and_on_the_figure(n_variables, rng):
     ax = report.plot_model_map(ScreeningRegressor(size=500).fit(X, rng.standard_normal(20)))
     ax.figure.draw_without_rendering()
     boxes = [label.get_window_extent() for label in ax.get_yticklabels()]
-    assert len(set(row_labels(ax))) == min(n_variables, 30)
+    assert len(set(row_labels(ax))) == min(n_variables, 25)
     assert all(box.x0 >= 0 and box.count_overlaps(boxes) == 1 for box in boxes)
 
 

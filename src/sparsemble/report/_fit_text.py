@@ -7,6 +7,7 @@ import numpy as np
 from sparsemble._text import count, enumerate_names, figure
 from sparsemble.evaluation import Assessment, Stability
 from sparsemble.report._methods import estimator_call, software
+from sparsemble.report._tuning_plot import varied_settings
 
 _SEARCHES = {
     "swap": "with the models grown in turn and, under light shrinkage, refined by exchanging variables",
@@ -75,6 +76,8 @@ def fit_methods(model: Any, assessment: Assessment | None, stability: Stability 
             f"{count(assessment.folds.max() + 1, 'fold')}, with all scaling, imputation and tuning repeated "
             "inside each fold."
         )
+        if len(np.unique(assessment._units)) < len(np.unique(assessment.rows)):
+            sentences.append("All the rows of a subject stayed in one fold.")
     if stability is not None:
         sentences.append(
             f"We counted how often each variable was used in {stability.n_subsamples} refits on random "
@@ -85,7 +88,8 @@ def fit_methods(model: Any, assessment: Assessment | None, stability: Stability 
 
 
 def _method(model: Any) -> str:
-    tuned = "; these settings were chosen by cross-validation" if hasattr(model, "cv_results_") else ""
+    varied = list(varied_settings(model))
+    tuned = f"; cross-validation chose {enumerate_names(varied)}" if varied else ""
     if hasattr(model, "max_sharing_"):
         shrinkage = f"a ridge penalty of {model.shrinkage_:.3g} followed by rescaling"
         return (
@@ -95,7 +99,10 @@ def _method(model: Any) -> str:
             f"{shrinkage if model.shrinkage_ else 'no shrinkage'}{tuned}"
         )
     if hasattr(model, "diversity"):
-        alpha, diversity = (model.alpha_, model.diversity_) if tuned else (model.alpha, model.diversity)
+        alpha, diversity = (
+            getattr(model, "alpha_", model.alpha),
+            getattr(model, "diversity_", model.diversity),
+        )
         return (
             "split regularised regression (Christidis et al., 2019), with an L1 share of "
             f"{model.l1_ratio:g}. The elastic-net penalty was {alpha:.3g} and the diversity penalty "

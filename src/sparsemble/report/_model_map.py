@@ -14,8 +14,10 @@ from sparsemble.linear_model._template import EnsembleEstimator
 from sparsemble.report import _canvas as canvas
 from sparsemble.report._canvas import BLUE, GREY, PALE, RED, as_typed
 
-# Where the models' columns end and the ensemble's bars lie, as shares of the width.
-_MODELS_END, _BARS_START, _BARS_END = 0.58, 0.64, 0.9
+# Where the models' columns end and the ensemble's bars start, as shares of the width.
+_MODELS_END, _BARS_START = 0.58, 0.64
+# The points kept at the right for each bar's figure.
+_FIGURE_WIDTH = 42
 
 
 def check_ensemble(estimator: Any) -> EnsembleEstimator:
@@ -26,7 +28,7 @@ def check_ensemble(estimator: Any) -> EnsembleEstimator:
     return estimator
 
 
-def plot_model_map(estimator: Any, *, max_variables: int = 30, ax: Axes | None = None) -> Axes:
+def plot_model_map(estimator: Any, *, max_variables: int = 25, ax: Axes | None = None) -> Axes:
     """Draw which model uses which variable, and each variable's effect in the ensemble.
 
     A dot's area is the size of the standardised effect in that model. It is filled if the effect is
@@ -36,7 +38,7 @@ def plot_model_map(estimator: Any, *, max_variables: int = 30, ax: Axes | None =
     ----------
     estimator : ensemble
         A fitted or loaded ensemble.
-    max_variables : int, default=30
+    max_variables : int, default=25
         The most rows to draw. Those with the largest effects in the ensemble are kept.
     ax : matplotlib Axes, default=None
         Where to draw. By default, on a new figure that pyplot does not manage.
@@ -85,9 +87,10 @@ def _draw_dots(ax: Axes, positions: Floats, effects: Floats) -> None:
 
 def _draw_bars(ax: Axes, effects: Floats) -> None:
     low, high = min(effects.min(), 0), max(effects.max(), 0)
-    stretch = (_BARS_END - _BARS_START) / (high - low or 1)
+    width, height = canvas.size_in_points(ax)
+    stretch = max(1 - _BARS_START - _FIGURE_WIDTH / width, 0.05) / (high - low or 1)
     zero, rows = _BARS_START - low * stretch, range(len(effects))
-    thickness = min(7, 0.55 * canvas.size_in_points(ax)[1] / len(effects))
+    thickness = min(7, 0.55 * height / len(effects))
     colors = np.where(effects > 0, BLUE, RED).tolist()
     ax.hlines(rows, zero, zero + effects * stretch, colors=colors, linewidth=thickness)
     ax.vlines(zero, -0.7, len(effects) - 0.5, color=GREY, linewidth=0.6)
