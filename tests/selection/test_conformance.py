@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sparsemble import load_model, save_model
 from sparsemble.datasets import make_sparse_regression
-from sparsemble.exceptions import DataError, SettingError
+from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 from sparsemble.selection import (
     ConditionedSubsetSelector,
     KnockoffSelector,
@@ -113,7 +113,8 @@ def test_constant_and_empty_columns_keep_their_places_with_frequency_zero(select
     barely = np.r_[y[:3], np.full(147, np.nan)]
     useless = pd.DataFrame({"flat": 0.1, "empty": np.nan, "barely": barely, "one": "level"})
     expected = clone(selector).fit(table, y).selection_frequencies_
-    selector.fit(pd.concat([useless, table], axis=1), y)
+    with pytest.warns(SparsembleWarning, match=r"in no model: 'barely'\."):
+        selector.fit(pd.concat([useless, table], axis=1), y)
     np.testing.assert_array_equal(selector.selection_frequencies_, [0, 0, 0, 0, *expected])
     np.testing.assert_allclose(selector.missing_shares_[:3], [0, 1, 0.98])
 

@@ -75,6 +75,9 @@ class TableEstimator(BaseEstimator):
             self._recipe = ColumnRecipe(tuple(f"x{j}" for j in range(design.shape[1])))
         else:
             self._recipe = ColumnRecipe.learn(frame)
+            # If -999 was a gap in the training file, it must not be a number in a file of new rows.
+            if "gap_spellings" in frame.attrs:
+                self.gap_spellings_ = list(frame.attrs["gap_spellings"])
             if not len(self._recipe.owners):
                 raise DataError("The table has no column to predict from. Add a numeric or categorical one.")
             design = as_matrix(self._recipe.encode(frame), min_rows=2)

@@ -107,8 +107,7 @@ def imputed_instance(table: Table, chosen: Ints, rng: Generator) -> Floats:
             instance[table.gap_rows[gap], a + 1] = 0.0
     if count_gaps(table, chosen):
         for _ in range(_IMPUTATION_ROUNDS):
-            # A literal argument would compile a second copy of the callee.
-            redraw_gaps(instance, table, chosen, np.int64(0), fit_precision(instance, len(chosen) + 2), rng)
+            redraw_gaps(instance, table, chosen, 0, fit_precision(instance, len(chosen) + 2), rng)
     return instance
 
 

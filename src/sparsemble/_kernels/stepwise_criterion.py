@@ -36,7 +36,7 @@ def _try_toggle(matrix: Floats, first: int, active: Bools, floor: float) -> tupl
         for b in range(width):
             corner[a, b] = matrix[first + a, first + b]
     corner[width, width] = matrix[last, last]
-    change = _toggle(corner, np.int64(0), flags, floor)
+    change = _toggle(corner, 0, flags, floor)
     return corner[width, width], change
 
 

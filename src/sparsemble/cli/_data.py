@@ -40,6 +40,7 @@ _DATA = click.Argument(["data"], type=_FILE)
 _TRAINING_OPTIONS = [
     _option("--target", "COLUMN", "The response.", required=True),
     _option("--response", "FILE", "A second table that holds the response.", type=_FILE),
+    _option("--response-sheet", "NAME", "The sheet of that second table."),
     _option("--groups", "COLUMN", "The subject of each row; no split divides a subject."),
     _option("--categorical", "COLUMNS", "Read as factors.", multiple=True),
 ]
@@ -67,6 +68,7 @@ class Source:
     target: str | None = None
     groups: str | None = None
     response: Path | None = None
+    response_sheet: str | None = None
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,9 @@ def _passes_source(parameters: Sequence[click.Parameter]) -> Callable[[Command],
         @functools.wraps(command)
         def run(**options: Any) -> None:
             flags = {str(parameter.name): options.pop(str(parameter.name)) for parameter in parameters}
-            roles = {name: flags.pop(name, None) for name in ("target", "groups", "response")}
+            roles = {
+                name: flags.pop(name, None) for name in ("target", "groups", "response", "response_sheet")
+            }
             command(source=Source(flags.pop("data"), flags, **roles), **options)
 
         # Where click's own decorators collect a command's parameters, last first.
@@ -116,7 +120,12 @@ def load_training(source: Source) -> TrainingTable:
 
     options = ReadOptions(**source.reading)
     table = read_training(
-        source.path, options, target=source.target, groups=source.groups, response=source.response
+        source.path,
+        options,
+        target=source.target,
+        groups=source.groups,
+        response=source.response,
+        response_sheet=source.response_sheet,
     )
     frame, notes = _numbered(table.frame), table.notes
     if n_lacking := int(frame[table.target].isna().sum()):

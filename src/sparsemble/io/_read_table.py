@@ -20,6 +20,7 @@ def read_table(
     *,
     target: str | None = None,
     response: str | PathLike[str] | None = None,
+    response_sheet: str | int | None = None,
     model: TableEstimator | None = None,
     id: str | None = None,
     drop: str | Sequence[str] = (),
@@ -46,6 +47,8 @@ def read_table(
         The response. It stays a column of the result, and is never set aside.
     response : str or path, default=None
         A second table that holds `target`. It is joined on the sample identifiers.
+    response_sheet : str or int, default=None
+        The sheet of `response`, which may be the same workbook as `path`.
     model : fitted estimator, default=None
         For rows to predict: read this model's variables, each as it was read in training.
     id : str, default=None
@@ -57,7 +60,7 @@ def read_table(
     numeric : str or sequence of str, default=()
         Columns to read as numbers. Any other cell in them becomes a gap.
     na : str, number or sequence of them, default=()
-        More spellings of a gap, such as ``"ND"`` or ``-999``.
+        More spellings of a gap, such as ``"ND"`` or ``-999``. A model fitted on the result remembers them.
     sheet : str or int, default=None
         A sheet's name, or its number from 1. By default the largest.
     transpose : bool, default=False
@@ -108,7 +111,9 @@ def read_table(
             table = read_new_rows(Path(path), options, model)
         else:
             second = None if response is None else Path(response)
-            table = read_training(Path(path), options, target=target, response=second)
+            table = read_training(
+                Path(path), options, target=target, response=second, response_sheet=response_sheet
+            )
     except SparsembleError as error:
         error.add_note("In Python, a flag such as --skip-rows is the keyword skip_rows of read_table.")
         raise

@@ -119,8 +119,8 @@ def _variables(model: Any, stability: Stability | None) -> str:
     if stability is not None:
         return f"{opening} {stability_verdict(stability)}"
     return (
-        f"{opening} That a variable sits in several models is not evidence that it matters: so does noise. "
-        "Refitting with --stability shows which ones stand above chance."
+        f"{opening} Sitting in several models is no evidence that a variable matters, as pure noise can too. "
+        "Refitting with --stability shows which variables stand above chance."
     )
 
 

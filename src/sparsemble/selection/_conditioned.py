@@ -10,7 +10,7 @@ from sparsemble._core.selection.clusters import find_clusters
 from sparsemble._core.selection.design import SelectionDesign
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_integer, check_number, list_names
-from sparsemble._typing import Floats, RandomState, Splitter
+from sparsemble._typing import Floats, Ints, RandomState, Splitter
 from sparsemble.exceptions import SparsembleWarning
 from sparsemble.selection._frequencies import Frequencies, FrequencySelector
 
@@ -52,7 +52,7 @@ class ConditionedSubsetSelector(FrequencySelector):
     Attributes
     ----------
     selection_frequencies_ : ndarray of shape (n_features,)
-        The probability that each variable matters. It is 0 for a constant or empty one.
+        The probability that each variable matters. It is 0 for a constant or almost empty one.
     monte_carlo_errors_ : ndarray of shape (n_features,)
         The standard error of each frequency, from the spread of the chains.
     clusters_ : list of ndarray
@@ -86,7 +86,7 @@ class ConditionedSubsetSelector(FrequencySelector):
     True
     """
 
-    unsettled_variables_: Any
+    unsettled_variables_: Ints
 
     def __init__(
         self,
@@ -125,7 +125,7 @@ class ConditionedSubsetSelector(FrequencySelector):
         seeds, shared = task_seeds(seed, n_chains), (design, subset_size, n_passes)
         chains = list(run_tasks(run_chain, seeds, shared=shared, n_jobs=self.n_jobs, label="Sampling"))
 
-        running = sum(chain.running for chain in chains) / n_chains
+        running = np.mean([chain.running for chain in chains], axis=0)
         by_chain = np.array([chain.running[-1] for chain in chains])
         draws = [draw for chain in chains for draw in chain.draws]
         clusters, covered = find_clusters(design, running[-1], draws, correlation)

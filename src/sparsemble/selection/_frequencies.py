@@ -1,5 +1,6 @@
 """What the two subset selectors share: frequencies, a threshold on them, and its cross-validation."""
 
+import warnings
 from abc import abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -15,11 +16,11 @@ from sparsemble._core.folds import HeldOutScores, Split
 from sparsemble._core.imputation import LowRankImputer
 from sparsemble._core.loss import SquaredLoss
 from sparsemble._core.selection.coefficients import pooled_model
-from sparsemble._core.selection.design import SelectionDesign
+from sparsemble._core.selection.design import MIN_OBSERVED, SelectionDesign
 from sparsemble._parallel import one_blas_thread, task_seeds
-from sparsemble._settings import check_number
+from sparsemble._settings import check_number, list_names
 from sparsemble._typing import Bools, Floats, Ints, RandomState, Splitter, TableLike
-from sparsemble.exceptions import SettingError
+from sparsemble.exceptions import SettingError, SparsembleWarning
 from sparsemble.selection._template import TableSelector
 
 _THRESHOLDS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
@@ -95,8 +96,19 @@ class FrequencySelector(TableSelector):
                 self._tune_threshold(matrix, response, forced, splits, fold_seed)
         self._training_ = (design, coefficient_seed)
         self._ensemble = self._estimate(self._threshold_in_use())
+        self._warn_of_scarce_variables(design)
         self._warn(design)
         return self
+
+    def _warn_of_scarce_variables(self, design: SelectionDesign) -> None:
+        varying = np.unique(design.source_owners[design.x_scaling.scale > 0])
+        if names := [self._recipe.names[j] for j in varying[design.widths[varying] == 0]]:
+            warnings.warn(
+                f"Variables with fewer than {MIN_OBSERVED} values, in under half of the rows, cannot be "
+                f"judged, and are in no model: {list_names(names)}.",
+                SparsembleWarning,
+                stacklevel=3,
+            )
 
     def _keep(self, found: Frequencies, forced: Ints) -> None:
         found.running[:, forced] = 1.0
@@ -106,7 +118,8 @@ class FrequencySelector(TableSelector):
         self.running_variables_ = np.argsort(-self.selection_frequencies_, kind="stable")[:_N_TRACED].copy()
         self.running_frequencies_ = found.running[:, self.running_variables_]
         self.running_steps_ = found.steps
-        vars(self).update(found.results)
+        for name, value in found.results.items():
+            setattr(self, name, value)
 
     def _tune_threshold(self, X: Floats, y: Floats, forced: Ints, splits: list[Split], seed: int) -> None:
         """Take the highest threshold whose excess over the least error is within one standard error."""

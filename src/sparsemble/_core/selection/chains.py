@@ -77,7 +77,7 @@ def _compressed(table: Table) -> Table:
     """Return a tall table as a square one with the same inner products."""
     if len(table.y) < 4 * len(table.columns):
         return table
-    factor = np.linalg.qr(np.vstack([table.columns, table.y]).T, mode="r").T
+    factor = np.transpose(np.linalg.qr(np.vstack([table.columns, table.y]).T, mode="r"))
     return table._replace(columns=factor[:-1].copy(), y=factor[-1].copy())
 
 

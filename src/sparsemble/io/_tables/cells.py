@@ -54,8 +54,8 @@ class RawTable:
     """Named columns of cells. A first column with no name has the name "".
 
     `rows` holds the file's row number for each sample, or for each column if the file was transposed.
-    `factors` names the columns that the file itself declares to be categorical. `expects_point` is
-    false for a file in which 1.234 may well mean 1234.
+    `factors` and `identifier` name the columns that the file itself declares to be such. `expects_point`
+    is false for a file in which 1.234 may well mean 1234.
     """
 
     names: list[str]
@@ -63,6 +63,7 @@ class RawTable:
     rows: Ints
     is_transposed: bool = False
     factors: frozenset[str] = frozenset()
+    identifier: str | None = None
     expects_point: bool = True
 
     @property

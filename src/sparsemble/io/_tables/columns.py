@@ -1,7 +1,7 @@
 """Giving a column its type: numbers, booleans or a factor."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,19 +31,19 @@ class ColumnReader:
             values[position] = self.numbers.read(self.table, j)
         return values
 
-    def labels(self, column: int) -> list[str | None]:
-        """Return a column as text, with None for a gap."""
-        return [None if label in self.numbers.gaps else label for label in texts(self.table.columns[column])]
+    def labels(self, column: int, levels: Collection[str] = ()) -> list[str | None]:
+        """Return a column as text, with None for a gap. Known `levels` are never gaps."""
+        gaps = self.numbers.gaps.difference(levels)
+        return [None if label in gaps else label for label in texts(self.table.columns[column])]
 
     def observed(self, column: int) -> list[str]:
         """Return the text of the cells that are not gaps."""
         return [label for label in self.labels(column) if label is not None]
 
-    def factor(self, column: int) -> pd.Categorical:
+    def factor(self, column: int, levels: Collection[str] = ()) -> pd.Categorical:
         """Return a column as a factor, with its levels in order of first appearance."""
-        labels = self.labels(column)
-        levels = [label for label in dict.fromkeys(labels) if label is not None]
-        return pd.Categorical(labels, categories=levels)
+        labels = self.labels(column, levels)
+        return pd.Categorical(labels, [label for label in dict.fromkeys(labels) if label is not None])
 
     def booleans(self, column: int) -> Any:
         """Return a column of true and false, in any letter case, as booleans; any other as None."""
@@ -62,15 +62,16 @@ class ColumnReader:
         strays = texts(self.table.columns[column][np.isinf(values)])
         return are_meant_as_numbers(values[np.isfinite(values)].tolist(), strays)
 
-    def stray_error(self, column: int, values: Floats, *, may_be_factor: bool) -> DataError:
+    def stray_error(self, column: int, values: Floats, *, is_predictor: bool) -> DataError:
         """Return the error for the first cell of a numeric column that is not a number."""
         table, sample = self.table, int(np.isinf(values).argmax())
         name, cell = table.names[column], texts(table.columns[column])[sample]
         remedies = [f"--na {cell!r} if it means a gap", f"--numeric {name!r} to make every such cell a gap"]
         if is_number(cell):
             remedies = [f"--decimal if the mark is not {self.numbers.decimal!r}", *remedies[1:]]
-        if may_be_factor:
-            remedies.append(f"--categorical {name!r} if the column is a factor")
+        if is_predictor:
+            remedies.append(f"--categorical {name!r} if it is a factor")
+            remedies.append(f"--drop {name!r} if it is no predictor")
         if table.is_transposed:
             remedies.append(f"--drop {texts(table.columns[0])[sample]!r} if that is not a sample")
         else:

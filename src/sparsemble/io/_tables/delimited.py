@@ -7,7 +7,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import accumulate, chain
 
 import numpy as np
 
@@ -19,7 +19,8 @@ from sparsemble.io._tables.options import ReadOptions, check_limit, check_shape
 
 # In order of preference. A space stands for any run of whitespace.
 _SEPARATORS = "\t;,| "
-_SAMPLE_LINES = 15
+_SAMPLE_RECORDS = 15
+_RECORD_LINES = 100
 _SAMPLE_CELLS = 50
 _CHUNK_BYTES = 1 << 20
 
@@ -44,6 +45,7 @@ def check_text_size(stream: io.BufferedIOBase) -> None:
             counts[mark] += chunk.count(mark) if mark in chunk else 0
         check_limit(n_bytes, limits.MAX_BYTES, "bytes")
         check_limit(line_bytes, limits.MAX_LINE_BYTES, "bytes in one row")
+        check_limit(counts[b"\n"], limits.MAX_ROWS, "rows")
         check_limit(max(counts.values()), limits.MAX_CELLS, "cells")
 
 
@@ -67,15 +69,23 @@ def read_lines(data: bytes, encoding: str | None, notes: list[str]) -> list[str]
             "file, or add --encoding utf-16-le."
         )
     # Fixed-width exports pad with NUL.
-    return text.replace(JOINT, "").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    check_limit(max(text.count("\n"), text.count("\r")), limits.MAX_ROWS, "rows")
+    text = text.replace(JOINT, "")
+    return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
 
 
 def find_separator(lines: list[str]) -> str:
-    """Return the separator that splits a sample of the lines evenly, into the most numbers."""
+    """Return the separator that splits a sample of the records evenly, into the most numbers."""
     if declared := re.fullmatch(r'"?sep=(.)"?', lines[0]):
         return declared[1]
-    filled = [line for line in lines if line and not line.isspace()]
-    sample = filled[:: max(1, len(filled) // _SAMPLE_LINES)]
+    # A line continues a record if an odd number of quotes comes before it.
+    quotes = accumulate((line.count('"') if '"' in line else 0 for line in lines), initial=0)
+    starts = [
+        i
+        for i, (line, count) in enumerate(zip(lines, quotes, strict=False))
+        if count % 2 == 0 and line.strip()
+    ]
+    sample = [lines[i : i + _RECORD_LINES] for i in starts[:: max(1, len(starts) // _SAMPLE_RECORDS)]]
     scores = {mark: _score(sample, mark) for mark in _SEPARATORS}
     # Words hold spaces, so whitespace must both split evenly and do better than tabs would.
     if scores["\t"][0] or not scores[" "][0]:
@@ -83,18 +93,20 @@ def find_separator(lines: list[str]) -> str:
     return max(scores, key=scores.__getitem__)
 
 
-def _score(sample: list[str], separator: str) -> tuple[bool, int, int]:
+def _score(sample: list[list[str]], separator: str) -> tuple[bool, int, int, int]:
+    """Return whether the split is even, then its numbers, its lack of loose quotes and its evenness."""
     try:
-        records = [_split(line, separator)[0] for line in sample]
+        records = [_split(first, separator, rest)[0] for first, *rest in sample]
     except csv.Error:
-        return False, -1, 0
+        return False, -1, 0, 0
     widths = Counter(len(record) for record in records if len(record) > 1)
     agreeing = max(widths.values(), default=0)
-    numbers = sum(is_number(cell) for record in records for cell in record[:_SAMPLE_CELLS])
-    return agreeing > 0 and 2 * agreeing >= len(sample), numbers, agreeing
+    cells = [cell for record in records for cell in record[:_SAMPLE_CELLS]]
+    is_even = agreeing > 0 and 2 * agreeing >= len(sample)
+    return is_even, sum(map(is_number, cells)), -"".join(cells).count('"'), agreeing
 
 
-def _split(line: str, separator: str, following: Iterable[str] = ()) -> tuple[list[str], int]:
+def _split(line: str, separator: str, following: Iterable[str]) -> tuple[list[str], int]:
     """Return the stripped cells of a record, and its number of lines: quotes may span `following` ones."""
     if '"' in line:
         lines: Iterable[str] = chain([line], following)
@@ -109,19 +121,16 @@ def _split(line: str, separator: str, following: Iterable[str] = ()) -> tuple[li
 
 
 def read_grid(lines: list[str], separator: str, options: ReadOptions) -> Grid:
-    """Return the cells of every line that is not blank or skipped."""
+    """Return the cells of every line that is not skipped."""
     if separator != " ":
         check_shape(1, max(lines, key=len).count(separator) + 1)
-    for row in options.skip_rows:
-        lines[row - 1 : row] = [""] * (row <= len(lines))
-    if lines[0].strip('"') == f"sep={separator}":
-        lines[0] = ""
-    cells = np.empty((sum(map(bool, lines)), 0), dtype="T")
+    skipped = set(options.skip_rows) | ({1} if lines[0].strip('"') == f"sep={separator}" else set())
+    cells = np.empty((len(lines) + 1, 0), dtype="T")
     rows: list[int] = []
     lengths = []
-    for row, record in _numbered_records(lines, separator):
+    for row, record in _numbered_records(lines, separator, skipped):
         if len(record) > cells.shape[1]:
-            check_shape(len(cells), len(record))
+            check_shape(len(lines) - 2, len(record))
             narrow, cells = cells, np.empty((len(cells), len(record)), dtype="T")
             cells[: len(rows), : narrow.shape[1]] = narrow[: len(rows)]
         cells[len(rows), : len(record)] = record
@@ -130,15 +139,16 @@ def read_grid(lines: list[str], separator: str, options: ReadOptions) -> Grid:
     return Grid(cells[: len(rows)], np.array(rows, dtype=np.int64), np.array(lengths, dtype=np.int64))
 
 
-def _numbered_records(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+def _numbered_records(lines: list[str], separator: str, skipped: set[int]) -> Iterator[tuple[int, list[str]]]:
     """Yield each record with the number of its first line. A stray quote must not swallow rows."""
+    # The last line is added so that a quote left open runs past the end of the file.
     remaining, row = chain(lines, [""]), 1
     try:
         for line in remaining:
-            record, n_lines = _split(line, separator, remaining)
+            record, n_lines = _split("" if row in skipped else line, separator, remaining)
             if n_lines > 1 and (row + n_lines > len(lines) + 1 or _holds_rows(record, separator)):
                 raise csv.Error("a quotation mark is not closed")
-            if line and record:
+            if row not in skipped:
                 yield row, record
             row += n_lines
     except csv.Error as error:
@@ -149,5 +159,6 @@ def _numbered_records(lines: list[str], separator: str) -> Iterator[tuple[int, l
 
 
 def _holds_rows(record: list[str], separator: str) -> bool:
-    least = max(len(record) - 1, 3)
-    return separator != " " and any("\n" in cell and cell.count(separator) >= least for cell in record)
+    """Return whether a cell has just the separators of the rows that two stray quotes would enclose."""
+    per_row = len(record) - 1
+    return per_row > 1 and any(0 < per_row * cell.count("\n") == cell.count(separator) for cell in record)

@@ -8,9 +8,10 @@ from sparsemble._settings import list_names
 from sparsemble._typing import Bools, Ints
 from sparsemble.exceptions import DataError
 from sparsemble.io._tables.cells import Cells, Grid, RawTable, texts
-from sparsemble.io._tables.numbers import is_number
+from sparsemble.io._tables.numbers import is_number, parse
 
-_TOTAL = re.compile(r"(grand )?totals?:?|(sum|mean|average):?", re.IGNORECASE)
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
+_MEAN = re.compile(r"(mean|average):?", re.IGNORECASE)
 _SAMPLE = 200
 
 
@@ -28,7 +29,7 @@ def find_table(grid: Grid, notes: list[str]) -> RawTable:
     if n_empty := body[-1] - header - len(body):
         notes.append(f"Skipped empty rows: {n_empty}.")
     while len(body) > 2 and _is_total(grid.cells, filled, body):
-        notes.append(f"Skipped row {grid.rows[body[-1]]}, which holds totals.")
+        notes.append(f"Skipped row {grid.rows[body[-1]]}, which holds totals or means.")
         body = body[:-1]
 
     names = texts(grid.cells[header, : grid.lengths[header]])
@@ -41,13 +42,11 @@ def find_table(grid: Grid, notes: list[str]) -> RawTable:
         notes.append(f"The header has no name for {list_names(unnamed)}; --drop leaves a column out.")
     is_block = body[-1] - body[0] + 1 == len(body)
     block = grid.cells[slice(body[0], body[-1] + 1) if is_block else body]
-    table = RawTable(
+    return RawTable(
         [names[j] or ("" if j == used[0] else f"column {j + 1}") for j in used],
         [block[:, j] for j in used],
         grid.rows[body],
     )
-    _refuse_numbers_as_names(table, grid.rows[header])
-    return table
 
 
 def _find_header(grid: Grid, filled: Bools, rows: Ints) -> int:
@@ -58,11 +57,12 @@ def _find_header(grid: Grid, filled: Bools, rows: Ints) -> int:
     widest = counts[rows[len(rows) // 2 :]].max()
     for start in range(len(rows) - 2):
         this, following = rows[start], rows[start + 1]
-        is_sparse = 2 * counts[this] <= widest
+        is_sparse = 2 * filled[this].sum() <= widest
         is_outdone = counts[following] > counts[this] or grid.lengths[this] > grid.lengths[following]
         if is_sparse and widest > 2:
             continue
-        if not (is_outdone or (is_sparse and counts[following] == 1)):
+        is_one_short = counts[this] > 2 and grid.lengths[this] + 1 == grid.lengths[following]
+        if is_one_short or not (is_outdone or (is_sparse and counts[following] == 1)):
             return start
         if counts[following] > 1 and not _could_be_names(grid.cells, rows[start + 1 :]):
             return start
@@ -79,8 +79,11 @@ def _could_be_names(cells: Cells, rows: Ints) -> bool:
 
 def _is_total(cells: Cells, filled: Bools, body: Ints) -> bool:
     column = filled[body[-1]].argmax()
-    label = cells[body[-1], column]
-    return bool(_TOTAL.fullmatch(str(label))) and label not in cells[body[:-1], column].tolist()
+    *above, label = texts(cells[body, column])
+    if _MEAN.fullmatch(label):
+        # "Average" can also be a level of a factor, whose other levels would repeat.
+        return len(above) > 5 and len(set(above) - {""}) == len(above) - above.count("")
+    return bool(_TOTAL.fullmatch(label)) and label not in above
 
 
 def _is_one_short(grid: Grid, header: int, body: Ints, has_values: Bools) -> bool:
@@ -109,21 +112,18 @@ def _refuse_ragged(grid: Grid, filled: Bools, body: Ints, names: list[str]) -> N
     if is_odd.any():
         row, length = grid.rows[body[is_odd.argmax()]], lengths[is_odd.argmax()]
         raise DataError(
-            f"Row {row} has {length} cells, but the header has {len(names)}. Mend the row (was the file cut "
+            f"The header has {len(names)} cells, but row {row} has {length}. Mend the row (was the file cut "
             f"short, or is a separator inside a cell?), leave it out with --skip-rows {row}, or give the "
             "right --separator."
         )
 
 
-def _refuse_numbers_as_names(table: RawTable, row: int) -> None:
+def refuse_numbers_as_names(table: RawTable) -> None:
     """Refuse a header that is a row of data. Wavelengths and gene numbers are names all the same."""
-    pairs = list(zip(table.names, table.columns[:_SAMPLE], strict=False))
+    pairs = zip(table.names, table.columns[:_SAMPLE], strict=False)
     names = [name for name, column in pairs if name and any(map(is_number, texts(column[:3])))]
-    if not names or not all(map(is_number, names)) or all(name.isdigit() for name in names):
+    if not all(map(is_number, names)) or all(name.isdigit() for name in names):
         return
-    try:
-        steps = np.diff([float(name.replace(",", ".")) for name in names])
-    except ValueError:
-        return
+    steps = np.diff([parse(name, "," if parse(name, ".") is None else ".") for name in names])
     if not (len(steps) > 2 and ((steps > 0).all() or (steps < 0).all())):
-        raise DataError(f"Row {row} holds numbers where the column names should be. Add a header row.")
+        raise DataError("The first row holds numbers where the column names should be. Add a header row.")

@@ -1,6 +1,7 @@
 """Reading rows to predict. The model says which column is what, so one row reads as it would among many."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ def type_columns_like(
 ) -> pd.DataFrame:
     """Return the model's variables, under the model's names, and indexed by the table's identifiers."""
     recipe = model._recipe
+    options = replace(options, na=[*options.na, *getattr(model, "gap_spellings_", ())])
     if options.rename_duplicates:
         table = with_unique_names(table, options, notes)
     found = _match_columns(model, table)
@@ -37,10 +39,10 @@ def type_columns_like(
     unreadable = []
     for position, (variable, j) in enumerate(found.items()):
         if variable in recipe.levels:
-            typed[position] = reader.factor(j)
+            typed[position] = reader.factor(j, recipe.levels[variable])
         elif np.isinf(values[position]).any() and not _read_booleans(reader, j, values[position]):
             if variable in strict and j not in lenient:
-                raise reader.stray_error(j, values[position], may_be_factor=False)
+                raise reader.stray_error(j, values[position], is_predictor=False)
             unreadable.append(table.names[j])
     if unreadable:
         notes.append(f"Made gaps of the cells that are not numbers in {list_names(unreadable)}.")

@@ -1,5 +1,6 @@
 """Cells as numbers: decimal marks, thousands separators and the spellings of a gap."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -14,6 +15,7 @@ GAPS = frozenset(
     {"", ".", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "NaT", "<NA>", "NULL", "#N/A", "#NA"}
     | {"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
 )
+_USUAL_GAPS = ("", "NA")
 # Gaps among numbers, in any letter case, but levels among words.
 _GAPS_AMONG_NUMBERS = frozenset(
     {gap.casefold() for gap in GAPS} | {"none", "missing", "n.a.", "?", "-", "--", "\u2013", "\u2014"}
@@ -31,9 +33,22 @@ _HUGE = re.compile("[0-9]{19}")
 _TO_PLAIN = {mark: str.maketrans(mark, ".", f"{other} '") for mark, other in _OTHER_MARK.items()}
 
 
-def _parse(cell: str, decimal: str) -> float | None:
+def parse(cell: str, decimal: str) -> float | None:
+    """Return the finite number that text spells with that decimal mark, if it does."""
     cell = cell.translate(_TYPOGRAPHY)
-    return float(cell.translate(_TO_PLAIN[decimal])) if _NUMBER[decimal].fullmatch(cell) else None
+    if not _NUMBER[decimal].fullmatch(cell):
+        return None
+    value = float(cell.translate(_TO_PLAIN[decimal]))
+    return value if math.isfinite(value) else None
+
+
+def _with_nan(joined: str, gaps: Iterable[str]) -> str:
+    text = f"{JOINT}{joined}{JOINT}"
+    for cell in (f"{JOINT}{gap}{JOINT}" for gap in gaps if gap != "nan" and gap[:1] in joined):
+        # Neighbouring gaps share a joint, so one pass replaces only every other one.
+        while cell in text:
+            text = text.replace(cell, f"{JOINT}nan{JOINT}")
+    return text[1:-1]
 
 
 def _parse_plain(joined: str) -> Floats:
@@ -47,49 +62,53 @@ def _parse_plain(joined: str) -> Floats:
 
 def is_number(cell: str) -> bool:
     """Return whether text is a number with either decimal mark."""
-    return any(_parse(cell, mark) is not None for mark in _NUMBER)
+    return any(parse(cell, mark) is not None for mark in _NUMBER)
 
 
 class NumberReader:
-    """Reads the cells of one file, which has one decimal mark and may have its own spellings of a gap."""
+    """Reads the cells of one file, which has one decimal mark and may have its own spellings of a gap.
+
+    `unusual_gaps` records, for each column read, the words and signs that are gaps only among numbers.
+    """
 
     def __init__(self, decimal: str, more_gaps: Iterable[str] = ()) -> None:
         self.decimal = decimal
         self.gaps = GAPS | {gap.strip() for gap in more_gaps}
-        self._as_nan = dict.fromkeys(self.gaps, "nan")
-        self._gap_codes = [code for gap in self.gaps if (code := _parse(gap, decimal)) is not None]
+        self.unusual_gaps: dict[int, set[str]] = {}
+        self._gap_codes = [code for gap in self.gaps if (code := parse(gap, decimal)) is not None]
 
     def read(self, table: RawTable, column: int) -> Floats:
         """Return a column as numbers, with NaN for a gap and infinity for whatever is neither."""
         cells = table.columns[column]
         if cells.dtype.kind == "T":
-            values = self._read_text(table.joined[column])
+            values = self._read_text(table.joined[column], column)
         elif cells.dtype.kind == "O":
             is_text = np.array([isinstance(cell, str) for cell in cells])
             values = np.where(is_text, 0.0, cells).astype(np.float64)
-            values[is_text] = self._read_text(table.joined[column])
+            values[is_text] = self._read_text(table.joined[column], column)
         else:
             values = cells.astype(np.float64)
         for code in self._gap_codes:
             values[values == code] = np.nan
         return values
 
-    def _read_text(self, joined: str) -> Floats:
+    def _read_text(self, joined: str, column: int) -> Floats:
         if joined and _OTHER_MARK[self.decimal] not in joined:
             plain = joined.replace(",", ".")
-            with suppress(ValueError):
-                return _parse_plain(plain)
-            with suppress(ValueError):
-                cells = plain.split(JOINT)
-                return _parse_plain(JOINT.join([self._as_nan.get(cell, cell) for cell in cells]))
+            for gaps in (_USUAL_GAPS, self.gaps):
+                with suppress(ValueError):
+                    if not np.isinf(values := _parse_plain(_with_nan(plain, gaps))).any():
+                        return values
         cells = joined.split(JOINT)
         known = {cell: self._read_cell(cell) for cell in set(cells)}
+        if unusual := {cell for cell, value in known.items() if np.isnan(value)} - self.gaps:
+            self.unusual_gaps[column] = unusual
         return np.array([known[cell] for cell in cells], dtype=np.float64)
 
     def _read_cell(self, cell: str) -> float:
         if cell in self.gaps or cell.casefold() in _GAPS_AMONG_NUMBERS:
             return np.nan
-        value = _parse(cell, self.decimal)
+        value = parse(cell, self.decimal)
         return np.inf if value is None else value
 
 
@@ -104,7 +123,7 @@ def find_decimal(table: RawTable, columns: Sequence[int]) -> str:
         if "." not in text and "," not in text:
             continue
         marked = {cell for cell in text.split(JOINT) if "." in cell or "," in cell} - GAPS
-        readable = {mark: {cell for cell in marked if _parse(cell, mark) is not None} for mark in _NUMBER}
+        readable = {mark: {cell for cell in marked if parse(cell, mark) is not None} for mark in _NUMBER}
         if 2 * len(readable["."] | readable[","]) <= len(marked):
             continue
         if len(readable["."]) != len(readable[","]):

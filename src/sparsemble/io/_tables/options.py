@@ -7,6 +7,7 @@ from sparsemble._settings import check_choice, check_integer
 from sparsemble.exceptions import DataError, SettingError
 
 MAX_COLUMNS = 1_000_000
+MAX_ROWS = 20_000_000
 MAX_CELLS = 500_000_000
 MAX_BYTES = 8_000_000_000
 MAX_LINE_BYTES = 100_000_000
@@ -52,6 +53,7 @@ def check_limit(count: int, limit: int, unit: str) -> None:
 
 
 def check_shape(n_rows: int, n_columns: int) -> None:
-    """Refuse a table with too many columns or cells."""
+    """Refuse a table with too many rows, columns or cells."""
+    check_limit(n_rows, MAX_ROWS, "rows")
     check_limit(n_columns, MAX_COLUMNS, "columns")
     check_limit(n_rows * n_columns, MAX_CELLS, "cells")

@@ -24,12 +24,18 @@ def read_columns(data: bytes) -> RawTable:
         raise DataError(f"The Parquet file is damaged or cut short ({error}). Copy it again.") from None
     if frame.empty:
         raise DataError("The table has no data rows. Export it again.")
+    identifier = frame.index.name and level_label(frame.index.name)
     if any(frame.index.names) or not isinstance(frame.index, pd.RangeIndex):
         frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
     names = [level_label(name) for name in frame.columns]
-    factors = frozenset(name for name, dtype in zip(names, frame.dtypes, strict=True) if dtype == "category")
+    # Arrow gives back a factor of numbers as plain numbers, but pandas has recorded what it was.
+    recorded = (file.schema_arrow.pandas_metadata or {}).get("columns", [])
+    factors = frozenset(
+        {level_label(column["name"]) for column in recorded if column["pandas_type"] == "categorical"}
+        | {name for name, dtype in zip(names, frame.dtypes, strict=True) if dtype == "category"}
+    )
     columns = [_cells(values) for _, values in frame.items()]
-    return RawTable(names, columns, np.arange(1, len(frame) + 1), factors=factors)
+    return RawTable(names, columns, np.arange(1, len(frame) + 1), factors=factors, identifier=identifier)
 
 
 def _cells(values: pd.Series) -> Cells:

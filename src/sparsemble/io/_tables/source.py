@@ -60,7 +60,9 @@ def transposed(table: RawTable, heading: int) -> RawTable:
     ]
     identifiers = np.array([table.names[j] for j in samples], dtype=object)
     rows = np.concatenate([[0], table.rows])
-    return RawTable(["", *names], [identifiers, *matrix], rows, True, expects_point=table.expects_point)
+    return RawTable(
+        ["", *names], [identifiers, *matrix], rows, True, identifier="", expects_point=table.expects_point
+    )
 
 
 def with_unique_names(table: RawTable, options: ReadOptions, notes: list[str]) -> RawTable:

@@ -11,16 +11,32 @@ import pandas as pd
 from sparsemble._core.text_columns import are_dates, why_not_a_factor
 from sparsemble._settings import list_names
 from sparsemble._typing import Floats
-from sparsemble.exceptions import SettingError
+from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables.cells import RawTable, name_key
 from sparsemble.io._tables.columns import ColumnReader, assemble
 from sparsemble.io._tables.identifiers import find_identifier, has_id_name, is_unnamed, sample_index
 from sparsemble.io._tables.options import ReadOptions
 from sparsemble.io._tables.source import number_reader
 
+# R's read.csv calls a column with no name X.
+_COUNTER_NAME = re.compile(r"X|(?i:index|no\.?|nr\.?|#|obs|number|record)")
+_IDENTIFIERS = "it holds identifiers"
 _DATE_NAME = re.compile(r"(?i:(?:.*[ _.-])?date(?:[ _.-].*)?)|.*[a-z]Date")
 # Days as a spreadsheet counts them, from 1927 to 2064, and as yyyymmdd.
 _DATE_RANGES = ((10_000, 60_000), (19_000_101, 21_001_231))
+
+
+def find_roles(table: RawTable, options: ReadOptions, wanted: Mapping[str, str]) -> dict[str, int]:
+    """Return the position of each wanted role's column, and of the "id" if the user or the file gives it."""
+    roles = {role: table.find(f"--{role}", name) for role, name in wanted.items()}
+    if options.id is not None and not table.is_transposed:
+        roles["id"] = table.find("--id", options.id)
+    elif table.identifier in table.names:
+        roles["id"] = table.names.index(str(table.identifier))
+    for other in ("id", "groups"):
+        if "target" in roles and roles["target"] == roles.get(other):
+            raise SettingError(f"--target and --{other} name the same column. Give each its own.")
+    return roles
 
 
 def type_columns(
@@ -54,11 +70,18 @@ class _Typing:
     def frame(self) -> pd.DataFrame:
         names = self.table.names
         values = self.reader.matrix(range(len(names)))
+        self._refuse_totals(values)
         typed = {}
         for j in self._columns_to_examine(values):
             column = self._examine(j, values[j])
             if not isinstance(column, np.ndarray):
                 typed[j] = column
+        unusual = {j: gaps for j, gaps in self.reader.numbers.unusual_gaps.items() if j not in typed}
+        if unusual:
+            spellings, columns = sorted(set().union(*unusual.values())), [names[j] for j in unusual]
+            self.notes.append(
+                f"Read {list_names(spellings)} as a gap among the numbers of {list_names(columns)}."
+            )
         identifier = self._choose_identifier()
         for j, reason in self.set_aside.items():
             self.remarks[f"Set aside {{}}: {reason}. --categorical or --numeric keeps a column."].append(
@@ -66,6 +89,16 @@ class _Typing:
             )
         self.notes += [remark.format(list_names(columns)) for remark, columns in self.remarks.items()]
         return assemble(names, values, typed, sample_index(self.table, identifier))
+
+    def _refuse_totals(self, values: Floats) -> None:
+        """Refuse a last row that has no label, and in every numeric column is the sum of the others."""
+        counted = np.isfinite(values[:, -1]) & (values[:, -1] != 0)
+        if self.table.n_samples < 6 or self.table.is_transposed or counted.sum() < 2:
+            return
+        sums = values[:, :-1].sum(axis=1, where=np.isfinite(values[:, :-1]))
+        if np.allclose(sums[counted], values[counted, -1], rtol=1e-3, atol=0) and sums.max() > 2:
+            row = self.table.rows[-1]
+            raise DataError(f"Row {row} holds the totals of the rows above it. Add --skip-rows {row}.")
 
     def _columns_to_examine(self, values: Floats) -> list[int]:
         """Return every column but those of plain measurements, which are most of a wide table."""
@@ -95,6 +128,9 @@ class _Typing:
         if is_unnamed(self.table, j):
             self.set_aside[j] = "it has no name"
             return None
+        if j in self.reader.numbers.unusual_gaps and not np.isfinite(values).any():
+            # With no number beside it, "None" is a word like any other.
+            values[[label is not None for label in self.reader.labels(j)]] = np.inf
         return self._text(j, values) if np.isinf(values).any() else self._numbers(j, values)
 
     def _numbers(self, j: int, values: Floats) -> Any:
@@ -105,8 +141,9 @@ class _Typing:
             self.remarks["No values in {}."].append(name)
             return values
         is_padded = self.reader.has_padded_codes(j)
-        if (is_padded or has_id_name(name)) and len(np.unique(seen)) == len(seen):
-            self.set_aside[j] = "it holds identifiers"
+        is_counter = j == 0 and _COUNTER_NAME.fullmatch(name) and (np.diff(values) == 1).all()
+        if is_counter or ((is_padded or has_id_name(name)) and len(np.unique(seen)) == len(seen)):
+            self.set_aside[j] = _IDENTIFIERS
         elif _DATE_NAME.fullmatch(name) and any(a <= seen.min() and seen.max() <= b for a, b in _DATE_RANGES):
             self.set_aside[j] = "it holds dates or times"
         elif is_padded:
@@ -122,7 +159,7 @@ class _Typing:
         observed, is_target = self.reader.observed(j), j == self.roles.get("target")
         is_identifier = has_id_name(self.table.names[j]) and len(set(observed)) == len(observed)
         if not (is_identifier or are_dates(observed)) and self.reader.is_meant_as_numbers(j, values):
-            raise self.reader.stray_error(j, values, may_be_factor=True)
+            raise self.reader.stray_error(j, values, is_predictor=not is_target)
         if not is_target and (reason := why_not_a_factor(observed)):
             self.set_aside[j] = f"it {reason}"
             return None
@@ -140,12 +177,12 @@ class _Typing:
     def _choose_identifier(self) -> int | None:
         if "id" in self.roles:
             return self.roles["id"]
+        counters = (j for j, reason in self.set_aside.items() if reason == _IDENTIFIERS)
         column = find_identifier(self.table, self.set_aside)
+        if column is None:
+            column = next(counters, None)
         if column is not None:
             del self.set_aside[column]
-            if not self.table.is_transposed:
-                name = (
-                    "the first column" if is_unnamed(self.table, column) else repr(self.table.names[column])
-                )
-                self.notes.append(f"Took {name} as the sample identifiers; --id names another.")
+            name = "the first column" if is_unnamed(self.table, column) else repr(self.table.names[column])
+            self.notes.append(f"Took {name} as the sample identifiers; --id names another.")
         return column

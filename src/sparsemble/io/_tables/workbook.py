@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 import zlib
+from typing import IO
 
 import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -14,14 +15,16 @@ from sparsemble.io._tables import options as limits
 from sparsemble.io._tables.cells import Grid, as_cell, name_key
 from sparsemble.io._tables.options import ReadOptions, check_limit, check_shape
 
-_DIMENSION = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"')
+# The opening tag of a cell that holds something, and not just a format.
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>(?!</)')
+_CHUNK_BYTES = 1 << 22
 
 
 def read_grid(data: bytes, options: ReadOptions, notes: list[str]) -> Grid:
     """Return the cells of one sheet. Numbers stay numbers, and everything else becomes text."""
     try:
         if data.startswith(b"PK"):
-            _check_declared_size(data)
+            _check_size(data)
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), options.sheet, notes)
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise DataError(
@@ -37,17 +40,26 @@ def read_grid(data: bytes, options: ReadOptions, notes: list[str]) -> Grid:
     return Grid(cells[kept], rows[kept], np.full(kept.sum(), cells.shape[1]))
 
 
-def _check_declared_size(data: bytes) -> None:
+def _check_size(data: bytes) -> None:
     """Refuse a huge workbook before it is unpacked, since each sheet is loaded as a full rectangle."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_limit(sum(part.file_size for part in archive.infolist()), limits.MAX_BYTES, "bytes")
         for name in archive.namelist():
             if name.startswith("xl/worksheets/"):
                 with archive.open(name) as part:
-                    corner = _DIMENSION.search(part.read(4096))
-                if corner:
-                    width = sum(26**k * (letter - ord("A") + 1) for k, letter in enumerate(corner[1][::-1]))
-                    check_shape(int(corner[2]), width)
+                    _check_extent(part)
+
+
+def _check_extent(sheet: IO[bytes]) -> None:
+    height = width = 0
+    rest = b""
+    while chunk := sheet.read(_CHUNK_BYTES):
+        if places := _FILLED_CELL.findall(rest + chunk):
+            letters = max({column for column, _ in places}, key=lambda column: (len(column), column))
+            width = max(width, sum(26**k * (letter - ord("A") + 1) for k, letter in enumerate(letters[::-1])))
+            height = max(height, int(places[-1][1]))
+            check_shape(height, width)
+        rest = chunk[-200:]
 
 
 def _choose_sheet(workbook: CalamineWorkbook, wanted: str | int | None, notes: list[str]) -> CalamineSheet:

@@ -1,0 +1,106 @@
+import datetime
+import gzip
+import io
+import tracemalloc
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from sparsemble.exceptions import DataError, SettingError
+from sparsemble.io._tables import options
+
+
+def saved(workbook):
+    file = io.BytesIO()
+    workbook.save(file)
+    return file.getvalue()
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return book
+
+
+def test_the_largest_sheet_is_read_unless_another_is_named(read):
+    data = saved(workbook(Notes=[["z"], [9]], Data=[["a", "b"], [1, 2], [3, 4]]))
+    assert list(read(data)) == ["a", "b"]
+    assert "Read sheet 'Data'" in read.notes
+    assert list(read(data, sheet="notes")) == list(read(data, sheet=1)) == ["z"]
+    with pytest.raises(SettingError, match="the sheets are 'Notes', 'Data'"):
+        read(data, sheet="Raw")
+
+
+def test_a_sheet_mixes_real_numbers_with_typed_ones(read):
+    day = datetime.date(2024, 1, 31)
+    rows = [["id", 900, "when"], [1001, 1.234, day], [1002, "2,5", day], [1003, "#N/A", day]]
+    frame = read(saved(workbook(Data=rows)))
+    assert frame.fillna(0).to_dict() == {"900": {"1001": 1.234, "1002": 2.5, "1003": 0}}
+
+
+def test_rows_are_numbered_as_the_spreadsheet_shows_them(read):
+    data = saved(workbook(Data=[[], [], [None, "a", "b"], [None, 1, 2], [None, 3, "<1"], [None, 5, 6]]))
+    with pytest.raises(DataError, match="row 5, column 'b'"):
+        read(data)
+    assert list(read(data, skip_rows=5)["b"]) == [2, 6]
+
+
+def test_a_far_cell_is_refused_before_loading_but_a_far_format_is_not(read):
+    book = workbook(Data=[["a", "b"], [1, 2]])
+    book.active["XFD1048576"].number_format = "0.0"
+    assert read(saved(book)).shape == (1, 2)
+    book.active["XFD1048576"] = 1
+    with pytest.raises(DataError, match="500,000,000 cells"):
+        read(saved(book))
+
+
+def test_an_empty_workbook(read):
+    with pytest.raises(DataError, match="is empty"):
+        read(saved(workbook(Data=[])))
+
+
+def test_parquet_keeps_its_index_and_its_factors(read):
+    frame = pd.DataFrame(
+        {"grade": pd.Categorical([2, 1]), "when": pd.Timestamp(0)}, pd.Index([7, 9], name="tube")
+    )
+    assert read(frame.to_parquet()).to_dict() == {"grade": {"7": "2", "9": "1"}}
+
+
+def test_parquet_can_be_transposed(read):
+    genes = pd.DataFrame({"gene": ["g1", "g2"], "s1": [1, 2], "s2": [0.5, 4]})
+    assert read(genes.to_parquet(), transpose=True).to_dict() == {
+        "g1": {"s1": 1, "s2": 0.5},
+        "g2": {"s1": 2, "s2": 4},
+    }
+
+
+def test_too_many_columns_and_levels(read):
+    with pytest.raises(DataError, match="1,000,000 columns"):
+        read("a," * 1_000_001 + "\n1\n", separator=",")
+    with pytest.raises(DataError, match="1,001 levels"):
+        read("x,v\n" + "".join(f"1,v{i}\n" for i in range(1001)) * 3)
+
+
+@pytest.mark.parametrize(
+    ("limit", "unit", "piece"),
+    [
+        ("MAX_CELLS", "cells", b"1,2,3,4,5,6,7,8\n"),
+        ("MAX_ROWS", "rows", b"1\n"),
+        ("MAX_BYTES", "bytes", b"some long text\n"),
+        ("MAX_LINE_BYTES", "bytes in one row", b"0"),
+    ],
+)
+def test_limits_count_after_decompression_and_keep_nothing(read, write, monkeypatch, limit, unit, piece):
+    monkeypatch.setattr(options, limit, 2_000_000)
+    path = write(gzip.compress(piece * 2**18) * (160 // len(piece)))
+    tracemalloc.start()
+    with pytest.raises(DataError, match=f"more than 2,000,000 {unit},"):
+        read(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10_000_000

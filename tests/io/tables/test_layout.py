@@ -1,0 +1,152 @@
+import gzip
+
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+
+from sparsemble.exceptions import DataError, SettingError
+
+CLEAN = "id,dose,site,y\ns1,1.5,Zürich,10\ns2,-2.25,North,20\ns3,,Zürich,30\n"
+HEADER, BODY = CLEAN.split("\n", 1)
+
+
+def test_the_clean_file(read):
+    frame = read(CLEAN)
+    assert list(frame.index) == ["s1", "s2", "s3"]
+    np.testing.assert_array_equal(frame[["dose", "y"]], [[1.5, 10], [-2.25, 20], [np.nan, 30]])
+    assert list(frame["site"]) == ["Zürich", "North", "Zürich"]
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        (CLEAN.replace(",", ";").replace(".", ","), "commas as decimal marks"),
+        (CLEAN.encode("cp1252"), "as windows-1252"),
+        (b"\xfe\xff" + CLEAN.encode("utf-16-be"), "as utf-16be"),
+        ("Trial 7\n\n" + CLEAN, "Took row 3 as the header"),
+        ("Exported,2024-01-31\nBy,lab\n" + CLEAN, "Took row 3 as the header"),
+        ("# a, b, c, d, e, f\n" + CLEAN, "Took row 2 as the header"),
+        ("Sample,Measured,Place,\n" + CLEAN, "Took row 2 as the header"),
+        (CLEAN + "Total,-0.75,,60\n", "Skipped row 5"),
+        (CLEAN.replace("s2", " \n,,,\ns2"), "empty rows: 2"),
+        ("sep=|\n" + CLEAN.replace(",", "|"), ""),
+        (CLEAN.replace("\n", ",\n"), ""),
+        (HEADER + "\n" + BODY.replace("\n", ",\n"), ""),
+        (HEADER + ",\n" + BODY, ""),
+        (CLEAN.replace(",", " , "), ""),
+        (CLEAN.replace(",,", ",NA,").replace(",", " \t  "), ""),
+        (CLEAN.replace("ü", "u\u0308"), ""),
+        (CLEAN.replace("North", "North\0"), ""),
+        (CLEAN.replace("-2.25", "\u22122.25"), ""),
+        (CLEAN.replace("-2.25", "\uff0d\uff12\uff0e\uff12\uff15"), ""),
+        (CLEAN.replace("1.5", "15E-1"), ""),
+        (CLEAN.replace("\n", "\r\n", 2).rstrip(), ""),
+    ],
+)
+def test_other_ways_to_save_it(read, content, note):
+    clean = read(CLEAN)
+    assert_frame_equal(read(content), clean)
+    assert note in read.notes
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "options"),
+    [
+        (CLEAN + "s4,1", "row 5 has 2.*--skip-rows 5", {"skip_rows": 5}),
+        (CLEAN + "s4,1,5,North,3", "row 5 has 5", {"skip_rows": 5}),
+        (CLEAN + "s4,1,5,North,", "row 5 has 5", {"skip_rows": 5}),
+        (CLEAN + 's4,1,North,"3', "Row 5 .* not closed", {"skip_rows": 5}),
+        (CLEAN + 's4,1,"N,3\ns5,1,"N,4', "Row 5 .* not closed", {"skip_rows": [5, 6]}),
+        (f"{HEADER}\n,mg,,kg\n{BODY}", "'mg' at row 2, column 'dose'.*--skip-rows 2", {"skip_rows": 2}),
+        (f"{CLEAN}{HEADER}\n", "'dose' at row 5", {"skip_rows": 5}),
+        (CLEAN.encode("utf-16-le"), "--encoding utf-16-le", {"encoding": "utf-16-le"}),
+    ],
+)
+def test_what_is_doubtful_is_refused_with_the_flag_that_settles_it(read, content, message, options):
+    with pytest.raises(DataError, match=message):
+        read(content)
+    assert_frame_equal(read(content, **options), read(CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (b"\xef\xbb\xbf", "is empty"),
+        (" \n,,\n", "is empty"),
+        (HEADER, "no data rows"),
+        ("1.5,2.25,0.5\n3.5,1.25,7.5\n", "Add a header row"),
+        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (b"PK\x03\x04 broken", "cannot be opened as a workbook"),
+        (b"PAR1 broken", "Parquet file is damaged"),
+        (np.arange(100).tobytes(), "not text"),
+    ],
+)
+def test_what_is_no_table_is_refused(read, content, message):
+    with pytest.raises(DataError, match=rf"data\.csv: .*{message}"):
+        read(content)
+
+
+def test_an_encoding_can_be_named(read):
+    data = "доза,y\n1,2\n".encode("cp1251")
+    assert list(read(data, encoding="cp1251")) == ["доза", "y"]
+    for wrong in ("utf-8", "klingon"):
+        with pytest.raises(SettingError, match=f"--encoding {wrong} fails"):
+            read(data, encoding=wrong)
+
+
+def test_repeated_names_are_never_renamed_silently(read):
+    text = "a,b,a,a (2)\n1,2,3,4\n"
+    with pytest.raises(DataError, match=r"columns 1 and 3 are both named 'a'.*--rename-duplicates"):
+        read(text)
+    assert list(read(text, drop="a")) == ["b", "a (2)"]
+    assert read(text, rename_duplicates=True).iloc[0].to_dict() == {"a": 1, "b": 2, "a (3)": 3, "a (2)": 4}
+    assert "Numbered the repeats of 'a'" in read.notes
+
+
+def test_wavelengths_are_names(read):
+    names = ["900.5", "902.5", "904.5", "906.5"]
+    assert list(read("Spectra\n" + ",".join(names) + "\n1,2,3,4\n5,6,7,8\n")) == names
+
+
+def test_one_column_of_decimal_commas_is_not_taken_for_two(read):
+    with pytest.raises(DataError, match="--separator ';'"):
+        read("x\n1,5\n2,25\n")
+    assert list(read("x\n1,5\n2,25\n", separator=";")["x"]) == [1.5, 2.25]
+
+
+def test_a_later_column_with_no_name_is_reported(read):
+    assert list(read("a,,b\n1,2,3\n4,5,6\n")) == ["a", "column 2", "b"]
+    assert "no name for 'column 2'" in read.notes
+
+
+def test_totals_with_no_label_are_refused(read):
+    text = "a,b\n" + "1,2.5\n2,0.5\n" * 3 + "9,9\n"
+    with pytest.raises(DataError, match="Row 8 holds the totals"):
+        read(text)
+
+
+def test_a_level_named_average_is_not_a_summary_row(read):
+    assert len(read("grade,y\n" + "Good,1\nPoor,2\n" * 4 + "Average,3\n")) == 9
+    assert len(read("id,y\n" + "".join(f"s{i},{i}\n" for i in range(8)) + "Average,3.5\n")) == 8
+
+
+def test_a_comment_may_span_lines(read):
+    text = 'a,b,note\n1,2,"fine, but\nlate, cold, wet"\n3,4,ok\n'
+    assert list(read(text, categorical="note")["note"]) == ["fine, but\nlate, cold, wet", "ok"]
+
+
+def test_genes_in_rows(read):
+    text = "probe\tsymbol\t01\t02\t03\np1\tTP53\t1.5\t2\t3\np2\tEGFR\t4\tNA\t6\np3\tEGFR\t7\t8\t9\n"
+    with pytest.raises(DataError, match=r"row 2 \('p1'\), column 'symbol'.*--drop 'symbol'"):
+        read(text, transpose=True)
+    with pytest.raises(DataError, match="Rows 3 and 4 are both named 'EGFR'"):
+        read(text, transpose=True, id="symbol", drop="probe")
+    with pytest.raises(SettingError, match="add --transpose"):
+        read(text, target="p1")
+    frame = read(text, transpose=True, drop=["symbol", "p2"])
+    assert frame.to_dict("index") == {
+        "01": {"p1": 1.5, "p3": 7},
+        "02": {"p1": 2, "p3": 8},
+        "03": {"p1": 3, "p3": 9},
+    }

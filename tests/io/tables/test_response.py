@@ -1,0 +1,50 @@
+import pandas as pd
+import pytest
+
+from sparsemble.exceptions import DataError, SettingError
+
+GENES = "gene,s1,s2,s3,s4\ng1,1,2,3,4\ng2,5,6,7,8\n"
+
+
+def test_the_response_is_joined_by_identifier_and_unmatched_samples_are_reported(read, write):
+    response = write("age;Y;tube\n<50;0,3;s3\n61;0,9;s9\n70;0,1;s1\n40;;s4\n", "clinic.csv")
+    frame = read(GENES, transpose=True, target="y", response=response)
+    assert frame.fillna(-1).to_dict("list") == {"g1": [1, 3, 4], "g2": [5, 7, 8], "Y": [0.1, 0.3, -1]}
+    assert list(frame.index) == ["s1", "s3", "s4"]
+    assert "lacks (1): 's2'" in read.notes
+    assert "only the response file has (1): 's9'" in read.notes
+
+
+def test_row_numbers_are_not_mistaken_for_numeric_identifiers(read, write):
+    response = write(",patient,y\n1,3,30\n2,1,10\n3,2,20\n", "clinic.csv")
+    assert list(read("id,x\n1,5\n2,6\n3,7\n", target="y", response=response)["y"]) == [10, 20, 30]
+
+
+def test_replicates_share_their_sample_s_response(read, write):
+    response = write("tube,y\nb,2\na,<1\nc,3\n", "clinic.csv")
+    frame = read("tube,x\nb,5\nb,6\na,7\n", id="tube", target="y", response=response, numeric="y")
+    assert list(frame["y"].fillna(-1)) == [2, 2, -1]
+
+
+def test_the_response_may_be_another_sheet(read, tmp_path):
+    path = tmp_path / "study.xlsx"
+    with pd.ExcelWriter(path) as writer:
+        pd.DataFrame({"x": [1, 2], "z": [3, 4]}, ["a", "b"]).to_excel(writer, sheet_name="genes")
+        pd.DataFrame({"y": [20, 10]}, ["b", "a"]).to_excel(writer, sheet_name="clinic")
+    assert list(read(path, target="y", response=path, response_sheet="clinic")["y"]) == [10, 20]
+
+
+@pytest.mark.parametrize(
+    ("data", "response", "message"),
+    [
+        ("id,x\na,1\nb,2\n", "id,y\na,1\na,2\n", "share an identifier: 'a'"),
+        ("id,x\na,1\nb,2\n", "id,y\nc,1\nd,2\n", "No column holds the samples' identifiers"),
+        ("id,x\n1,1\n2,2\n", "u,v,y\n1,2,5\n2,1,6\n", "could be in any of 'u', 'v'"),
+        ("z,x\n1,1\n2,2\n", "id,y\n1,1\n2,2\n", "no sample identifiers.*--id"),
+        ("id,y\na,1\nb,2\n", "id,y\na,1\nb,2\n", "If both files have the column"),
+        ("id,x\na,1\nb,2\n", "id,y\na,1\nb,<2\n", "clinic.csv: '<2' at row 3.*main table alone"),
+    ],
+)
+def test_a_doubtful_join_is_refused(read, write, data, response, message):
+    with pytest.raises((DataError, SettingError), match=message):
+        read(data, target="y", response=write(response, "clinic.csv"))
