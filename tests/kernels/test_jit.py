@@ -49,6 +49,17 @@ def test_kernels_run_where_no_cache_can_be_written(run_kernels, tmp_path):
     assert run(tmp_path / "cache") == ["compiling", "1"]
 
 
+def test_freshly_compiled_and_cached_kernels_give_the_same_bits(tmp_path):
+    script = """
+import sparsemble.datasets
+X, y, _ = sparsemble.datasets.make_split_regression(60, 40, random_state=0)
+print(sparsemble.BestSplitRegressorCV(random_state=0).fit(X, y).cv_results_["mean_error"].tolist())
+"""
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+    fresh, cached = (subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in "12")
+    assert fresh == cached
+
+
 def test_the_digest_covers_subfolders_and_nothing_but_modules(tmp_path):
     (tmp_path / "deep").mkdir()
     (tmp_path / "deep" / "a.py").write_text("one")

@@ -15,8 +15,14 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Enough for sums to vectorise. Full fastmath would assume that NaN and infinity never occur.
-_OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    # Enough for sums to vectorise. Full fastmath would assume that NaN and infinity never occur.
+    "fastmath": {"reassoc", "contract", "nsz"},
+    # A callee left out of line has one build when fresh and another when cached, and they round differently.
+    "forceinline": True,
+}
 
 
 def source_digest(folder: Path) -> str:

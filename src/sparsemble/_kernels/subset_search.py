@@ -35,16 +35,16 @@ def _best_entry(slopes: Floats, pivots: Floats, room: Ints) -> tuple[int, float]
 
 
 @kernel
-def _subtract_rows(out: Floats, weights: Floats, rows: Floats, start: int, stop: int) -> None:
-    """Do ``out -= weights[start:stop] @ rows[start:stop]``, four rows for each pass over `out`."""
-    k = start
-    while k + 4 <= stop:
+def _subtract_rows(out: Floats, weights: Floats, rows: Floats) -> None:
+    """Do ``out -= weights @ rows[: len(weights)]``, four rows for each pass over `out`."""
+    k = 0
+    while k + 4 <= len(weights):
         w0, w1, w2, w3 = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
         r0, r1, r2, r3 = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
         for j in range(len(out)):
             out[j] -= w0 * r0[j] + w1 * r1[j] + w2 * r2[j] + w3 * r3[j]
         k += 4
-    while k < stop:
+    while k < len(weights):
         w0, r0 = weights[k], rows[k]
         for j in range(len(out)):
             out[j] -= w0 * r0[j]
@@ -61,7 +61,7 @@ def _enter(
         row[j] = products[j]
     for k in range(size):
         scratch[k] = factor[k, column]
-    _subtract_rows(row, scratch, factor, size - size, size)
+    _subtract_rows(row, scratch[:size], factor)
     # The pivot carries the shrinkage, which `gram` lacks.
     row[column] = pivots[column]
     inverse_root = 1 / np.sqrt(pivots[column])
@@ -158,7 +158,7 @@ def _best_exchange(
             length += direction[k] * direction[k]
         for j in range(len(slopes)):
             loadings[j] = 0.0
-        _subtract_rows(loadings, direction, factor, i, size)
+        _subtract_rows(loadings, direction[i:], factor[i:])
         weight, inverse_length = coefs[i] / length, 1 / length
         for j in range(len(slopes)):
             freed_slopes[j] = slopes[j] - weight * loadings[j]
