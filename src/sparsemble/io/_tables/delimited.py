@@ -8,6 +8,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -68,8 +69,8 @@ def read_lines(data: bytes, encoding: str | None, notes: list[str]) -> list[str]
             "The file is not text, or is UTF-16 with no byte-order mark. Give a CSV, TSV, Excel or Parquet "
             "file, or add --encoding utf-16-le."
         )
-    # Fixed-width exports pad with NUL.
     check_limit(max(text.count("\n"), text.count("\r")), limits.MAX_ROWS, "rows")
+    # Fixed-width exports pad with NUL.
     text = text.replace(JOINT, "")
     return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
 
@@ -87,23 +88,33 @@ def find_separator(lines: list[str]) -> str:
     ]
     sample = [lines[i : i + _RECORD_LINES] for i in starts[:: max(1, len(starts) // _SAMPLE_RECORDS)]]
     scores = {mark: _score(sample, mark) for mark in _SEPARATORS}
-    # Words hold spaces, so whitespace must both split evenly and do better than tabs would.
-    if scores["\t"][0] or not scores[" "][0]:
-        del scores[" "]
+    # Cells hold spaces, so whitespace must split evenly, where tabs do not, and respect the quotes.
+    spaces = scores.pop(" ")
+    breaks_quotes = any(score.is_even and score.tidiness > spaces.tidiness for score in scores.values())
+    if spaces.is_even and not scores["\t"].is_even and not breaks_quotes:
+        scores[" "] = spaces
     return max(scores, key=scores.__getitem__)
 
 
-def _score(sample: list[list[str]], separator: str) -> tuple[bool, int, int, int]:
-    """Return whether the split is even, then its numbers, its lack of loose quotes and its evenness."""
+class _Score(NamedTuple):
+    """A separator's merits, weightiest first. `tidiness` is minus the number of quotes left in cells."""
+
+    is_even: bool
+    n_numbers: int
+    tidiness: int
+    n_agreeing: int
+
+
+def _score(sample: list[list[str]], separator: str) -> _Score:
     try:
         records = [_split(first, separator, rest)[0] for first, *rest in sample]
     except csv.Error:
-        return False, -1, 0, 0
+        return _Score(False, -1, 0, 0)
     widths = Counter(len(record) for record in records if len(record) > 1)
     agreeing = max(widths.values(), default=0)
     cells = [cell for record in records for cell in record[:_SAMPLE_CELLS]]
     is_even = agreeing > 0 and 2 * agreeing >= len(sample)
-    return is_even, sum(map(is_number, cells)), -"".join(cells).count('"'), agreeing
+    return _Score(is_even, sum(map(is_number, cells)), -"".join(cells).count('"'), agreeing)
 
 
 def _split(line: str, separator: str, following: Iterable[str]) -> tuple[list[str], int]:
