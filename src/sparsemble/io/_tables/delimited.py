@@ -88,16 +88,16 @@ def find_separator(lines: list[str]) -> str:
     ]
     sample = [lines[i : i + _RECORD_LINES] for i in starts[:: max(1, len(starts) // _SAMPLE_RECORDS)]]
     scores = {mark: _score(sample, mark) for mark in _SEPARATORS}
-    # Cells hold spaces, so whitespace must split evenly, where tabs do not, and respect the quotes.
+    # Cells hold spaces, so whitespace must split evenly, where tabs do not, and leave no debris.
     spaces = scores.pop(" ")
-    breaks_quotes = any(score.is_even and score.tidiness > spaces.tidiness for score in scores.values())
-    if spaces.is_even and not scores["\t"].is_even and not breaks_quotes:
+    is_untidy = any(score.is_even and score.tidiness > spaces.tidiness for score in scores.values())
+    if spaces.is_even and not scores["\t"].is_even and not is_untidy:
         scores[" "] = spaces
     return max(scores, key=scores.__getitem__)
 
 
 class _Score(NamedTuple):
-    """A separator's merits, weightiest first. `tidiness` is minus the number of quotes left in cells."""
+    """A separator's merits, weightiest first. `tidiness` falls with each loose quote or separator."""
 
     is_even: bool
     n_numbers: int
@@ -114,7 +114,8 @@ def _score(sample: list[list[str]], separator: str) -> _Score:
     agreeing = max(widths.values(), default=0)
     cells = [cell for record in records for cell in record[:_SAMPLE_CELLS]]
     is_even = agreeing > 0 and 2 * agreeing >= len(sample)
-    return _Score(is_even, sum(map(is_number, cells)), -"".join(cells).count('"'), agreeing)
+    n_loose = "".join(cells).count('"') + cells.count(";") + cells.count(",")
+    return _Score(is_even, sum(map(is_number, cells)), -n_loose, agreeing)
 
 
 def _split(line: str, separator: str, following: Iterable[str]) -> tuple[list[str], int]:

@@ -102,13 +102,12 @@ class _Typing:
 
     def _columns_to_examine(self, values: Floats) -> list[int]:
         """Return every column but those of plain measurements, which are most of a wide table."""
-        is_odd = np.isinf(values).any(axis=1) | np.isnan(values).all(axis=1)
-        named = {0, *self.factors, *self.roles.values()}
+        odd = np.flatnonzero(np.isinf(values).any(axis=1) | np.isnan(values).all(axis=1))
+        known = {0, *odd.tolist(), *self.factors, *self.roles.values()}
         return [
             j
             for j, name in enumerate(self.table.names)
-            if is_odd[j]
-            or j in named
+            if j in known
             or has_id_name(name)
             or _DATE_NAME.fullmatch(name)
             or self.reader.has_padded_codes(j)
