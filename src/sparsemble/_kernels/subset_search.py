@@ -30,7 +30,8 @@ def _best_entry(slopes: Floats, pivots: Floats, room: Ints) -> tuple[int, float]
     best = 0
     for j in range(len(slopes)):
         gain = slopes[j] * slopes[j] / pivots[j] if (pivots[j] > _LEAST_PIVOT) & (room[j] > 0) else 0.0
-        best = max(best, (np.float64(gain).view(np.int64) | _COLUMN_BITS) - j)  # type: ignore[call-overload]
+        bits = int(np.float64(gain).view(np.int64))
+        best = max(best, (bits | _COLUMN_BITS) - j)
     return _COLUMN_BITS - (best & _COLUMN_BITS), np.int64(best).view(np.float64)
 
 

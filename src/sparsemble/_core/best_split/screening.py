@@ -23,30 +23,31 @@ def screen(problem: SubsetProblem, size: int) -> Ints:
         return np.arange(p)
     steps = min(max(n // _ROWS_PER_STEP, 1), _MAX_STEPS_PER_ROUND)
     quota = size // (2 * _ROUNDS)
-    strengths = np.abs(problem.slopes)
-    pool = [_strongest(strengths, size - _ROUNDS * quota)]
-    basis = np.zeros((_ROUNDS * steps, n))
+    weakness = _weakness(problem.slopes)
+    pool = [_least(weakness, size - _ROUNDS * quota)]
+    basis, barrier = np.zeros((_ROUNDS * steps, n)), np.zeros(p)
     for first in range(0, len(basis), steps):
-        candidates = X.T[_strongest(strengths, quota)]
+        candidates = X.T[_least(weakness, quota)]
         for step in range(first, first + steps):
             basis[step] = _next_direction(candidates, residual, basis[:step])
             residual = residual - basis[step] * (basis[step] @ residual)
-        strengths = np.abs(residual @ X) / n
-        pool.append(_strongest(strengths, quota, taken=np.concatenate(pool)))
+        weakness, barrier[pool[-1]] = _weakness(residual / n @ X), np.inf
+        pool.append(_least(weakness + barrier, quota))
     return np.sort(np.concatenate(pool))
 
 
-def _strongest(strengths: Floats, count: int, taken: Ints | None = None) -> Ints:
+def _weakness(slopes: Floats) -> Floats:
     # Rounding leaves ties to the order of the columns, whatever their units.
-    weakness = -strengths.round(10)
-    if taken is not None:
-        weakness[taken] = np.inf
-    return np.argpartition(weakness, count - 1)[:count]
+    return np.rint(-1e10 * np.abs(slopes))
+
+
+def _least(values: Floats, count: int) -> Ints:
+    return values.argpartition(count - 1)[:count]
 
 
 def _next_direction(candidates: Floats, residual: Floats, basis: Floats) -> Floats:
     """Return the unit vector that the best candidate adds to an orthonormal basis, or zeros."""
-    direction = candidates[np.abs(candidates @ residual).round(8).argmax()]
+    direction = candidates[_weakness(candidates @ residual / len(residual)).argmin()]
     direction = direction - (basis @ direction) @ basis
     square = direction @ direction
     return direction / np.sqrt(square) if square > _NEGLIGIBLE else 0 * direction

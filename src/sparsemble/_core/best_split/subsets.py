@@ -54,14 +54,16 @@ class SubsetProblem:
         self.tuning = tuning
         self.X, self.y, self.loss, self.forced = problem.X, problem.y, problem.loss, problem.forced
         n = len(self.y)
-        terms = np.column_stack([np.full(n, float(problem.fit_intercept)), self.X[:, self.forced]])
-        left, lengths, right = np.linalg.svd(terms / np.sqrt(n), full_matrices=False)
-        spanned = lengths > _NEGLIGIBLE
-        self.base = left[:, spanned] * np.sqrt(n)
+        self.base = np.ones((n, int(problem.fit_intercept)))
         # Takes offsets to an intercept and coefficients of the forced columns.
-        self._to_terms = right[spanned] / lengths[spanned, np.newaxis] * terms.any(axis=0)
+        self._to_terms = np.ones((self.base.shape[1], 1))
         self._projections = np.zeros((self.base.shape[1], self.X.shape[1]))
         if len(self.forced):
+            terms = np.column_stack([np.full(n, float(problem.fit_intercept)), self.X[:, self.forced]])
+            left, lengths, right = np.linalg.svd(terms / np.sqrt(n), full_matrices=False)
+            spanned = lengths > _NEGLIGIBLE
+            self.base = left[:, spanned] * np.sqrt(n)
+            self._to_terms = right[spanned] / lengths[spanned, np.newaxis] * terms.any(axis=0)
             self._projections = self.base.T @ self.X / n
             self.X = self.X - self.base @ self._projections
             self.X[:, np.einsum("ij,ij->j", self.X, self.X) < n * _NEGLIGIBLE**2] = 0.0

@@ -22,8 +22,8 @@ def swap_search(problem: SubsetProblem, grid: Grid) -> SubsetFits:
     """Return the cells x models stack of fits. All cells share one pool of columns and its cross products."""
     columns = screen(problem, max(_LEAST_POOL, int(_POOL_PER_PLACE * grid.n_models * grid.sizes[-1])))
     pool = problem.restricted(columns)
-    gram = pool.X.T @ pool.X
-    gram /= len(pool.X)
+    scaled = pool.X / np.sqrt(len(pool.X))
+    gram = scaled.T @ scaled
     sizes, starts = np.array(grid.sizes), np.tile(pool.slopes, (grid.n_models, 1))
     fits = pool.empty_fits(grid.n_cells, grid.n_models, sizes[-1])
     for index, (shrinkage, sharing) in enumerate(product(grid.shrinkages, grid.sharings)):
@@ -40,7 +40,8 @@ def swap_search(problem: SubsetProblem, grid: Grid) -> SubsetFits:
                 pool.refit(path[cell], shrinkage)
                 if not pool.tuning:
                     _exchange_on_bounds(pool, gram, shrinkage, sharing, path[cell])
-        fits[cells] = path
+        if sharing == grid.n_models:
+            fits[cells] = path
     fits.members[:] = np.append(columns, -1)[fits.members]
     return fits
 
