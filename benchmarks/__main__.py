@@ -18,6 +18,8 @@ BENCHMARKS = {
         peers.best_split,
         peers.random_subsets,
         peers.conditioned,
+        peers.split_net,
+        peers.reading,
         scale.columns,
         scale.large,
         scale.workers,

@@ -1,7 +1,4 @@
-"""The share of new responses that the intervals of `sparsemble fit` hold, in seeded simulations.
-
-Usage: python benchmarks/intervals.py [REPLICATES]
-"""
+"""The share of new responses that the intervals of `fit` hold: ``python -m benchmarks.intervals``."""
 
 import sys
 

@@ -1,14 +1,22 @@
-"""CPU time against abess and scikit-learn, on one thread."""
+"""CPU time against abess, scikit-learn and pandas, on one thread."""
 
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
 from sklearn.linear_model import LassoCV
 
 from benchmarks.measuring import Row, fitting, race, real_or_simulated, shape, simulated
-from sparsemble import BestSplitRegressorCV, ConditionedSubsetSelector, RandomSubsetSelector
+from sparsemble import (
+    BestSplitRegressorCV,
+    ConditionedSubsetSelector,
+    RandomSubsetSelector,
+    SplitElasticNetCV,
+    read_table,
+)
 from sparsemble.datasets import make_sparse_regression
 
 _SUBSETS, _TIMED_SUBSETS, _SUBSET_SIZE = 3000, 30, 6
@@ -48,3 +56,22 @@ def conditioned(folder: Path | None) -> Iterator[Row]:
         X, y, _ = make_sparse_regression(200, n_columns, random_state=0)
         times = race(fitting(ConditionedSubsetSelector(random_state=0), X, y), fitting(LassoCV(cv=5), X, y))
         yield Row.at_most(f"`ConditionedSubsetSelector` against `LassoCV`, {shape(X)}", 1, *times)
+
+
+def split_net(folder: Path | None) -> Iterator[Row]:
+    """Five tuned elastic nets against one LassoCV."""
+    X, y = simulated(50, 500)
+    times = race(fitting(SplitElasticNetCV(random_state=0), X, y), fitting(LassoCV(cv=5), X, y))
+    yield Row.at_most(f"`SplitElasticNetCV` against `LassoCV`, {shape(X)}", 3, *times)
+
+
+def reading(folder: Path | None) -> Iterator[Row]:
+    """A wide CSV file, against pandas."""
+    X, _ = simulated(200, 20_000)
+    gappy = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X.round(3))
+    with TemporaryDirectory() as scratch:
+        path = Path(scratch) / "data.csv"
+        for name, values in {"17 digits": X, "3 decimals and 10% gaps": gappy}.items():
+            pd.DataFrame(values).add_prefix("x").to_csv(path, index=False)
+            times = race(partial(read_table, path), partial(pd.read_csv, path), rounds=3)
+            yield Row.at_most(f"`read_table` against `pandas.read_csv`, {shape(X)}, {name}", 2, *times)

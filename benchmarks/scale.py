@@ -13,8 +13,8 @@ from sklearn.base import clone, is_classifier
 
 import sparsemble
 from benchmarks.measuring import Row, Work, fitting, race, run_python, seconds, shape, simulated
-from sparsemble import BestSplitRegressorCV, ConditionedSubsetSelector, linear_model
-from sparsemble._parallel import using_workers
+from sparsemble import BestSplitRegressorCV, ConditionedSubsetSelector, RandomSubsetSelector, linear_model
+from sparsemble._parallel import run_tasks, using_workers
 from sparsemble._text import figure
 from sparsemble.datasets import make_sparse_regression
 
@@ -69,25 +69,29 @@ def fit_large() -> None:
 
 
 def workers(folder: Path | None) -> Iterator[Row]:
-    """Elapsed time on two workers against one."""
-    ensemble, (X, y) = BestSplitRegressorCV(random_state=0), simulated(200, 20_000)
-    gappy, response, _ = make_sparse_regression(200, 300, missing="mcar", random_state=0)
-    narrower = X[:, :2000].copy()
+    """Elapsed time on two workers against one, once the workers have started."""
+    ensemble, (X, y) = BestSplitRegressorCV(random_state=0), simulated(400, 50_000)
+    tall, small = simulated(5000, 400), simulated(50, 200)
+    gappy, response, _ = make_sparse_regression(200, 1000, missing="mcar", random_state=0)
     jobs = {
+        "plain Python loops, the most this machine gives": _count_in_processes,
         f"`BestSplitRegressorCV`, {shape(X)}": fitting(ensemble, X, y),
-        f"`assess` of it, {shape(narrower)}": partial(
-            sparsemble.assess, ensemble, narrower, y, random_state=0
+        f"`assess`, {shape(tall[0])}": partial(sparsemble.assess, ensemble, *tall, random_state=0),
+        f"`stability`, {shape(small[0])}": partial(
+            sparsemble.stability, ensemble, *small, n_subsamples=20, random_state=0
         ),
-        f"`stability` of it, {shape(X[:60, :2000])}": partial(
-            sparsemble.stability, ensemble, narrower[:60], y[:60], random_state=0
-        ),
-        f"`ConditionedSubsetSelector`, {shape(gappy)} with gaps": fitting(
-            ConditionedSubsetSelector(random_state=0), gappy, response
-        ),
+        f"`compare`, {shape(small[0])}": partial(sparsemble.compare, *small, n_repeats=1, random_state=0),
     }
+    for selector in (ConditionedSubsetSelector(random_state=0), RandomSubsetSelector(random_state=0)):
+        jobs[f"`{type(selector).__name__}`, {shape(gappy)} with gaps"] = fitting(selector, gappy, response)
     for name, work in jobs.items():
-        times = race(partial(_on_two_workers, work), work, time.perf_counter)
+        _on_two_workers(work)
+        times = race(partial(_on_two_workers, work), work, time.perf_counter, rounds=3)
         yield Row.faster(f"Two workers against one: {name}", 1.6, *times)
+
+
+def _count_in_processes() -> None:
+    list(run_tasks(sum, [range(20_000_000)] * 4, prefer="processes"))
 
 
 def _on_two_workers(work: Work) -> None:

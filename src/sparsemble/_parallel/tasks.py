@@ -84,6 +84,7 @@ def run_tasks(
 
     Put the data in `shared`: a cluster receives it once, not with every task. A loop inside a worker
     runs in that worker, whatever its `n_jobs`. Warnings and errors reach the caller from any worker.
+    Processes take seconds to start, so prefer them only for long loops of tasks that hold the GIL.
     """
     _check_workers(n_jobs)
     listener = _listener.get() or (lambda label, done, total: None)

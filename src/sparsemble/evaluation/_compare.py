@@ -138,9 +138,12 @@ def compare(
 
     resamples = list(zip(splits, task_seeds(fit_seed, len(splits)), strict=True))
     tasks = [(name, *resample) for resample in resamples for name in estimators]
-    # Threads that each silence their warnings may leave the filters in any state.
+    # Workers that are threads, and each silence their warnings, may leave the filters in any state.
     with warnings.catch_warnings(action="ignore"):
-        outcomes = list(run_tasks(_try, tasks, shared=(estimators, sample), n_jobs=n_jobs, label="Comparing"))
+        shared = (estimators, sample)
+        outcomes = list(
+            run_tasks(_try, tasks, shared=shared, n_jobs=n_jobs, label="Comparing", prefer="processes")
+        )
     by_method = {name: outcomes[k :: len(estimators)] for k, name in enumerate(estimators)}
 
     index = [(r + 1, k + 1) for r, repeat in enumerate(repeats) for k in range(len(repeat))]

@@ -75,14 +75,7 @@ def _groups_keyword(model: Any) -> str | None:
     return "groups" if has_fit_parameter(model, "groups") else None
 
 
-def run_refits(
-    function: Callable[..., Result],
-    tasks: Sequence[Any],
-    *,
-    shared: tuple[Any, ...],
-    n_jobs: int | None,
-    label: str,
-) -> list[Result]:
-    """Run tasks that refit, without their warnings: a level that one fold lacks is no fault of the data."""
+def run_refits(function: Callable[..., Result], tasks: Sequence[Any], **options: Any) -> list[Result]:
+    """Do `run_tasks`, without the refits' warnings: a level that one fold lacks is no fault of the data."""
     with warnings.catch_warnings(action="ignore", category=SparsembleWarning):
-        return list(run_tasks(function, tasks, shared=shared, n_jobs=n_jobs, label=label))
+        return list(run_tasks(function, tasks, **options))

@@ -135,7 +135,9 @@ def stability(
         for rows, seed in _halves(replace(sample, y=responses[response]), n_subsamples, y_seed)
     ]
     shared = (estimator, sample, responses)
-    used = run_refits(_used_variables, tasks, shared=shared, n_jobs=n_jobs, label="Refitting")
+    used = run_refits(
+        _used_variables, tasks, shared=shared, n_jobs=n_jobs, label="Refitting", prefer="processes"
+    )
     counts = np.zeros((len(responses), len(names)))
     for (response, _, _), variables in zip(tasks, used, strict=True):
         counts[response, variables] += 1
