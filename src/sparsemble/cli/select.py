@@ -93,9 +93,9 @@ def select(
     table = load_training(source)
     if table.is_binary:
         first, second = sorted(table.y.unique())
-        coding = f"0 for {first} and 1 for {second}"
+        coding = "" if (first, second) == (0, 1) else f": 0 for {first} and 1 for {second}"
         say(
-            f"{table.y.name!r} has two values. Selection uses a linear model of the 0/1 response: {coding}.",
+            f"{table.y.name!r} has two values. Selection uses a linear model of the 0/1 response{coding}.",
             label="Response",
         )
     if table.groups is not None:

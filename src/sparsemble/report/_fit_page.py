@@ -120,7 +120,7 @@ def _variables(model: Any, stability: Stability | None) -> str:
         return f"{opening} {stability_verdict(stability)}"
     return (
         f"{opening} Sitting in several models is no evidence that a variable matters, as pure noise can too. "
-        "Refitting with --stability shows which variables stand above chance."
+        "The stability option refits on subsamples, to show which variables stand above chance."
     )
 
 

@@ -10,7 +10,7 @@ from sparsemble.report._methods import estimator_call, software
 from sparsemble.report._tuning_plot import varied_settings
 
 _SEARCHES = {
-    "swap": "with the models grown in turn and, under light shrinkage, refined by exchanging variables",
+    "swap": "with the models grown in turn and then refined by exchanging variables",
     "gradient": "by projected subset gradient descent",
     "marginal": "with each model taking the allowed variables most correlated with the response",
 }
@@ -46,7 +46,12 @@ def stability_verdict(stability: Stability) -> str:
     setting = f"In {stability.n_subsamples} refits on half of the rows"
     level = f"any variable was for a permuted response ({stability.chance_level:.0%})"
     if not above:
-        return f"{setting}, no variable was used more often than the most that {level}."
+        # One lucky permutation can set the level, so the usual one is worth knowing.
+        usual = np.median(stability.permuted_shares[:, ~stability.always_included].max(axis=1, initial=0))
+        return (
+            f"{setting}, no variable was used more often than the most that {level}. The highest share was "
+            f"{table['share'].to_numpy().max(initial=0):.0%}; for the median permuted response, {usual:.0%}."
+        )
     verb = "was" if len(above) == 1 else "were"
     return (
         f"{setting}, {count(len(above), 'variable')} {verb} used more often than {level}: "
