@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import io
+import sys
 
 from sparsemble.cli import main
 
@@ -12,6 +14,9 @@ def run() -> None:
     # would be a sixth of a short command's time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # A name that the terminal's encoding lacks is spelt out, as it is on standard error.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     main(prog_name="sparsemble")
 
 

@@ -142,3 +142,12 @@ time.sleep(600)
     process.communicate(timeout=30)
     assert process.returncode == 130
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "first", "b": "second"}
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+def test_a_name_that_the_terminal_cannot_encode_is_spelt_out(encoding, tmp_path):
+    data = tmp_path / "data.csv"
+    data.write_text("y,TNF-\u03b2\n" + "".join(f"{i + i % 3},{i}\n" for i in range(12)), encoding="utf-8")
+    command = [sys.executable, "-m", "sparsemble", "fit", data, "--target", "y", "--no-assess"]
+    printed = subprocess.check_output(command, cwd=tmp_path, env={**os.environ, "PYTHONIOENCODING": encoding})
+    assert rb"TNF-\u03b2" in printed

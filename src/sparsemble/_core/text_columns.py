@@ -28,7 +28,8 @@ def level_label(value: Any) -> str:
     """Return the text of a level. A gap turns whole numbers into floats, so 1.0 is the level 1."""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return unicodedata.normalize("NFC", str(value).strip())
+    # A no-break space looks like any other.
+    return unicodedata.normalize("NFC", str(value).strip()).replace("\u00a0", " ").replace("\u202f", " ")
 
 
 def are_dates(labels: Sequence[str]) -> bool:

@@ -180,3 +180,13 @@ def test_a_named_column_with_no_values_keeps_its_place(read):
 def test_impossible_settings(read, options, message):
     with pytest.raises(SettingError, match=message):
         read("weight,ab,Ab\n1,2,3\n", **options)
+
+
+def test_a_no_break_space_makes_no_new_level(read):
+    cells = ["South East", "South\u00a0East", "North", "North"]
+    assert list(read(table(cells))["v"].cat.categories) == ["South East", "North"]
+
+
+def test_a_factor_of_one_level_is_reported(read):
+    read(table(["checked"] * 4))
+    assert "Only one value in 'v'" in read.notes

@@ -94,3 +94,8 @@ def test_a_model_of_an_array_finds_its_columns_as_x0_x1(read, rng):
     X = rng.normal(size=(9, 3))
     model = BestSplitRegressor(n_models=1, model_size=2, shrinkage=0).fit(X, X @ [1, 0, 10])
     assert_allclose(model.predict(read("x2,x0\n1,2\n", model=model)), 12, rtol=1e-4)
+
+
+def test_a_row_with_nothing_to_predict_from_is_named(read, model):
+    read("dose,site,smoker,spare\n-,,-,1\n0.5,,,1\n", model=model)
+    assert "the model uses: 1, the first being row 2" in read.notes

@@ -51,6 +51,12 @@ def type_columns_like(
     if identifier is None:
         identifier = _find_identifier(table, set(columns), getattr(model, "target_name_", ""))
     frame = assemble([recipe.names[v] for v in variables], values, typed, sample_index(table, identifier))
+    if strict and len(blank := np.flatnonzero(frame[model.used_features_].isna().all(axis="columns"))):
+        first = frame.index[blank[0]] if table.is_transposed else f"row {table.rows[blank[0]]}"
+        notes.append(
+            f"Samples with no value in any variable that the model uses: {len(blank):,}, the first being "
+            f"{first}. Their predictions rest on imputation alone."
+        )
     if hasattr(model, "feature_names_in_"):
         return frame
     # A model fitted on an array takes its columns by position.

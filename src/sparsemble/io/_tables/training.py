@@ -168,6 +168,8 @@ class _Typing:
         factor = self.reader.factor(j)
         if j not in self.roles.values():
             self.reader.check_levels(j, factor)
+            if len(factor.categories) == 1:
+                self.remarks["Only one value in {}, which can predict nothing."].append(self.table.names[j])
         if len(set(map(name_key, factor.categories))) < len(factor.categories):
             remark = "Some levels of {} differ only in letter case or spacing, and were kept apart."
             self.remarks[remark].append(self.table.names[j])
