@@ -10,7 +10,7 @@ from sklearn.base import clone
 import sparsemble
 from sparsemble._text import figure
 from sparsemble.cli import main
-from sparsemble.cli._ensembles import METHODS, make_ensemble
+from sparsemble.cli._ensembles import METHODS, column_names, make_ensemble
 from sparsemble.evaluation._methods import classifiers, regressors
 
 QUICK = ["--model-size", "2", "--max-sharing", "2", "--shrinkage", "0.1"]
@@ -186,3 +186,8 @@ def test_an_infinite_value_is_refused(fit, table):
     result = fit(table)
     assert result.exit_code == 2
     assert "'c'" in result.stderr
+
+
+def test_covariates_are_named_in_any_case_unless_that_fits_two():
+    columns = ["Age", "dose, mg", "ph", "pH"]
+    assert column_names(["age, ph", "DOSE, mg", "PH"], columns) == ["Age", "ph", "dose, mg", "PH"]

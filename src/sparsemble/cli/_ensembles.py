@@ -106,9 +106,16 @@ def make_ensemble(method: str, settings: dict[str, Any], *, binary: bool, folds:
 
 
 def column_names(values: Sequence[str], columns: Collection[str]) -> list[str] | None:
-    """Return the names in a repeated flag. Commas part them, unless they belong to a column's name."""
-    parts = (part for value in values for part in ([value] if value in columns else value.split(",")))
-    return [part if part in columns else part.strip() for part in parts] or None
+    """Return the columns that a repeated flag names, in any case. Commas part them, unless in a name."""
+    from sparsemble.io._tables.cells import name_key
+
+    def matches(name: str) -> list[str]:
+        return (
+            [name] if name in columns else [other for other in columns if name_key(other) == name_key(name)]
+        )
+
+    parts = (part for value in values for part in ([value] if matches(value) else value.split(",")))
+    return [found[0] if len(found := matches(part)) == 1 else part.strip() for part in parts] or None
 
 
 @contextmanager

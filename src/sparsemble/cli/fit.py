@@ -74,6 +74,7 @@ def fit(
     table = load_training(source)
     settings["always_include"] = column_names(always_include, table.X.columns)
     model = make_ensemble(method, settings, binary=table.is_binary, folds=folds, seed=seed)
+    out.mkdir(parents=True, exist_ok=True)
     with naming_flags():
         model.fit(table.X, table.y, groups=table.groups)
         assessment = None if no_assess else _assess(model, table, folds, seed)

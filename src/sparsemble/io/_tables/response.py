@@ -61,8 +61,8 @@ def _find_key(table: RawTable, samples: pd.Index, target: int) -> int:
     most = max(shared.values(), default=0)
     if not most:
         raise DataError(
-            f"No column holds the samples' identifiers, such as {list_names(samples[:3])}. Add one, or "
-            "name the right column of the main table with --id."
+            f"No column holds the samples' identifiers, such as {list_names(samples[:3])}. Add one, "
+            "name the right column of the main table with --id, or add --transpose if its rows are variables."
         )
     same_name = table.matches(str(samples.name))
     merits = {
