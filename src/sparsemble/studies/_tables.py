@@ -39,8 +39,8 @@ class Table:
 
 def means(results: pd.DataFrame, keys: list[str], measures: Sequence[str]) -> pd.DataFrame:
     """Return the cells of each measure's mean for each key. A missing figure does not count."""
-    long = results.astype(dict.fromkeys(keys, str)).set_index(keys)[list(measures)]
-    values = long.rename_axis(columns="measure").stack().groupby([*keys, "measure"], sort=False)
+    long = results.astype(dict.fromkeys(keys, str)).melt(keys, list(measures), "measure")
+    values = long.groupby([*keys, "measure"], sort=False)["value"]
     return values.agg(ours="mean", standard_error="sem").reset_index()
 
 
