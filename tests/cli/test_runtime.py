@@ -151,3 +151,17 @@ def test_a_name_that_the_terminal_cannot_encode_is_spelt_out(encoding, tmp_path)
     command = [sys.executable, "-m", "sparsemble", "fit", data, "--target", "y", "--no-assess"]
     printed = subprocess.check_output(command, cwd=tmp_path, env={**os.environ, "PYTHONIOENCODING": encoding})
     assert rb"TNF-\u03b2" in printed
+
+
+@posix_only
+@pytest.mark.parametrize("command", [["fit"], ["select"], ["compare", "--method", "ridge"]])
+def test_results_are_saved_when_the_reader_of_the_summary_has_left(command, tmp_path):
+    rows = (f"{i % 7},{i % 5},{i % 7 + i % 3}" for i in range(30))
+    (tmp_path / "data.csv").write_text("\n".join(["a,b,y", *rows]))
+    reader, writer = os.pipe()
+    os.close(reader)
+    arguments = [sys.executable, "-m", "sparsemble", *command, "data.csv", "--target", "y"]
+    process = subprocess.run(arguments, cwd=tmp_path, stdout=writer, stderr=writer)
+    os.close(writer)
+    assert process.returncode == 0
+    assert (tmp_path / "run/report.html").exists()

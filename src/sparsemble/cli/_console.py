@@ -1,5 +1,6 @@
 """Everything that commands print. Users' text is shown as typed, never read as markup."""
 
+import os
 import shutil
 import sys
 import textwrap
@@ -26,6 +27,15 @@ def _width() -> int:
     return max(40, min(shutil.get_terminal_size().columns, 100))
 
 
+def echo(text: str, *, err: bool = False, nl: bool = True) -> None:
+    """Print text as it is, or drop it if nobody reads any longer."""
+    try:
+        click.echo(text, err=err, nl=nl)
+    except BrokenPipeError:
+        # A reader that has left, as `head` does, must not cost the files that are still to be written.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if err else sys.stdout).fileno())
+
+
 def say(text: str = "", *, label: str = "", err: bool = False) -> None:
     """Print a wrapped paragraph, hanging from its label if it has one."""
     margin = f"{label:<{_LABEL_WIDTH - 1}} " if label else ""
@@ -38,7 +48,7 @@ def say(text: str = "", *, label: str = "", err: bool = False) -> None:
         break_on_hyphens=False,
     )
     # A note may come while a progress bar holds the line.
-    click.echo(_ERASE_LINE + paragraph if err and sys.stderr.isatty() else paragraph, err=err)
+    echo(_ERASE_LINE + paragraph if err and sys.stderr.isatty() else paragraph, err=err)
 
 
 def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -53,7 +63,10 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         table.add_column(Text(title), justify="right", no_wrap=True)
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(width=_width()).print(table)
+    console = Console(width=_width())
+    with console.capture() as captured:
+        console.print(table)
+    echo(captured.get(), nl=False)
 
 
 class _Progress:
@@ -82,13 +95,13 @@ class _Progress:
             self._timer = None
             if self._line:
                 self._erase()
-                click.echo(self._line, err=True, nl=not self._in_place)
+                echo(self._line, err=True, nl=not self._in_place)
                 self._is_drawn = self._in_place
                 self._delay = _REDRAW_SECONDS if self._in_place else _LOG_SECONDS
 
     def _erase(self) -> None:
         if self._is_drawn:
-            click.echo(_ERASE_LINE, err=True, nl=False)
+            echo(_ERASE_LINE, err=True, nl=False)
         self._is_drawn = False
 
     def close(self) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sparsemble._text import figure
-from sparsemble.cli._console import printable, say
+from sparsemble.cli._console import echo, printable, say
 from sparsemble.cli._runtime import reports_errors, seed_option, write_results
 from sparsemble.cli.fit import fit
 
@@ -66,7 +66,7 @@ def _simulate(seed: int) -> tuple["pd.DataFrame", "Floats"]:
 
 
 def _show_command(*arguments: str) -> None:
-    click.echo(f"\n$ {printable(shlex.join(['sparsemble', *arguments]))}")
+    echo(f"\n$ {printable(shlex.join(['sparsemble', *arguments]))}")
 
 
 def _say_truth(model: Any, new: "pd.DataFrame", truth: "Floats", training_mean: float) -> None:
