@@ -29,11 +29,12 @@ def _width() -> int:
 
 def echo(text: str, *, err: bool = False, nl: bool = True) -> None:
     """Print text as it is, or drop it if nobody reads any longer."""
+    stream = sys.stderr if err else sys.stdout
     try:
-        click.echo(text, err=err, nl=nl)
+        click.echo(text, stream, nl=nl)
     except BrokenPipeError:
         # A reader that has left, as `head` does, must not cost the files that are still to be written.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if err else sys.stdout).fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def say(text: str = "", *, label: str = "", err: bool = False) -> None:

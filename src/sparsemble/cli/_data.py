@@ -149,7 +149,7 @@ def load_new_rows(source: Source, model: "TableEstimator") -> "pd.DataFrame":
     from sparsemble.io._tables.reading import read_new_rows
 
     table = read_new_rows(source.path, ReadOptions(**source.reading), model)
-    _report(source, table.frame, "model variable", table.notes, err=True)
+    _report(source, table.frame, "predictor", table.notes, err=True)
     return _numbered(table.frame)
 
 
