@@ -45,7 +45,23 @@ def test_another_column_settles_the_mark_and_a_clash_is_refused(read):
 
 
 @pytest.mark.parametrize(
-    "stray", ["<0.05", "about 3", "(0.3)", "0.3-", "3 mg", "5%", "inf", "1e999", "1_2", "10²", "1 2", "1.2.3"]
+    "stray",
+    [
+        "<0.05",
+        "about 3",
+        "(0.3)",
+        "0.3-",
+        "3 mg",
+        "5%",
+        "inf",
+        "1e999",
+        "1_2",
+        "10²",
+        "½",
+        "0x1F",
+        "1 2",
+        "1.2.3",
+    ],
 )
 def test_a_stray_is_named_and_each_flag_settles_it(read, stray):
     text = table(["1.5", stray, "2.5", "1.5"])

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
+from fastnumbers import try_array
 
 from sparsemble._typing import Floats
 from sparsemble.exceptions import DataError
@@ -15,7 +16,6 @@ GAPS = frozenset(
     {"", ".", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "NaT", "<NA>", "NULL", "#N/A", "#NA"}
     | {"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
 )
-_USUAL_GAPS = ("", "NA")
 # Gaps among numbers, in any letter case, but levels among words.
 _GAPS_AMONG_NUMBERS = frozenset(
     {gap.casefold() for gap in GAPS} | {"none", "missing", "n.a.", "?", "-", "--", "\u2013", "\u2014"}
@@ -29,7 +29,6 @@ _NUMBER = {
     )
     for mark, other in _OTHER_MARK.items()
 }
-_HUGE = re.compile("[0-9]{19}")
 _TO_PLAIN = {mark: str.maketrans(mark, ".", f"{other} '") for mark, other in _OTHER_MARK.items()}
 
 
@@ -40,24 +39,6 @@ def parse(cell: str, decimal: str) -> float | None:
         return None
     value = float(cell.translate(_TO_PLAIN[decimal]))
     return value if math.isfinite(value) else None
-
-
-def _with_nan(joined: str, gaps: Iterable[str]) -> str:
-    text = f"{JOINT}{joined}{JOINT}"
-    for cell in (f"{JOINT}{gap}{JOINT}" for gap in gaps if gap != "nan" and gap[:1] in joined):
-        # Neighbouring gaps share a joint, so one pass replaces only every other one.
-        while cell in text:
-            text = text.replace(cell, f"{JOINT}nan{JOINT}")
-    return text[1:-1]
-
-
-def _parse_plain(joined: str) -> Floats:
-    """Return numbers written as a program writes them, at the speed of C. Counts are quicker still."""
-    are_counts = "." not in joined and joined.replace(JOINT, "").isdecimal() and not _HUGE.search(joined)
-    values = np.loadtxt(
-        [joined], np.int64 if are_counts else np.float64, comments=None, delimiter=JOINT, ndmin=1
-    )
-    return values.astype(np.float64, copy=False)
 
 
 def is_number(cell: str) -> bool:
@@ -75,6 +56,7 @@ class NumberReader:
         self.decimal = decimal
         self.gaps = GAPS | {gap.strip() for gap in more_gaps}
         self.unusual_gaps: dict[int, set[str]] = {}
+        self._nan_of_gap = dict.fromkeys(self.gaps, np.nan)
         self._gap_codes = [code for gap in self.gaps if (code := parse(gap, decimal)) is not None]
 
     def read(self, table: RawTable, column: int) -> Floats:
@@ -93,12 +75,14 @@ class NumberReader:
         return values
 
     def _read_text(self, joined: str, column: int) -> Floats:
-        if joined and _OTHER_MARK[self.decimal] not in joined:
-            plain = joined.replace(",", ".")
-            for gaps in (_USUAL_GAPS, self.gaps):
-                with suppress(ValueError):
-                    if not np.isinf(values := _parse_plain(_with_nan(plain, gaps))).any():
-                        return values
+        # Numbers as a program writes them are read at the speed of C. Beyond ASCII that would take ½ for one.
+        if joined.isascii() and _OTHER_MARK[self.decimal] not in joined:
+            with suppress(KeyError):
+                values = try_array(
+                    joined.replace(",", ".").split(JOINT), on_fail=self._nan_of_gap.__getitem__
+                )
+                if not np.isinf(values).any():
+                    return values
         cells = joined.split(JOINT)
         known = {cell: self._read_cell(cell) for cell in set(cells)}
         if unusual := {cell for cell, value in known.items() if np.isnan(value)} - self.gaps:
