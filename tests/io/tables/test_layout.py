@@ -76,7 +76,7 @@ def test_what_is_doubtful_is_refused_with_the_flag_that_settles_it(read, content
         (" \n,,\n", "is empty"),
         (HEADER, "no data rows"),
         ("1.5,2.25,0.5\n3.5,1.25,7.5\n", "Add a header row"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         (b"PK\x03\x04 broken", "cannot be opened as a workbook"),
         (b"PAR1 broken", "Parquet file is damaged"),
         (np.arange(100).tobytes(), "not text"),
