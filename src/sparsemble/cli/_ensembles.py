@@ -1,7 +1,7 @@
 """The flags of `fit` that choose an ensemble and its settings, and the estimator that they describe."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -105,17 +105,15 @@ def make_ensemble(method: str, settings: dict[str, Any], *, binary: bool, folds:
     return model.set_params(cv=folds) if hasattr(model, "cv") else model
 
 
-def column_names(values: Sequence[str], columns: Collection[str]) -> list[str] | None:
-    """Return the columns that a repeated flag names, in any case. Commas part them, unless in a name."""
-    from sparsemble.io._tables.cells import name_key
+def column_names(values: Sequence[str], columns: Sequence[str]) -> list[str] | None:
+    """Return the columns that a repeated flag names. Any other name is left for the estimator to refuse."""
+    from sparsemble.io._tables.cells import NameIndex
 
-    def matches(name: str) -> list[str]:
-        return (
-            [name] if name in columns else [other for other in columns if name_key(other) == name_key(name)]
-        )
-
-    parts = (part for value in values for part in ([value] if matches(value) else value.split(",")))
-    return [found[0] if len(found := matches(part)) == 1 else part.strip() for part in parts] or None
+    index = NameIndex(columns)
+    return [
+        columns[found[0]] if len(found := index.matches(name)) == 1 else name.strip()
+        for name in index.split(values)
+    ] or None
 
 
 @contextmanager

@@ -49,6 +49,25 @@ def name_key(name: str) -> str:
     return " ".join(level_label(name).casefold().split())
 
 
+class NameIndex:
+    """Finds columns by their names as users type them."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._by_key: dict[str, list[int]] = defaultdict(list)
+        for j, name in enumerate(names):
+            self._by_key[name_key(name)].append(j)
+
+    def matches(self, name: str) -> list[int]:
+        """Return the columns with that name, or failing those with that name in another letter case."""
+        alike = self._by_key.get(name_key(name), [])
+        return [j for j in alike if self._names[j] == level_label(name)] or alike
+
+    def split(self, values: Sequence[str]) -> list[str]:
+        """Return the names in a repeated flag. Commas part them, unless they belong to a column's name."""
+        return [part for value in values for part in ([value] if self.matches(value) else value.split(","))]
+
+
 @dataclass(frozen=True)
 class RawTable:
     """Named columns of cells. A first column with no name has the name "".
@@ -84,16 +103,12 @@ class RawTable:
         return [JOINT.join(_text_cells(cells)) for cells in self.columns]
 
     @cached_property
-    def _by_key(self) -> dict[str, list[int]]:
-        positions = defaultdict(list)
-        for j, name in enumerate(self.names):
-            positions[name_key(name)].append(j)
-        return dict(positions)
+    def _index(self) -> NameIndex:
+        return NameIndex(self.names)
 
     def matches(self, name: str) -> list[int]:
-        """Return the columns with that name, or failing those with that name in another letter case."""
-        alike = self._by_key.get(name_key(name), [])
-        return [j for j in alike if self.names[j] == level_label(name)] or alike
+        """Return the columns that a name could mean."""
+        return self._index.matches(name)
 
     def find(self, flag: str, name: str) -> int:
         """Return the one column that a flag names."""
@@ -110,8 +125,7 @@ class RawTable:
 
     def find_all(self, flag: str, names: Sequence[str]) -> set[int]:
         """Return the columns that a flag names, one at a time or separated by commas."""
-        parts = [part for name in names for part in ([name] if self.matches(name) else name.split(","))]
-        return {j for part in parts for j in self.matches(part) or [self.find(flag, part)]}
+        return {j for part in self._index.split(names) for j in self.matches(part) or [self.find(flag, part)]}
 
     def keeping(self, columns: Sequence[int]) -> Self:
         """Return the table with only those columns."""
