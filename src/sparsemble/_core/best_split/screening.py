@@ -28,7 +28,8 @@ def screen(problem: SubsetProblem, size: int) -> Ints:
     basis, barrier = np.zeros((_ROUNDS * steps, n)), np.zeros(p)
     for first in range(0, len(basis), steps):
         pursue(np.ascontiguousarray(X.T[_least(weakness, quota)]), residual, basis[: first + steps], first)
-        weakness, barrier[pool[-1]] = _weakness(residual / n @ X), np.inf
+        weakness = _weakness(residual / n @ X)
+        barrier[pool[-1]] = np.inf  # No column is pooled twice.
         pool.append(_least(weakness + barrier, quota))
     return np.sort(np.concatenate(pool))
 

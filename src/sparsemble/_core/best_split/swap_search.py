@@ -26,15 +26,13 @@ def swap_search(problem: SubsetProblem, grid: Grid) -> SubsetFits:
     gram = scaled.T @ scaled
     sizes, starts = np.array(grid.sizes), np.tile(pool.slopes, (grid.n_models, 1))
     fits = pool.empty_fits(grid.n_cells, grid.n_models, sizes[-1])
-    small = [cell for cell, size in enumerate(grid.sizes) if 1 < size <= _LARGEST_TO_EXCHANGE]
     for index, (shrinkage, sharing) in enumerate(product(grid.shrinkages, grid.sharings)):
         cells = slice(index * len(sizes), (index + 1) * len(sizes))
         # Models that may share everything are all alike, and one stands for them.
         path = fits[cells] if sharing < grid.n_models else pool.empty_fits(len(sizes), 1, sizes[-1])
         grow_models(gram, pool.slopes, shrinkage, sharing, sizes, path.members, path.coefs)
-        for cell in small if pool.tuning else range(len(sizes)):
-            if shrinkage <= _MOST_SHRINKAGE_TO_EXCHANGE or not pool.tuning:
-                exchange_members(gram, starts, shrinkage, sharing, path.members[cell], path.coefs[cell])
+        for cell in _cells_to_exchange(grid, shrinkage) if pool.tuning else range(len(sizes)):
+            exchange_members(gram, starts, shrinkage, sharing, path.members[cell], path.coefs[cell])
         # So far the search has seen only the least squares that bound the loss at the empty model.
         if not pool.loss.is_quadratic:
             for cell in range(len(sizes)):
@@ -45,6 +43,12 @@ def swap_search(problem: SubsetProblem, grid: Grid) -> SubsetFits:
             fits[cells] = path
     fits.members[:] = np.append(columns, -1)[fits.members]
     return fits
+
+
+def _cells_to_exchange(grid: Grid, shrinkage: float) -> list[int]:
+    if shrinkage > _MOST_SHRINKAGE_TO_EXCHANGE:
+        return []
+    return [cell for cell, size in enumerate(grid.sizes) if 1 < size <= _LARGEST_TO_EXCHANGE]
 
 
 def _exchange_on_bounds(
