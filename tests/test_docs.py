@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text("utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 # A `console` block holds commands after "$ ", and their output. A `sh` block is only a pattern.
 EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+FILES_WRITTEN = {"reports.md": {"report.html", "model-map.png"}}
 
 
 def page_name(path):
@@ -35,6 +36,8 @@ def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
             program, *arguments = shlex.split(command, comments=True)
             result = CliRunner().invoke(main, arguments, catch_exceptions=False)
             assert (program, result.exit_code) == ("sparsemble", 0), result.output
+    if page.name in FILES_WRITTEN:
+        assert {path.name for path in tmp_path.iterdir()} == FILES_WRITTEN[page.name]
 
 
 def test_the_examples_in_docstrings_hold():
