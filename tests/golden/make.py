@@ -1,53 +1,100 @@
-"""Write model files of the current format version, with their predictions: python tests/golden/make.py.
+"""Write model files of the current format version, with their answers: python tests/golden/make.py.
 
 Run it once, when a format version is first released. Files of a released version never change.
 """
 
+import json
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from click.testing import CliRunner
+from sklearn.base import is_classifier
 
 import sparsemble
+from sparsemble.cli import main as command
 from sparsemble.io._model_file import FORMAT_VERSION
+
+QUICK = {"n_models": 3, "n_passes": 50, "n_subsets": 200, "subset_size": 4, "random_state": 0}
 
 
 def mixed_table(n_rows, seed):
-    """Return correlated numbers, a factor, a two-level factor and a flag, all with gaps, and a response."""
+    """Return correlated numbers, a factor, a two-level factor and a flag, all with gaps, and responses."""
     rng = np.random.default_rng(seed)
     numbers = rng.normal(size=(n_rows, 6)) + rng.normal(size=(n_rows, 1))
     X = pd.DataFrame(numbers.round(3), columns=["dose", "âge", "x3", "x4", "x5", "x6"])
     X["site"] = rng.choice(["north", "south", "Île"], n_rows)
     X["sex"] = rng.choice(["f", "m"], n_rows)
     X["treated"] = (rng.random(n_rows) < 0.5).astype(float)
-    y = (
-        2 * X["dose"]
-        - X["âge"]
-        + 4 * (X["site"] == "south")
-        + 2 * (X["sex"] == "f")
-        + rng.normal(size=n_rows)
-    )
-    return X.mask(rng.random(X.shape) < 0.1), y
+    y = 2 * X["dose"] - X["âge"] + 4 * (X["site"] == "south") + 2 * (X["sex"] == "f")
+    y = (y + rng.normal(size=n_rows)).round(3)
+    responses = pd.DataFrame({"number": y, "label": np.where(y > 2, "high", "low")})
+    return X.mask(rng.random(X.shape) < 0.1), responses
 
 
-def main():
-    folder = Path(__file__).parent / f"format-{FORMAT_VERSION}"
-    folder.mkdir(exist_ok=True)
-    X, y = mixed_table(80, seed=0)
-    small = {"model_size": [3, 5], "max_sharing": 3, "shrinkage": 0.1, "n_models": 3, "random_state": 0}
-    models = {
-        "regressor": sparsemble.BestSplitRegressorCV(**small).fit(X, y),
-        "classifier": sparsemble.BestSplitClassifierCV(**small).fit(X, np.where(y > 2, "high", "low")),
-        "selector": sparsemble.ConditionedSubsetSelector(n_passes=50, random_state=0).fit(X, y),
-    }
-    rows = mixed_table(12, seed=1)[0]
+def cases():
+    """Yield a name, an unfitted estimator and the name of its response."""
+    for name in [*sparsemble.linear_model.__all__, *sparsemble.selection.__all__]:
+        if not isinstance(kind := getattr(sparsemble, name, None), type):
+            continue
+        settings = {key: QUICK[key] for key in QUICK.keys() & kind().get_params()}
+        yield name, kind(**settings), "label" if is_classifier(kind()) else "number"
+        if name.endswith("Selector"):
+            yield f"{name}-labels", kind(**settings), "label"
+
+
+def answers(model, rows):
+    """Return all that a fitted model says of new rows and of itself."""
+    found = {"predict": model.predict(rows), "coef_": model.coef_, "intercept_": model.intercept_}
+    for method in ("predict_proba", "decision_function", "predict_models"):
+        if hasattr(model, method):
+            found[method] = getattr(model, method)(rows)
+    if hasattr(model, "held_out_residuals_"):
+        found["predict_interval"] = model.predict_interval(rows, 0.8)
+    summary = model.summary()
+    for column in summary.columns.intersection(["variable", "effect", "n_models", "selected", "frequency"]):
+        found[f"summary {column}"] = summary[column].fillna(0).to_numpy()
+    return {name: np.asarray(value).tolist() for name, value in found.items()}
+
+
+def run(*arguments):
+    result = CliRunner().invoke(command, [str(argument) for argument in arguments])
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def write_estimators(folder):
+    X, responses = mixed_table(80, seed=0)
+    pd.concat([X, responses], axis="columns").to_csv(folder / "train.csv", index=False)
+    rows, stored = mixed_table(6, seed=1)[0], {}
     rows.to_csv(folder / "rows.csv", index=False)
-    for name, model in models.items():
+    for name, model, response in cases():
+        model.fit(X, responses[response])
+        if name.endswith("RegressorCV"):
+            model.calibrate(sparsemble.assess(model, X, responses[response], random_state=0).residuals)
         sparsemble.save_model(model, folder / f"{name}.json")
-    predictions = pd.DataFrame({name: model.predict(rows) for name, model in models.items()})
-    predictions["probability"] = models["classifier"].predict_proba(rows)[:, 1]
-    predictions.to_csv(folder / "predictions.csv", index=False)
+        stored[name] = {"response": response, "answers": answers(model, rows)}
+    lines = (f"{json.dumps(name)}: {json.dumps(case)}" for name, case in stored.items())
+    (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def write_commands(folder):
+    """Keep what the commands save, from a table whose gaps are spelt -999, and what `predict` prints."""
+    X, responses = mixed_table(80, seed=0)
+    mixed_table(6, seed=1)[0].to_csv(folder / "rows.csv", index=False, na_rep="-999")
+    for verb, response in [(verb, response) for verb in ("fit", "select") for response in responses]:
+        saved = folder / f"{verb}-{response}.json"
+        with tempfile.TemporaryDirectory() as scratch:
+            train = Path(scratch) / "train.csv"
+            X.join(responses[response]).to_csv(train, index=False, na_rep="-999")
+            run(verb, train, "--target", response, "--na", "-999", "--out", scratch)
+            saved.write_bytes((Path(scratch) / "model.json").read_bytes())
+        saved.with_suffix(".csv").write_text(run("predict", saved, folder / "rows.csv"))
 
 
 if __name__ == "__main__":
-    main()
+    for part, write in (("estimators", write_estimators), ("commands", write_commands)):
+        destination = Path(__file__).parent / f"format-{FORMAT_VERSION}" / part
+        destination.mkdir(parents=True)
+        write(destination)

@@ -1,0 +1,63 @@
+"""The files of every release, for every estimator: they answer as they did, and refit to the same."""
+
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from golden.make import answers, run
+from sklearn.base import clone
+
+from sparsemble import load_model, save_model
+
+HERE = Path(__file__).parent
+STORED = {
+    path.parent / f"{name}.json": case
+    for path in sorted(HERE.glob("format-*/estimators/answers.json"))
+    for name, case in json.loads(path.read_text()).items()
+}
+# Fits that a later release improves on purpose. Their files must still answer as they did.
+IMPROVED = set()
+
+
+def label(path):
+    return f"{path.parts[-3]}/{path.stem}"
+
+
+def assert_answers(model, path, tolerance):
+    found = answers(model, pd.read_csv(path.with_name("rows.csv")))
+    for name, expected in STORED[path]["answers"].items():
+        if np.asarray(expected).dtype.kind != "f":
+            assert found[name] == expected, name
+        else:
+            np.testing.assert_allclose(found[name], expected, rtol=tolerance, atol=tolerance, err_msg=name)
+
+
+def test_the_first_release_left_all_of_its_sixteen_estimators():
+    assert len({type(load_model(path)) for path in STORED if "format-1" in path.parts}) == 16
+
+
+@pytest.mark.parametrize("path", STORED, ids=label)
+def test_a_released_file_answers_as_it_did_and_again_once_saved_anew(path, tmp_path):
+    model = load_model(path)
+    assert_answers(model, path, 1e-12)
+    save_model(model, tmp_path / "again.json")
+    assert_answers(load_model(tmp_path / "again.json"), path, 1e-12)
+
+
+@pytest.mark.parametrize("path", [path for path in STORED if label(path) not in IMPROVED], ids=label)
+def test_a_released_fit_has_not_moved(path):
+    table, released = pd.read_csv(path.with_name("train.csv")), load_model(path)
+    model = clone(released).fit(table[released.feature_names_in_], table[STORED[path]["response"]])
+    if hasattr(released, "held_out_residuals_"):
+        model.calibrate(released.held_out_residuals_)
+    assert_answers(model, path, 1e-4)
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("format-*/commands/*.json")), ids=label)
+def test_predict_prints_what_it_did_from_a_commands_file(path):
+    printed = pd.read_csv(io.StringIO(run("predict", path, path.with_name("rows.csv"))))
+    stored = pd.read_csv(path.with_suffix(".csv"))
+    pd.testing.assert_frame_equal(printed[stored.columns], stored, rtol=1e-12)
