@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sparsemble._core.ensemble import LinearEnsemble, LinearModels
-from sparsemble.linear_model._template import EnsembleRegressor
+from sparsemble._design.ensemble import LinearEnsemble, LinearModels
+from sparsemble.linear_model._base import EnsembleRegressor
 
 
 class ScreeningRegressor(EnsembleRegressor):

@@ -8,8 +8,8 @@ from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ri
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict, cross_val_score
 
 from sparsemble import StepwiseSplitRegressor, compare
-from sparsemble._core.loss import LogisticLoss, SquaredLoss
-from sparsemble._core.problem import TrainingData
+from sparsemble._design.problem import TrainingData
+from sparsemble._families.loss import LogisticLoss, SquaredLoss
 from sparsemble.datasets import make_split_regression
 from sparsemble.evaluation import _baselines, _methods
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning

@@ -5,10 +5,10 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss
 
 from sparsemble import BestSplitClassifier, BestSplitRegressor
-from sparsemble._core.best_split import published_search
-from sparsemble._core.best_split.subsets import SubsetProblem
-from sparsemble._core.loss import LogisticLoss, SquaredLoss
-from sparsemble._core.problem import TrainingData
+from sparsemble._design.problem import TrainingData
+from sparsemble._families.loss import LogisticLoss, SquaredLoss
+from sparsemble._solvers.best_split import published_search
+from sparsemble._solvers.best_split.subsets import SubsetProblem
 from sparsemble.datasets import make_split_regression
 from sparsemble.exceptions import SettingError
 

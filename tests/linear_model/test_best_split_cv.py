@@ -7,9 +7,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sparsemble import BestSplitClassifierCV, BestSplitRegressor, BestSplitRegressorCV
-from sparsemble._core.best_split.choice import count_correlated
-from sparsemble._core.loss import SquaredLoss
-from sparsemble._core.problem import TrainingData
+from sparsemble._design.problem import TrainingData
+from sparsemble._families.loss import SquaredLoss
+from sparsemble._solvers.best_split.choice import count_correlated
 from sparsemble.datasets import make_split_regression
 from sparsemble.exceptions import SettingError
 

@@ -8,9 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from sparsemble import RandomGLMClassifier, RandomGLMRegressor
-from sparsemble._core.forward import ForwardSearch
-from sparsemble._core.loss import LogisticLoss, SquaredLoss
-from sparsemble._core.random_glm import default_subset_size
+from sparsemble._families.loss import LogisticLoss, SquaredLoss
+from sparsemble._solvers.forward import ForwardSearch
+from sparsemble._solvers.random_glm import default_subset_size
 from sparsemble.exceptions import SettingError
 
 

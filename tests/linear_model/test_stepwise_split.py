@@ -7,8 +7,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, cross_val_predict
 
 from sparsemble import StepwiseSplitRegressor
-from sparsemble._core.scaling import standardise
-from sparsemble._core.stepwise_split import log_p_value, stepwise_lasso_start
+from sparsemble._design.scaling import standardise
+from sparsemble._solvers.stepwise_split import log_p_value, stepwise_lasso_start
 from sparsemble.datasets import make_split_regression
 from sparsemble.exceptions import SettingError
 

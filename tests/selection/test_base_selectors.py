@@ -7,8 +7,8 @@ from sklearn.linear_model import LassoCV, lars_path
 from sklearn.model_selection import KFold
 
 from sparsemble import KnockoffSelector, LassoSelector, StepwiseSelector
-from sparsemble._core.selection import knockoffs
 from sparsemble._kernels.lasso_path import cross_validated_lasso, entry_penalties
+from sparsemble._solvers.selection import knockoffs
 from sparsemble.datasets import make_sparse_regression
 from sparsemble.exceptions import DataError, SettingError
 

@@ -5,7 +5,7 @@ from sklearn.feature_selection import SelectFromModel, SelectKBest, f_classif, f
 from sklearn.linear_model import Lasso
 
 from sparsemble import KnockoffSelector, RandomSubsetSelector
-from sparsemble._core.selection.subsets import draw_subsets
+from sparsemble._solvers.selection.subsets import draw_subsets
 from sparsemble.datasets import make_sparse_regression
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 

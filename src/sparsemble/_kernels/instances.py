@@ -16,7 +16,7 @@ from sparsemble._typing import Floats, Ints
 _IMPUTATION_ROUNDS = 6
 
 
-class Table(NamedTuple):
+class ColumnTable(NamedTuple):
     """Standardised data, with column j in ``columns[j]``.
 
     Its gaps are in the rows ``gap_rows[gap_starts[j]:gap_starts[j + 1]]``, and variable v owns the
@@ -31,7 +31,7 @@ class Table(NamedTuple):
 
 
 @kernel
-def count_gaps(table: Table, chosen: Ints) -> int:
+def count_gaps(table: ColumnTable, chosen: Ints) -> int:
     """Return the number of missing cells in the chosen columns."""
     count = 0
     for j in chosen:
@@ -40,7 +40,7 @@ def count_gaps(table: Table, chosen: Ints) -> int:
 
 
 @kernel
-def gather_instance(table: Table, chosen: Ints) -> Floats:
+def gather_instance(table: ColumnTable, chosen: Ints) -> Floats:
     """Return the instance of the chosen columns."""
     columns, y = table.columns, table.y
     instance = np.empty((len(y), len(chosen) + 2))
@@ -83,7 +83,7 @@ def fit_precision(instance: Floats, size: int) -> Floats:
 
 @kernel
 def redraw_gaps(
-    instance: Floats, table: Table, chosen: Ints, first: int, precision: Floats, rng: Generator
+    instance: Floats, table: ColumnTable, chosen: Ints, first: int, precision: Floats, rng: Generator
 ) -> None:
     """Draw each missing cell of the columns ``chosen[first:]`` in turn, given the rest of its row."""
     gap_starts, gap_rows = table.gap_starts, table.gap_rows
@@ -99,7 +99,7 @@ def redraw_gaps(
 
 
 @kernel
-def imputed_instance(table: Table, chosen: Ints, rng: Generator) -> Floats:
+def imputed_instance(table: ColumnTable, chosen: Ints, rng: Generator) -> Floats:
     """Return an instance completed by stochastic EM, under a Gaussian model of its columns and y."""
     instance = gather_instance(table, chosen)
     for a in range(len(chosen)):
@@ -112,7 +112,7 @@ def imputed_instance(table: Table, chosen: Ints, rng: Generator) -> Floats:
 
 
 @kernel
-def fold_moments(table: Table, subsets: Ints, impute: bool, rng: Generator, moments: Floats) -> None:
+def fold_moments(table: ColumnTable, subsets: Ints, impute: bool, rng: Generator, moments: Floats) -> None:
     """Write to ``moments[b, f]`` the cross-products of fold f of the instance with columns ``subsets[b]``.
 
     Each instance has its own random folds. Rows with a gap are completed, or else left out.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sparsemble._kernels.instances import Table
+from sparsemble._kernels.instances import ColumnTable
 from sparsemble._kernels.jit import kernel
 from sparsemble._typing import Floats, Ints
 
@@ -41,7 +41,7 @@ class RidgeModel(NamedTuple):
     changed: Ints
 
 
-def empty_model(table: Table, n_rows: int, capacity: int, ridge: float) -> RidgeModel:
+def empty_model(table: ColumnTable, n_rows: int, capacity: int, ridge: float) -> RidgeModel:
     """Return a model with no column, and room for `capacity` of them."""
     columns, scalars = table.columns, np.zeros(1, dtype=SCALARS)
     scalars["n_rows"], scalars["ridge"] = n_rows, ridge

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sparsemble._kernels.instances import Table
+from sparsemble._kernels.instances import ColumnTable
 from sparsemble._kernels.jit import kernel
 from sparsemble._kernels.ridge_model import (
     RidgeModel,
@@ -46,7 +46,7 @@ class Walk(NamedTuple):
 
 
 @kernel
-def _flip(model: RidgeModel, table: Table, walk: Walk, variable: int) -> None:
+def _flip(model: RidgeModel, table: ColumnTable, walk: Walk, variable: int) -> None:
     start, stop = table.starts[variable], table.starts[variable + 1]
     if walk.is_member[variable]:
         remove_columns(model, start, stop)
@@ -95,7 +95,9 @@ def _exchange_odds(model: RidgeModel, k: int, pivot: float, product: float) -> f
 
 
 @kernel
-def _exchange_factor(model: RidgeModel, table: Table, walk: Walk, variable: int, rng: Generator) -> None:
+def _exchange_factor(
+    model: RidgeModel, table: ColumnTable, walk: Walk, variable: int, rng: Generator
+) -> None:
     """Propose a variable in place of a random member, if either has several columns."""
     state, starts = model.scalars[0], table.starts
     skip, member = int(rng.random() * state.n_members), -1
@@ -117,7 +119,7 @@ def _exchange_factor(model: RidgeModel, table: Table, walk: Walk, variable: int,
 
 
 @kernel
-def visit(model: RidgeModel, table: Table, walk: Walk, start: int, stop: int, rng: Generator) -> None:
+def visit(model: RidgeModel, table: ColumnTable, walk: Walk, start: int, stop: int, rng: Generator) -> None:
     """Toggle the variable in each of these places and, if it ends outside, offer it a member's seat."""
     state, columns, n_free = model.scalars[0], table.columns, len(walk.order)
     power = 0.5 * (state.n_rows - 1)

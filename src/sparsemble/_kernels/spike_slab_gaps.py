@@ -7,7 +7,7 @@ would manufacture evidence for variables that do not matter.
 import numpy as np
 from numpy.random import Generator
 
-from sparsemble._kernels.instances import Table, count_gaps, fit_precision, gather_instance, redraw_gaps
+from sparsemble._kernels.instances import ColumnTable, count_gaps, fit_precision, gather_instance, redraw_gaps
 from sparsemble._kernels.jit import kernel
 from sparsemble._kernels.ridge_model import RidgeModel, refit
 from sparsemble._kernels.spike_slab import MIN_CLOSENESS, Walk, visit
@@ -55,7 +55,7 @@ def _has_close_pair(precision: Floats, n_active: int) -> bool:
 
 
 @kernel
-def _store_draws(model: RidgeModel, table: Table, instance: Floats, chosen: Ints, first: int) -> None:
+def _store_draws(model: RidgeModel, table: ColumnTable, instance: Floats, chosen: Ints, first: int) -> None:
     """Copy the redrawn cells to the table, centre their columns, and retire their inner products."""
     state, columns, y = model.scalars[0], table.columns, table.y
     state.clock += 1
@@ -78,7 +78,9 @@ def _store_draws(model: RidgeModel, table: Table, instance: Floats, chosen: Ints
 
 
 @kernel
-def visit_with_gaps(model: RidgeModel, table: Table, walk: Walk, subset_size: int, rng: Generator) -> None:
+def visit_with_gaps(
+    model: RidgeModel, table: ColumnTable, walk: Walk, subset_size: int, rng: Generator
+) -> None:
     """Visit every place, subset by subset, after redrawing the gaps of the subset and the members."""
     chosen = np.empty(len(table.columns), dtype=np.int64)
     stride = subset_size * max(len(walk.order) // (subset_size * _REDRAWS_PER_PASS), 1)

@@ -15,7 +15,7 @@ from sparsemble.exceptions import DataError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from sparsemble._base.estimator import TableEstimator
+    from sparsemble._estimator.base import TableEstimator
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _MOST_SKIPPED = 1_000_000

@@ -13,7 +13,7 @@ from sparsemble.exceptions import SettingError
 
 if TYPE_CHECKING:
     from sparsemble.studies._study import Study
-    from sparsemble.studies._tables import Table
+    from sparsemble.studies._tables import StudyTable
 
 _NAMES = ["models", "ranks", "box-plots", "genes", "selection-complete", "selection-gaps", "selection-wide"]
 _LEDGER = "progress.sqlite"
@@ -120,7 +120,7 @@ def _genes(data: Path | None, target: str | None) -> "Study":
     return GenesStudy(table.X, table.y)
 
 
-def _show(table: "Table") -> None:
+def _show(table: "StudyTable") -> None:
     text = table.text()
     labels = [" ".join(key) for key in text.index]
     across = 3 if text.shape[1] % 2 else 2

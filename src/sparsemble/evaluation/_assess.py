@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, logit
 
-from sparsemble._base.splits import make_splits
-from sparsemble._core.folds import Split
-from sparsemble._core.loss import LogisticLoss, SquaredLoss
+from sparsemble._families.loss import LogisticLoss, SquaredLoss
 from sparsemble._parallel import task_seeds
 from sparsemble._typing import Floats, Ints, RandomState, Splitter, TableLike
+from sparsemble._validation.folds import Split
+from sparsemble._validation.splits import make_splits
 from sparsemble.evaluation._refit import Sample, refit, run_refits
 from sparsemble.exceptions import DataError
-from sparsemble.linear_model._template import EnsembleEstimator
+from sparsemble.linear_model._base import EnsembleEstimator
 
 # Keeps the log loss of a certain and wrong prediction finite.
 _LEAST_PROBABILITY = 1e-15

@@ -14,14 +14,14 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge, enet_path
 
-from sparsemble._base.estimator import TableEstimator
-from sparsemble._base.inputs import as_frame, as_matrix
-from sparsemble._core.ensemble import LinearEnsemble, LinearModels
-from sparsemble._core.forward import ForwardSearch, with_fixed_columns
-from sparsemble._core.problem import Problem, TrainingData
-from sparsemble._core.scaling import standardise
+from sparsemble._design.ensemble import LinearEnsemble, LinearModels
+from sparsemble._design.problem import Problem, TrainingData
+from sparsemble._design.scaling import standardise
+from sparsemble._estimator.base import TableEstimator
+from sparsemble._estimator.inputs import as_frame, as_matrix
+from sparsemble._solvers.forward import ForwardSearch, with_fixed_columns
 from sparsemble._typing import Floats, Ints, RandomState, TableLike
-from sparsemble.linear_model._template import EnsembleClassifier, EnsembleEstimator, EnsembleRegressor
+from sparsemble.linear_model._base import EnsembleClassifier, EnsembleEstimator, EnsembleRegressor
 
 _LASSO_SHARES = np.geomspace(1, 1e-3, 30)
 _RIDGE_PENALTIES = np.geomspace(1e3, 1e-6, 19)

@@ -11,11 +11,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from sparsemble._base.splits import make_splits
-from sparsemble._core.folds import Split
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import as_values, check_flag, check_integer, suggest
 from sparsemble._typing import Floats, Ints, RandomState, Splitter, TableLike
+from sparsemble._validation.folds import Split
+from sparsemble._validation.splits import make_splits
 from sparsemble.evaluation._assess import standard_error
 from sparsemble.evaluation._baselines import OnTable
 from sparsemble.evaluation._methods import BASELINE, classifiers, regressors

@@ -9,7 +9,7 @@ from sparsemble._typing import Floats
 from sparsemble.evaluation._assess import Assessment
 from sparsemble.evaluation._refit import Sample
 from sparsemble.exceptions import DataError
-from sparsemble.linear_model._template import EnsembleEstimator
+from sparsemble.linear_model._base import EnsembleEstimator
 
 # A row that a model fits exactly would otherwise have influence 0 / 0.
 _MOST_LEVERAGE = 0.99

@@ -12,10 +12,10 @@ from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from sparsemble._base.inputs import as_frame, as_matrix, as_numeric_response, as_response, two_classes
-from sparsemble._base.splits import group_codes
+from sparsemble._estimator.inputs import as_frame, as_matrix, as_numeric_response, as_response, two_classes
 from sparsemble._parallel import run_tasks
 from sparsemble._typing import Floats, Ints, TableLike
+from sparsemble._validation.splits import group_codes
 from sparsemble.exceptions import SparsembleError, SparsembleWarning
 
 Result = TypeVar("Result")

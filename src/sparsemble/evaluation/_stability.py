@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from sparsemble._base.estimator import TableEstimator
-from sparsemble._base.inputs import find_variables
-from sparsemble._base.splits import make_splits
-from sparsemble._core.recipe import ColumnRecipe
+from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._estimator.base import TableEstimator
+from sparsemble._estimator.inputs import find_variables
 from sparsemble._parallel import task_seeds
 from sparsemble._settings import check_integer
 from sparsemble._typing import Bools, Floats, Ints, RandomState, TableLike
+from sparsemble._validation.splits import make_splits
 from sparsemble.evaluation._refit import Sample, refit, run_refits
 from sparsemble.exceptions import DataError, SettingError
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from sparsemble._base.estimator import TableEstimator
-from sparsemble._core.folds import Split
+from sparsemble._estimator.base import TableEstimator
 from sparsemble._typing import Floats, Ints
+from sparsemble._validation.folds import Split
 from sparsemble.evaluation._assess import row_errors
 from sparsemble.evaluation._refit import Sample, refit
 from sparsemble.exceptions import DataError

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sparsemble import linear_model, selection
-from sparsemble._base.estimator import TableEstimator
+from sparsemble._estimator.base import TableEstimator
 from sparsemble._settings import list_names
 from sparsemble.exceptions import ModelFileError
 

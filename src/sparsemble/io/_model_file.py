@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from sparsemble._base.estimator import TableEstimator
-from sparsemble._core.ensemble import LinearEnsemble, LinearModels
-from sparsemble._core.imputation import LowRankImputer
-from sparsemble._core.recipe import ColumnRecipe
-from sparsemble._core.scaling import Scaling
+from sparsemble._design.ensemble import LinearEnsemble, LinearModels
+from sparsemble._design.imputation import LowRankImputer
+from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._design.scaling import Scaling
+from sparsemble._estimator.base import TableEstimator
 from sparsemble._typing import Floats
 from sparsemble._version import __version__
 from sparsemble.exceptions import ModelFileError

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from sparsemble._base.estimator import TableEstimator
+from sparsemble._estimator.base import TableEstimator
 from sparsemble.exceptions import SettingError, SparsembleError, SparsembleWarning
 from sparsemble.io._tables.options import ReadOptions
 from sparsemble.io._tables.reading import read_new_rows, read_training

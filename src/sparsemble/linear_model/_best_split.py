@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsemble._core.best_split import grid, tuning
-from sparsemble._core.best_split.choice import cautious_cells, first_minimum, guarded_choice
-from sparsemble._core.ensemble import LinearEnsemble
-from sparsemble._core.problem import Problem, TrainingData
+from sparsemble._design.ensemble import LinearEnsemble
+from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._settings import as_values, check_choice, check_integer, check_number
+from sparsemble._solvers.best_split import grid, tuning
+from sparsemble._solvers.best_split.choice import cautious_cells, first_minimum, guarded_choice
 from sparsemble._typing import RandomState, Splitter
 from sparsemble.exceptions import SettingError
-from sparsemble.linear_model._template import EnsembleClassifier, EnsembleEstimator, EnsembleRegressor
+from sparsemble.linear_model._base import EnsembleClassifier, EnsembleEstimator, EnsembleRegressor
 
 Number = TypeVar("Number", int, float)
 

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from sparsemble._base.splits import group_codes
-from sparsemble._core.ensemble import LinearEnsemble
-from sparsemble._core.problem import Problem, TrainingData
-from sparsemble._core.random_glm import fit_bag, gather, out_of_bag_scores
+from sparsemble._design.ensemble import LinearEnsemble
+from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_integer
+from sparsemble._solvers.random_glm import fit_bag, gather, out_of_bag_scores
 from sparsemble._typing import Floats, RandomState
-from sparsemble.linear_model._template import EnsembleClassifier, EnsembleEstimator, EnsembleRegressor
+from sparsemble._validation.splits import group_codes
+from sparsemble.linear_model._base import EnsembleClassifier, EnsembleEstimator, EnsembleRegressor
 
 
 class _RandomGLM(EnsembleEstimator):

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsemble._core.elastic_net import ADEQUATE, PRECISE
-from sparsemble._core.ensemble import LinearEnsemble
-from sparsemble._core.problem import Problem, TrainingData
-from sparsemble._core.split_net_tuning import tune_in_turn, warmed_up
+from sparsemble._design.ensemble import LinearEnsemble
+from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._settings import as_values, check_number
+from sparsemble._solvers.elastic_net import ADEQUATE, PRECISE
+from sparsemble._solvers.split_net_tuning import tune_in_turn, warmed_up
 from sparsemble._typing import Floats, RandomState, Splitter
 from sparsemble.exceptions import SparsembleWarning
-from sparsemble.linear_model._template import EnsembleClassifier, EnsembleEstimator, EnsembleRegressor
+from sparsemble.linear_model._base import EnsembleClassifier, EnsembleEstimator, EnsembleRegressor
 
 
 class _SplitNet(EnsembleEstimator):

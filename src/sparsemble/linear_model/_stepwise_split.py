@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from sparsemble._core.ensemble import LinearEnsemble
-from sparsemble._core.problem import Problem, TrainingData
-from sparsemble._core.stepwise_split import DEFAULT_THRESHOLDS, Stop, fit_models, split_variables
-from sparsemble._core.weighting import WEIGHTINGS
+from sparsemble._design.ensemble import LinearEnsemble
+from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._settings import check_choice, check_integer, check_number
+from sparsemble._solvers.stepwise_split import DEFAULT_THRESHOLDS, Stop, fit_models, split_variables
+from sparsemble._solvers.weighting import WEIGHTINGS
 from sparsemble._typing import RandomState, Splitter
 from sparsemble.exceptions import SettingError
-from sparsemble.linear_model._template import EnsembleRegressor
+from sparsemble.linear_model._base import EnsembleRegressor
 
 _L1_RATIOS = {"lasso": 1.0, "elastic_net": 0.75, "least_squares": None}
 

@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
-from sparsemble._core.conformal import conformal_half_width
 from sparsemble._text import count, enumerate_names, figure, percent
 from sparsemble._typing import Floats, TableLike
+from sparsemble._validation.conformal import conformal_half_width
 from sparsemble.evaluation import Assessment, Stability
 from sparsemble.evaluation._influence import influence_shares, unusual_share
 from sparsemble.evaluation._refit import Sample

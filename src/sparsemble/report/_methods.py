@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from sparsemble._base.estimator import TableEstimator
+from sparsemble._estimator.base import TableEstimator
 from sparsemble._text import count, enumerate_names
 from sparsemble._typing import Floats
 from sparsemble._version import __version__

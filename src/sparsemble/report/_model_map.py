@@ -10,7 +10,7 @@ from sparsemble._settings import check_integer
 from sparsemble._text import count
 from sparsemble._typing import Floats
 from sparsemble.exceptions import SettingError
-from sparsemble.linear_model._template import EnsembleEstimator
+from sparsemble.linear_model._base import EnsembleEstimator
 from sparsemble.report import _canvas as canvas
 from sparsemble.report._canvas import BLUE, GREY, PALE, RED, as_typed
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from sparsemble._base.estimator import TableEstimator
+from sparsemble._estimator.base import TableEstimator
 from sparsemble._typing import Floats, Ints
 from sparsemble.exceptions import SettingError
 from sparsemble.report import _canvas as canvas

@@ -11,8 +11,8 @@ from sparsemble._settings import check_integer
 from sparsemble.exceptions import SettingError
 from sparsemble.report import _canvas as canvas
 from sparsemble.report._canvas import BLUE, CUT_OFF, GREY, INK, PALE, SKY
+from sparsemble.selection._base import TableSelector
 from sparsemble.selection._frequencies import FrequencySelector
-from sparsemble.selection._template import TableSelector
 
 
 def check_selector(selector: Any, *, subsets: bool = False) -> Any:

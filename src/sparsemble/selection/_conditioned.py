@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from sparsemble._core.selection.chains import checkpoints, max_members, run_chain
-from sparsemble._core.selection.clusters import find_clusters
-from sparsemble._core.selection.design import SelectionDesign
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_integer, check_number, list_names
+from sparsemble._solvers.selection.chains import checkpoints, max_members, run_chain
+from sparsemble._solvers.selection.clusters import find_clusters
+from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._typing import Floats, Ints, RandomState, Splitter
 from sparsemble.exceptions import SparsembleWarning
 from sparsemble.selection._frequencies import Frequencies, FrequencySelector

@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from sparsemble._base.inputs import find_variables
-from sparsemble._base.splits import make_splits
-from sparsemble._core.ensemble import LinearEnsemble
-from sparsemble._core.folds import HeldOutScores, Split
-from sparsemble._core.imputation import LowRankImputer
-from sparsemble._core.loss import SquaredLoss
-from sparsemble._core.selection.coefficients import pooled_model
-from sparsemble._core.selection.design import MIN_OBSERVED, SelectionDesign
+from sparsemble._design.ensemble import LinearEnsemble
+from sparsemble._design.imputation import LowRankImputer
+from sparsemble._estimator.inputs import find_variables
+from sparsemble._families.loss import SquaredLoss
 from sparsemble._parallel import one_blas_thread, task_seeds
 from sparsemble._settings import check_number, list_names
+from sparsemble._solvers.selection.coefficients import pooled_model
+from sparsemble._solvers.selection.design import MIN_OBSERVED, SelectionDesign
 from sparsemble._typing import Bools, Floats, Ints, RandomState, Splitter, TableLike
+from sparsemble._validation.folds import HeldOutScores, Split
+from sparsemble._validation.splits import make_splits
 from sparsemble.exceptions import SettingError, SparsembleWarning
-from sparsemble.selection._template import TableSelector
+from sparsemble.selection._base import TableSelector
 
 _THRESHOLDS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
 _N_TRACED = 100

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from sparsemble._core.selection.knockoffs import per_variable
-from sparsemble._core.selection.rules import Instances
 from sparsemble._kernels.instances import gather_instance, imputed_instance
+from sparsemble._solvers.selection.knockoffs import per_variable
+from sparsemble._solvers.selection.rules import Instances
 from sparsemble._typing import Bools, Floats
 from sparsemble.exceptions import SettingError
 

@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sparsemble._core.selection.design import SelectionDesign
-from sparsemble._core.selection.rules import KnockoffRule, Rule
-from sparsemble._core.selection.similarity import Similarity
-from sparsemble._core.selection.subsets import as_instances, draw_subsets, judge_subsets
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_choice, check_integer
+from sparsemble._solvers.selection.design import SelectionDesign
+from sparsemble._solvers.selection.rules import KnockoffRule, Rule
+from sparsemble._solvers.selection.similarity import Similarity
+from sparsemble._solvers.selection.subsets import as_instances, draw_subsets, judge_subsets
 from sparsemble._typing import Floats, Ints, RandomState, Splitter
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 from sparsemble.selection._frequencies import Frequencies, FrequencySelector

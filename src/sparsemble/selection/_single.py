@@ -7,18 +7,18 @@ import numpy as np
 from sklearn.linear_model import LassoCV
 from sklearn.utils.validation import check_is_fitted
 
-from sparsemble._base.splits import make_splits
-from sparsemble._core.ensemble import LinearEnsemble
-from sparsemble._core.selection.coefficients import pooled_model
-from sparsemble._core.selection.design import SelectionDesign
-from sparsemble._core.selection.knockoffs import knockoff_filter, model_x_entries, signed_max
-from sparsemble._core.selection.rules import KnockoffRule, LassoRule, Rule, StepwiseRule
-from sparsemble._core.selection.subsets import as_instances
+from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._parallel import one_blas_thread, task_seeds
 from sparsemble._settings import check_choice, check_integer, check_number
+from sparsemble._solvers.selection.coefficients import pooled_model
+from sparsemble._solvers.selection.design import SelectionDesign
+from sparsemble._solvers.selection.knockoffs import knockoff_filter, model_x_entries, signed_max
+from sparsemble._solvers.selection.rules import KnockoffRule, LassoRule, Rule, StepwiseRule
+from sparsemble._solvers.selection.subsets import as_instances
 from sparsemble._typing import Bools, Ints, RandomState, TableLike
+from sparsemble._validation.splits import make_splits
 from sparsemble.exceptions import DataError, SettingError
-from sparsemble.selection._template import TableSelector
+from sparsemble.selection._base import TableSelector
 
 # Stepwise search holds every cross-product: 200 MB at this many columns.
 _MAX_STEPWISE_COLUMNS = 5000

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from sparsemble._base.inputs import as_numeric_response
+from sparsemble._estimator.inputs import as_numeric_response
 from sparsemble.evaluation._refit import Sample
 from sparsemble.evaluation._trial import run_trial
 from sparsemble.exceptions import DataError
 from sparsemble.linear_model import BestSplitRegressorCV
 from sparsemble.studies._prediction import all_methods, searches
 from sparsemble.studies._study import Figures, Setting, Study
-from sparsemble.studies._tables import TALKS_SEARCHES, Table, beside_published, means
+from sparsemble.studies._tables import TALKS_SEARCHES, StudyTable, beside_published, means
 
 _N_TRAIN = 30
 _SHARED = {f"A_{k}": k for k in range(1, 6)}
@@ -45,7 +45,7 @@ class GenesStudy(Study):
             figures |= {name: len(model.shared_features(k)) for name, k in _SHARED.items()}
         return figures
 
-    def tables(self, results: pd.DataFrame) -> list[Table]:
+    def tables(self, results: pd.DataFrame) -> list[StudyTable]:
         keys, errors = ["method"], ["error", "model_error"]
         spreads = results.groupby(keys, sort=False)[errors].std().add_suffix("_sd").reset_index()
         cells = pd.concat([means(results, keys, errors), means(spreads, keys, spreads.columns[1:])])

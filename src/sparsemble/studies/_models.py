@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 from sparsemble.studies._prediction import searches, simulate
 from sparsemble.studies._study import Figures, Setting, Study, grid
-from sparsemble.studies._tables import Table, beside_published, means
+from sparsemble.studies._tables import StudyTable, beside_published, means
 
 # The talk does not give this table's design. This one comes close to its figures.
 _DESIGN = {"scenario": 2, "p": 500, "rho": 0.8, "snr": 3}
@@ -26,7 +26,7 @@ class ModelsStudy(Study):
             clone(method).set_params(n_models=setting["G"]), setting | _DESIGN, data_seed, fit_seed
         )
 
-    def tables(self, results: pd.DataFrame) -> list[Table]:
+    def tables(self, results: pd.DataFrame) -> list[StudyTable]:
         keys = ["zeta", "G", "method"]
         cells = means(results, keys, ["error", "model_error", "correlation", "recall", "precision"])
         return [beside_published(self.name, "The number of models G", keys, cells)]

@@ -8,7 +8,7 @@ import pandas as pd
 from sparsemble.report._box_plots import box_plots_png
 from sparsemble.studies._prediction import DEFAULT, all_methods, searches, simulate, small_ensembles
 from sparsemble.studies._study import Figures, Setting, Study, grid
-from sparsemble.studies._tables import Table, beside_published, means, ours_alone
+from sparsemble.studies._tables import StudyTable, beside_published, means, ours_alone
 
 _MEASURES = ["error", "recall", "precision"]
 _PLOTTED = {"p": 500, "scenario": 2, "rho": 0.5, "zeta": 0.4, "snr": 5}
@@ -29,7 +29,7 @@ class BoxPlotsStudy(Study):
     def measure(self, method: Any, setting: Setting, data_seed: int, fit_seed: int) -> Figures:
         return simulate(method, setting, data_seed, fit_seed)
 
-    def tables(self, results: pd.DataFrame) -> list[Table]:
+    def tables(self, results: pd.DataFrame) -> list[StudyTable]:
         title = "Scenario 2, p = 500, rho = 0.5, zeta = 0.4, SNR = 5"
         return [ours_alone(self.name, title, ["method"], means(results, ["method"], _MEASURES))]
 
@@ -51,7 +51,7 @@ class RanksStudy(BoxPlotsStudy):
             p=[500, 150], scenario=[1, 2], rho=[0.2, 0.5, 0.8], zeta=[0.1, 0.2, 0.4], snr=[1, 3, 5]
         )
 
-    def tables(self, results: pd.DataFrame) -> list[Table]:
+    def tables(self, results: pd.DataFrame) -> list[StudyTable]:
         methods = results["method"].unique().tolist()
         by_setting = results.groupby([*_PLOTTED, "method"], sort=False)[_MEASURES].mean()
         by_setting.loc[by_setting.index.isin(_DENSE, "method"), ["recall", "precision"]] = float("nan")

@@ -15,7 +15,7 @@ from sparsemble.selection import (
     StepwiseSelector,
 )
 from sparsemble.studies._study import Figures, Setting, Study, grid
-from sparsemble.studies._tables import Table, beside_published, means
+from sparsemble.studies._tables import StudyTable, beside_published, means
 
 # The title, the number of variables, the talk's k and B, and the kinds of gap.
 _DESIGNS: dict[str, tuple[str, int, int, int, dict[str, list[str]]]] = {
@@ -61,7 +61,7 @@ class SelectionStudy(Study):
         counts = {"found": selected & active, "missed": ~selected & active, "false": selected & ~active}
         return {name: int(np.sum(mask)) for name, mask in counts.items()}
 
-    def tables(self, results: pd.DataFrame) -> list[Table]:
+    def tables(self, results: pd.DataFrame) -> list[StudyTable]:
         keys = [*self.settings[0], "method"]
         cells = means(
             results.assign(rho=results["rho"].map("{:g}".format)), keys, ["found", "missed", "false"]

@@ -14,7 +14,7 @@ from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import suggest
 from sparsemble.exceptions import SettingError
 from sparsemble.studies._ledger import Key, Ledger
-from sparsemble.studies._tables import Table
+from sparsemble.studies._tables import StudyTable
 
 Setting = dict[str, Any]
 Figures = dict[str, float]
@@ -35,7 +35,7 @@ class Study(ABC):
         """Return the figures of one method on one replicate."""
 
     @abstractmethod
-    def tables(self, results: pd.DataFrame) -> list[Table]:
+    def tables(self, results: pd.DataFrame) -> list[StudyTable]:
         """Summarise a frame that has a row for each setting, method and replicate."""
 
     def extras(self, results: pd.DataFrame) -> dict[str, pd.DataFrame | bytes]:

@@ -12,7 +12,7 @@ _TALKS_NAME = "Fast-BSpS"
 
 
 @dataclass(frozen=True)
-class Table:
+class StudyTable:
     """`cells` has the `keys`, then `measure`, `ours`, `standard_error` and `published`."""
 
     name: str
@@ -44,18 +44,18 @@ def means(results: pd.DataFrame, keys: list[str], measures: Sequence[str]) -> pd
     return values.agg(ours="mean", standard_error="sem").reset_index()
 
 
-def beside_published(name: str, title: str, keys: list[str], cells: pd.DataFrame) -> Table:
+def beside_published(name: str, title: str, keys: list[str], cells: pd.DataFrame) -> StudyTable:
     """Return a table of our cells, with the figures of ``published/<name>.csv`` where it has any."""
     with files(__package__).joinpath("published", f"{name}.csv").open() as file:
         published = pd.read_csv(file, dtype=dict.fromkeys(keys, str))
     published["method"] = [TALKS_SEARCHES if m == _TALKS_NAME else m for m in published["method"]]
     published = published.explode("method").melt(keys, var_name="measure", value_name="published")
-    return Table(name, title, keys, cells.merge(published, how="left", on=[*keys, "measure"]))
+    return StudyTable(name, title, keys, cells.merge(published, how="left", on=[*keys, "measure"]))
 
 
-def ours_alone(name: str, title: str, keys: list[str], cells: pd.DataFrame) -> Table:
+def ours_alone(name: str, title: str, keys: list[str], cells: pd.DataFrame) -> StudyTable:
     """Return a table for which the talks give no figures."""
-    return Table(name, title, keys, cells.assign(published=float("nan")))
+    return StudyTable(name, title, keys, cells.assign(published=float("nan")))
 
 
 def _figure(form: str, value: float) -> str:

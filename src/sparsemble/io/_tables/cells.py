@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
-from sparsemble._core.text_columns import level_label
+from sparsemble._design.text_columns import level_label
 from sparsemble._settings import list_names, suggest
 from sparsemble._typing import Ints
 from sparsemble.exceptions import DataError, SettingError
@@ -20,7 +20,7 @@ JOINT = "\0"
 
 
 @dataclass(frozen=True)
-class Grid:
+class CellGrid:
     """Every cell of a file, stripped and padded with "", and each row's number and length in the file."""
 
     cells: Cells

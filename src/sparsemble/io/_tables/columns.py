@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sparsemble._core.text_columns import MAX_LEVELS, are_meant_as_numbers
+from sparsemble._design.text_columns import MAX_LEVELS, are_meant_as_numbers
 from sparsemble._typing import Floats
 from sparsemble.exceptions import DataError
 from sparsemble.io._tables.cells import JOINT, RawTable, texts

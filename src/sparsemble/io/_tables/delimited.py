@@ -14,7 +14,7 @@ import numpy as np
 
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables import options as limits
-from sparsemble.io._tables.cells import JOINT, Grid
+from sparsemble.io._tables.cells import JOINT, CellGrid
 from sparsemble.io._tables.numbers import is_number
 from sparsemble.io._tables.options import ReadOptions, check_limit, check_shape
 
@@ -132,7 +132,7 @@ def _split(line: str, separator: str, following: Iterable[str]) -> tuple[list[st
     return line.split(separator) if is_bare else list(map(str.strip, line.split(separator))), 1
 
 
-def read_grid(lines: list[str], separator: str, options: ReadOptions) -> Grid:
+def read_grid(lines: list[str], separator: str, options: ReadOptions) -> CellGrid:
     """Return the cells of every line that is not skipped."""
     if separator != " ":
         check_shape(1, max(lines, key=len).count(separator) + 1)
@@ -148,7 +148,7 @@ def read_grid(lines: list[str], separator: str, options: ReadOptions) -> Grid:
         cells[len(rows), : len(record)] = record
         rows.append(row)
         lengths.append(len(record))
-    return Grid(cells[: len(rows)], np.array(rows, dtype=np.int64), np.array(lengths, dtype=np.int64))
+    return CellGrid(cells[: len(rows)], np.array(rows, dtype=np.int64), np.array(lengths, dtype=np.int64))
 
 
 def _numbered_records(lines: list[str], separator: str, skipped: set[int]) -> Iterator[tuple[int, list[str]]]:

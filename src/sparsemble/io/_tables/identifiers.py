@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from sparsemble._core.text_columns import are_dates
+from sparsemble._design.text_columns import are_dates
 from sparsemble.io._tables.cells import RawTable, texts
 from sparsemble.io._tables.numbers import is_number
 

@@ -7,7 +7,7 @@ import numpy as np
 from sparsemble._settings import list_names
 from sparsemble._typing import Bools, Ints
 from sparsemble.exceptions import DataError
-from sparsemble.io._tables.cells import Cells, Grid, RawTable, texts
+from sparsemble.io._tables.cells import CellGrid, Cells, RawTable, texts
 from sparsemble.io._tables.numbers import is_number, parse
 
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
@@ -15,7 +15,7 @@ _MEAN = re.compile(r"(mean|average):?", re.IGNORECASE)
 _SAMPLE = 200
 
 
-def find_table(grid: Grid, notes: list[str]) -> RawTable:
+def find_table(grid: CellGrid, notes: list[str]) -> RawTable:
     """Return the named columns of a grid."""
     filled = grid.cells != ""
     rows = np.flatnonzero(filled.any(axis=1))
@@ -49,7 +49,7 @@ def find_table(grid: Grid, notes: list[str]) -> RawTable:
     )
 
 
-def _find_header(grid: Grid, filled: Bools, rows: Ints) -> int:
+def _find_header(grid: CellGrid, filled: Bools, rows: Ints) -> int:
     """Return the position among `rows` of the first that is not a title or a line of group names."""
     first_column = filled[rows[len(rows) // 2 :]].any(axis=0).argmax()
     # The first column needs no name.
@@ -86,7 +86,7 @@ def _is_total(cells: Cells, filled: Bools, body: Ints) -> bool:
     return bool(_TOTAL.fullmatch(label)) and label not in above
 
 
-def _is_one_short(grid: Grid, header: int, body: Ints, has_values: Bools) -> bool:
+def _is_one_short(grid: CellGrid, header: int, body: Ints, has_values: Bools) -> bool:
     """Return whether the header leaves out the identifiers, as R's write.table does."""
     length = grid.lengths[header]
     if length == len(has_values) or not has_values[length] or (grid.lengths[body] <= length).any():
@@ -101,7 +101,7 @@ def _is_one_short(grid: Grid, header: int, body: Ints, has_values: Bools) -> boo
     return len(set(identifiers)) == len(identifiers)
 
 
-def _refuse_ragged(grid: Grid, filled: Bools, body: Ints, names: list[str]) -> None:
+def _refuse_ragged(grid: CellGrid, filled: Bools, body: Ints, names: list[str]) -> None:
     """Refuse a row whose cells may have slipped into the wrong columns."""
     width = max(j for j, name in enumerate(names) if name) + 1
     lengths = grid.lengths[body]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sparsemble._base.estimator import TableEstimator
-from sparsemble._core.text_columns import level_label
+from sparsemble._design.text_columns import level_label
+from sparsemble._estimator.base import TableEstimator
 from sparsemble._settings import list_names
 from sparsemble._typing import Floats
 from sparsemble.exceptions import DataError

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from sparsemble._core.text_columns import level_label
+from sparsemble._design.text_columns import level_label
 from sparsemble.exceptions import DataError
 from sparsemble.io._tables.cells import Cells, RawTable, as_cell
 from sparsemble.io._tables.options import check_shape

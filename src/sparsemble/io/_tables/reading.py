@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from sparsemble._base.estimator import TableEstimator
+from sparsemble._estimator.base import TableEstimator
 from sparsemble._settings import list_names
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables.cells import RawTable
@@ -20,7 +20,7 @@ from sparsemble.io._tables.training import find_roles, type_columns
 
 
 @dataclass(frozen=True)
-class Table:
+class ReadTable:
     """A frame, the file's own names for its target and groups, and a sentence for each guess made."""
 
     frame: pd.DataFrame
@@ -37,7 +37,7 @@ def read_training(
     groups: str | None = None,
     response: Path | None = None,
     response_sheet: str | int | None = None,
-) -> Table:
+) -> ReadTable:
     """Read a table on its own evidence. The target, and the groups, may be in a `response` file."""
     notes: list[str] = []
     wanted = {role: name for role, name in (("target", target), ("groups", groups)) if name is not None}
@@ -66,16 +66,16 @@ def read_training(
         names |= dict(zip(elsewhere, second.columns, strict=True))
     if options.na:
         frame.attrs["gap_spellings"] = list(options.na)
-    return Table(frame, notes, names.get("target"), names.get("groups"))
+    return ReadTable(frame, notes, names.get("target"), names.get("groups"))
 
 
-def read_new_rows(path: Path, options: ReadOptions, model: TableEstimator) -> Table:
+def read_new_rows(path: Path, options: ReadOptions, model: TableEstimator) -> ReadTable:
     """Read the variables of a fitted model."""
     notes: list[str] = []
     with _naming(path):
         table = _variables(path, options, notes)
         identifier = find_roles(table, options, {}).get("id")
-        return Table(type_columns_like(model, table, options, identifier, notes), notes)
+        return ReadTable(type_columns_like(model, table, options, identifier, notes), notes)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sparsemble._core.text_columns import are_dates, why_not_a_factor
+from sparsemble._design.text_columns import are_dates, why_not_a_factor
 from sparsemble._settings import list_names
 from sparsemble._typing import Floats
 from sparsemble.exceptions import DataError, SettingError

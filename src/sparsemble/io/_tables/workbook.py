@@ -12,7 +12,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from sparsemble._settings import list_names
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables import options as limits
-from sparsemble.io._tables.cells import Grid, as_cell, name_key
+from sparsemble.io._tables.cells import CellGrid, as_cell, name_key
 from sparsemble.io._tables.options import ReadOptions, check_limit, check_shape
 
 # The opening tag of a cell that holds something, and not just a format.
@@ -20,7 +20,7 @@ _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]
 _CHUNK_BYTES = 1 << 22
 
 
-def read_grid(data: bytes, options: ReadOptions, notes: list[str]) -> Grid:
+def read_grid(data: bytes, options: ReadOptions, notes: list[str]) -> CellGrid:
     """Return the cells of one sheet. Numbers stay numbers, and everything else becomes text."""
     try:
         if data.startswith(b"PK"):
@@ -37,7 +37,7 @@ def read_grid(data: bytes, options: ReadOptions, notes: list[str]) -> Grid:
         cells[i, first_column:] = list(map(as_cell, record))
     rows = np.arange(len(cells)) + first_row + 1
     kept = ~np.isin(rows, options.skip_rows)
-    return Grid(cells[kept], rows[kept], np.full(kept.sum(), cells.shape[1]))
+    return CellGrid(cells[kept], rows[kept], np.full(kept.sum(), cells.shape[1]))
 
 
 def _check_size(data: bytes) -> None:

@@ -1,1 +1,0 @@
-"""What the ensembles and the selectors share: reading tables, splitting rows, predicting."""

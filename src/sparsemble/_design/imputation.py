@@ -1,0 +1,58 @@
+"""Conditional-mean imputation under a probabilistic low-rank model of the predictors."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sparsemble._design.low_rank import GapPattern, LowRankModel
+from sparsemble._design.low_rank_fit import fit_low_rank
+from sparsemble._design.scaling import Scaling, standardise
+from sparsemble._typing import Bools, Floats, Ints
+
+# Far below the least noise that the model allows, and it halves the size of a model file.
+_DECIMALS = 7
+
+
+@dataclass(frozen=True)
+class LowRankImputer:
+    """Standardised rows are ``loadings @ z + e``, with z ~ N(0, I) and e ~ N(0, diag(noise))."""
+
+    scaling: Scaling
+    loadings: Floats
+    noise: Floats
+
+    @classmethod
+    def fit(cls, X: Floats) -> Self:
+        """Learn the model, and its rank, from rows that may have gaps."""
+        Z, scaling = standardise(X)
+        varies = scaling.scale > 0
+        model, shift = fit_low_rank(_moved_to_front(Z, varies))
+        mean, noise = scaling.mean.copy(), np.ones(len(varies))
+        loadings = np.zeros((len(varies), model.loadings.shape[1]))
+        mean[varies] += shift * scaling.scale[varies]
+        loadings[varies], noise[varies] = model.loadings.round(_DECIMALS), model.noise
+        return cls(Scaling(mean, scaling.scale), loadings, noise)
+
+    def fill(self, X: Floats, columns: Ints | None = None) -> Floats:
+        """Return `columns` of X (by default all), each gap replaced by its mean given its own row."""
+        chosen = slice(None) if columns is None else columns
+        wanted = X[:, chosen]
+        rows = np.flatnonzero(np.isnan(wanted.sum(axis=1)))
+        if not len(rows):
+            return wanted
+        Z = self.scaling.apply(X[rows])
+        LowRankModel(self.loadings, self.noise).fill(Z, GapPattern.of(Z, self.loadings.shape[1]))
+        estimates = Z[:, chosen] * self.scaling.scale[chosen] + self.scaling.mean[chosen]
+        filled = wanted.copy()
+        filled[rows] = np.where(np.isnan(wanted[rows]), estimates, wanted[rows])
+        return filled
+
+
+def _moved_to_front(Z: Floats, columns: Bools) -> Floats:
+    """Return some columns of Z in Z's own memory, so that wide data is not copied a second time."""
+    count = np.count_nonzero(columns)
+    if count < len(columns):
+        for rows in np.array_split(Z, 16):
+            rows[:, :count] = rows[:, columns]
+    return Z[:, :count]

@@ -1,0 +1,189 @@
+"""How the variables of a table become the columns of a design matrix."""
+
+import re
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from sparsemble._design.text_columns import MAX_LEVELS, are_meant_as_numbers, level_label, why_not_a_factor
+from sparsemble._settings import list_names
+from sparsemble._typing import Floats, Ints
+from sparsemble.exceptions import DataError, SparsembleWarning
+
+# Indicators can make a design matrix far larger than its table.
+_MAX_INDICATOR_CELLS = 500_000_000
+_TIME_TYPES = ("date", "datetime", "datetime64", "time", "timedelta", "period")
+
+
+@dataclass(frozen=True)
+class ColumnRecipe:
+    """The variables of a table, and the levels of those that are not numeric.
+
+    A numeric or boolean variable is one column. A factor has an indicator for each level, or only for
+    the second of two. Levels stand in order of first appearance, so that neither their names nor a
+    declared order can change a result. A variable with no levels is set aside, and has no column.
+    """
+
+    names: tuple[str, ...]
+    levels: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+
+    @classmethod
+    def learn(cls, frame: pd.DataFrame) -> Self:
+        """Return the recipe of a training table."""
+        names = tuple(map(str, frame.columns))
+        learnt = {j: _learn_levels(names[j], frame.iloc[:, j]) for j in _not_numeric(frame)}
+        factors = {j: levels for j, levels in learnt.items() if levels is not None}
+        if (n_levels := sum(map(len, factors.values()))) * len(frame) > _MAX_INDICATOR_CELLS:
+            raise DataError(
+                f"{n_levels:,} levels in {len(frame):,} rows make more than {_MAX_INDICATOR_CELLS:,} cells, "
+                "which is the limit. Merge rare levels, or drop the factors with the most."
+            )
+        return cls(names, factors)
+
+    def indicated_levels(self, variable: int) -> tuple[str, ...]:
+        """Return the levels of a factor that have a column."""
+        levels = self.levels[variable]
+        return levels[1:] if len(levels) == 2 else levels
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The variable behind each column of the design matrix."""
+        widths = np.ones(len(self.names), dtype=np.int64)
+        for variable in self.levels:
+            widths[variable] = len(self.indicated_levels(variable))
+        return np.repeat(np.arange(len(self.names)), widths)
+
+    @cached_property
+    def column_levels(self) -> list[str]:
+        """The level that each column indicates; empty for a numeric column."""
+        levels = [""] * len(self.owners)
+        for variable in self.levels:
+            levels[self._span(variable)] = self.indicated_levels(variable)
+        return levels
+
+    @property
+    def column_names(self) -> list[str]:
+        """A name for each column: the variable's own, or ``variable=level``."""
+        pairs = zip(self.owners.tolist(), self.column_levels, strict=True)
+        return [f"{self.names[j]}={level}" if j in self.levels else self.names[j] for j, level in pairs]
+
+    def encode(self, frame: pd.DataFrame, needed: Ints | None = None) -> Floats:
+        """Return the design matrix of a table whose columns are the recipe's variables, in order.
+
+        Variables other than the `needed` ones (by default all) serve only to fill gaps, so that what
+        cannot be read in them is a gap too, with no complaint.
+        """
+        special = sorted({*self.levels, *_not_numeric(frame)})
+        if not special:
+            return np.ascontiguousarray(frame.to_numpy(dtype=np.float64, na_value=np.nan))
+        design = np.empty((len(frame), len(self.owners)))
+        plain = np.setdiff1d(np.arange(len(self.names)), special)
+        design[:, np.isin(self.owners, plain)] = frame.iloc[:, plain].to_numpy(np.float64, na_value=np.nan)
+        for j in special:
+            encode = self._indicators if j in self.levels else self._numbers
+            design[:, self._span(j)] = encode(j, frame.iloc[:, j], needed is None or j in needed)
+        return design
+
+    def _span(self, variable: int) -> slice:
+        return slice(*np.searchsorted(self.owners, [variable, variable + 1]))
+
+    def _numbers(self, variable: int, values: pd.Series, needed: bool) -> Floats:
+        numbers = pd.to_numeric(values.astype(object), errors="coerce")
+        stray = values[numbers.isna() & values.notna()]
+        if needed and len(stray):
+            raise DataError(
+                f"Column {self.names[variable]!r} was numeric in training, but row {stray.index[0]} "
+                f"holds {stray.iloc[0]!r}. Put a number there, or leave the cell empty."
+            )
+        return numbers.to_numpy(dtype=np.float64, na_value=np.nan)[:, np.newaxis]
+
+    def _indicators(self, variable: int, values: pd.Series, needed: bool) -> Floats:
+        levels = self.levels[variable]
+        positions, labels = _factorise(values)
+        known = _find_levels(labels, levels)
+        codes = np.array([*known, -1])[positions]
+        unseen = [label for label, code in zip(labels, known, strict=True) if code < 0]
+        if needed and levels and unseen:
+            warnings.warn(
+                f"Column {self.names[variable]!r} has levels that training did not see, which are treated "
+                f"as gaps: {list_names(unseen)}.",
+                SparsembleWarning,
+                stacklevel=2,
+            )
+        indicated = np.arange(len(levels) - len(self.indicated_levels(variable)), len(levels))
+        return np.where(codes[:, np.newaxis] < 0, np.nan, codes[:, np.newaxis] == indicated)
+
+
+def _factorise(values: pd.Series) -> tuple[Ints, list[str]]:
+    """Return each cell's position among the labels, or -1 for a gap, and the labels as they first appear."""
+    try:
+        positions, distinct = pd.factorize(values)
+    except TypeError:
+        raise DataError(f"Column {values.name!r} holds lists or the like. Give one value a cell.") from None
+    return positions, [level_label(value) for value in distinct.tolist()]
+
+
+def _find_levels(labels: list[str], levels: tuple[str, ...]) -> list[int]:
+    """Return each label's position among the levels, or -1. A code may have been respelt, as 01 to 1."""
+    exact = {level: code for code, level in enumerate(levels)}
+    by_value: dict[float | str, int] = {}
+    if not exact.keys() >= set(labels):
+        for code, value in enumerate(map(_code_value, levels)):
+            by_value[value] = -1 if value in by_value else code
+    return [exact[label] if label in exact else by_value.get(_code_value(label), -1) for label in labels]
+
+
+def _code_value(label: str) -> float | str:
+    if re.fullmatch(r"[+-]?\d{1,15}(\.\d+)?", label):
+        return float(label)
+    return label.lower() if label.lower() in ("true", "false") else label
+
+
+def _not_numeric(frame: pd.DataFrame) -> list[int]:
+    return [j for j, dtype in enumerate(frame.dtypes.tolist()) if dtype.kind not in "biuf"]
+
+
+def _learn_levels(name: str, values: pd.Series) -> tuple[str, ...] | None:
+    """Return a column's levels: none if it is set aside, and None if it holds numbers after all."""
+    if values.dtype.kind == "c":
+        raise DataError(f"Complex data not supported, as in column {name!r}. Give real numbers.")
+    positions, labels = _factorise(values)
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        observed = values.dropna()
+        if values.dtype.kind in "mM" or types.infer_dtype(observed) in _TIME_TYPES:
+            return _set_aside(name, "holds dates or times")
+        if _holds_numbers(name, observed):
+            return None
+        if reason := why_not_a_factor([labels[position] for position in positions[positions >= 0]]):
+            return _set_aside(name, reason)
+    levels = tuple(dict.fromkeys(labels))
+    if len(levels) > MAX_LEVELS:
+        raise DataError(
+            f"Column {name!r} has {len(levels):,} levels, and the limit is {MAX_LEVELS:,}. "
+            "Merge its rare levels, or drop it."
+        )
+    return levels
+
+
+def _holds_numbers(name: str, observed: pd.Series) -> bool:
+    """Return whether text or objects are all numbers. Measurements with strays among them are refused."""
+    numbers = pd.to_numeric(observed.astype(object), errors="coerce")
+    stray = observed[numbers.isna().to_numpy()]
+    if len(stray) and are_meant_as_numbers(numbers.dropna().tolist(), [level_label(cell) for cell in stray]):
+        raise DataError(
+            f"Column {name!r} holds numbers, but row {stray.index[0]} holds {stray.iloc[0]!r}. "
+            "Put a number or NaN there, or mark the column as a factor with .astype('category')."
+        )
+    return not len(stray)
+
+
+def _set_aside(name: str, reason: str) -> tuple[str, ...]:
+    message = f"Column {name!r} {reason}, and is not a predictor. To keep it, use .astype('category')."
+    warnings.warn(message, SparsembleWarning, stacklevel=2)
+    return ()

@@ -1,0 +1,77 @@
+"""From a search to a tuned ensemble."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from sparsemble._design.ensemble import LinearEnsemble, LinearModels
+from sparsemble._design.problem import Problem, TrainingData
+from sparsemble._solvers.best_split.grid import MAX_PLACES, Grid
+from sparsemble._solvers.best_split.published_search import gradient_search, marginal_search
+from sparsemble._solvers.best_split.subsets import SubsetFits, SubsetProblem
+from sparsemble._solvers.best_split.swap_search import swap_search
+from sparsemble._typing import Floats
+from sparsemble._validation.folds import Folds, HeldOutScores
+
+SEARCHES = {"swap": swap_search, "gradient": gradient_search, "marginal": marginal_search}
+
+
+def free_columns(data: Problem | TrainingData) -> int:
+    """Return the number of columns that the models compete for, or 1 if there is none."""
+    return max(data.X.shape[1] - len(data.forced), 1)
+
+
+def free_rows(data: Problem | TrainingData) -> int:
+    """Return the largest model that the rows determine beside the intercept and the forced columns."""
+    return max(len(data.y) - data.fit_intercept - len(data.forced), 1)
+
+
+def largest_size(data: TrainingData, n_models: int) -> int:
+    """Return the largest model size worth trying."""
+    return min(free_columns(data), free_rows(data), MAX_PLACES // n_models)
+
+
+def _search(problem: SubsetProblem, search: str, grid: Grid) -> SubsetFits:
+    fits = SEARCHES[search](problem, grid)
+    problem.recalibrate(fits, np.repeat(grid.shrinkages, grid.n_cells // len(grid.shrinkages)))
+    return fits
+
+
+def solve(
+    problem: Problem, search: str, n_models: int, shrinkage: float, sharing: int, size: int
+) -> LinearEnsemble:
+    """Return the ensemble of one cell."""
+    subsets = SubsetProblem(problem)
+    grid = Grid(n_models, (shrinkage,), (sharing,), (min(size, free_columns(problem)),))
+    fits = _search(subsets, search, grid)
+    # Each model becomes a cell of its own, whose average is that model.
+    singly = SubsetFits(fits.members.swapaxes(0, 1), fits.coefs.swapaxes(0, 1), fits.offsets.swapaxes(0, 1))
+    return LinearEnsemble.equally_weighted(subsets.averages(singly))
+
+
+def path(problem: Problem, search: str, grid: Grid) -> LinearModels:
+    """Return the averaged model of each cell, with a NaN intercept where the rows are too few."""
+    subsets = SubsetProblem(problem, tuning=True)
+    wanted = np.minimum(grid.sizes, free_columns(problem))
+    sizes, positions = np.unique(np.minimum(wanted, free_rows(problem)), return_inverse=True)
+    models = subsets.averages(_search(subsets, search, replace(grid, sizes=tuple(sizes))))
+    cells = np.arange(len(models.coefs)).reshape(-1, len(sizes))[:, positions]
+    intercepts = np.where(wanted > free_rows(problem), np.nan, models.intercepts[cells])
+    return LinearModels(models.columns, models.coefs[cells.ravel()], intercepts.ravel())
+
+
+def score_grid(folds: Folds, search: str, grid: Grid, extend: bool) -> tuple[Floats, HeldOutScores]:
+    """Return the cells and their held-out scores. `extend` adds sizes while the largest is the best."""
+    cells, held_out = grid.cells, folds.score(partial(path, search=search, grid=grid))
+    largest = largest_size(folds.data, grid.n_models)
+    while extend:
+        shrinkage, _, size = cells[held_out.mean_errors.argmin()]
+        larger = grid.extension(shrinkage, len(folds.data.y), largest) if size == grid.sizes[-1] else None
+        if larger is None:
+            break
+        grid = replace(grid, sizes=larger.sizes)
+        scores = folds.score(partial(path, search=search, grid=larger)).scores
+        cells = np.vstack([cells, larger.cells])
+        held_out = replace(held_out, scores=np.hstack([held_out.scores, scores]))
+    return cells, held_out

@@ -1,0 +1,139 @@
+"""Stepwise split: forward selection of several models from one pool, then a fit of each."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.special import betainc, betaln
+
+from sparsemble._design.ensemble import LinearModels
+from sparsemble._design.problem import Problem, TrainingData
+from sparsemble._families.loss import SquaredLoss
+from sparsemble._parallel import run_tasks
+from sparsemble._solvers.elastic_net import SplitNet, alpha_grid
+from sparsemble._solvers.forward import ForwardModel
+from sparsemble._solvers.newton import newton_fit
+from sparsemble._typing import Floats, Ints
+from sparsemble._validation.folds import Folds, Path, Split
+
+DEFAULT_THRESHOLDS = {"p_value": 0.05, "partial_r2": 0.1, "r2": 0.01, "adjusted_r2": 0.0, "size": 0.0}
+_N_ALPHAS = 12
+_ALPHA_DEPTH = 1e-3
+_START_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Stop:
+    """When a model stops growing: at `size` variables, or when its best candidate misses `threshold`."""
+
+    statistic: str = "p_value"
+    threshold: float = DEFAULT_THRESHOLDS["p_value"]
+    size: float = math.inf
+
+    def admits(self, partial_r2: float, log_p: float, unexplained: float, df: int, total_df: int) -> bool:
+        """Return whether a candidate passes. `unexplained` is 1 - R^2 before it, and `df` is after it."""
+        match self.statistic:
+            case "p_value":
+                return math.exp(log_p) < self.threshold
+            case "r2":
+                return unexplained * partial_r2 > self.threshold
+            case "adjusted_r2":
+                return unexplained * total_df * (1 / (df + 1) - (1 - partial_r2) / df) > self.threshold
+        return partial_r2 > self.threshold
+
+
+def log_p_value(partial_r2: float, df: int) -> float:
+    """Return the log of the p-value of an F test on 1 and `df` degrees of freedom."""
+    a, left = df / 2, max(1 - partial_r2, 1e-300)
+    if (p_value := betainc(a, 0.5, left)) > 1e-290:
+        return math.log(p_value)
+    # The leading term of the tail, where the p-value itself underflows.
+    return a * math.log(left) - math.log(a * math.sqrt(partial_r2)) - betaln(a, 0.5)
+
+
+def split_variables(problem: Problem, n_models: int, stop: Stop) -> list[Ints]:
+    """Return each model's own columns in order of entry. The most significant candidate goes first."""
+    n_rows, n_columns = problem.X.shape
+    total_df = n_rows - problem.fit_intercept
+    pool = np.ones(n_columns, dtype=bool)
+    # Models beyond one for each column stay empty.
+    models = [ForwardModel(problem.X, problem.y, problem.forced) for _ in range(min(n_models, n_columns))]
+    chosen: list[list[int]] = [[] for _ in range(n_models)]
+
+    def bid(g: int) -> tuple[float, int]:
+        model = models[g]
+        column, partial_r2 = model.best(pool)
+        df = total_df - model.rank - 1
+        if partial_r2 > 0 and df > 0 and len(chosen[g]) < stop.size:
+            log_p = log_p_value(partial_r2, df)
+            if stop.admits(partial_r2, log_p, model.residual_squares / model.total_squares, df, total_df):
+                return log_p, column
+        return math.inf, -1
+
+    bids = [bid(g) for g in range(len(models))]
+    while (lowest := min(bids))[0] < math.inf:
+        winner, column = bids.index(lowest), lowest[1]
+        models[winner].add(column)
+        chosen[winner].append(column)
+        pool[column] = False
+        bids = [bid(g) if wanted == column else (log_p, wanted) for g, (log_p, wanted) in enumerate(bids)]
+    return [np.array(columns, dtype=np.int64) for columns in chosen]
+
+
+def fit_models(
+    problem: Problem,
+    supports: Sequence[Ints],
+    l1_ratio: float | None,
+    splits: Sequence[Split],
+    n_jobs: int | None,
+) -> tuple[LinearModels, Floats]:
+    """Fit each model by a cross-validated elastic net, or by least squares if `l1_ratio` is None.
+
+    Also return the models' held-out scores, with the splits' test rows stacked. The variables were chosen
+    on all the rows, so these scores serve to compare the models, and understate their errors.
+    """
+    shared = (problem, l1_ratio, splits)
+    fits = run_tasks(_fit_model, supports, shared=shared, n_jobs=n_jobs, label="Fitting models")
+    coefs, held_out = map(np.array, zip(*fits, strict=True))
+    return LinearModels.from_dense(coefs, np.zeros(len(coefs))), held_out.T
+
+
+def stepwise_lasso_start(X: Floats, y: Floats, n_models: int) -> LinearModels:
+    """Return the published start of best split selection: stepwise split, then a lasso in each model.
+
+    X and y are standardised. The lasso's folds take every fifth row, so no seed is needed.
+    """
+    problem = TrainingData(X, y, SquaredLoss(), True, np.empty(0, dtype=np.int64)).standardised()
+    if len(y) < 2:
+        return LinearModels.from_dense(np.zeros((n_models, X.shape[1])), np.zeros(n_models))
+    folds = np.arange(len(y)) % _START_FOLDS
+    splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
+    models, _ = fit_models(problem, split_variables(problem, n_models, Stop()), 1.0, splits, n_jobs=1)
+    return replace(problem.in_original_units(models), intercepts=np.zeros(n_models))
+
+
+def _fit_model(
+    problem: Problem, l1_ratio: float | None, splits: Sequence[Split], support: Ints
+) -> tuple[Floats, Floats]:
+    columns = np.concatenate([problem.forced, support])
+    own = replace(problem, X=problem.X[:, columns], forced=np.arange(len(problem.forced)))
+    path: Path = _least_squares
+    if l1_ratio is not None:
+        path = partial(_net_path, l1_ratio, alpha_grid(own, l1_ratio, _N_ALPHAS, _ALPHA_DEPTH))
+    data = TrainingData(own.X, own.y, own.loss, own.fit_intercept, own.forced)
+    scored = Folds(data, splits, n_jobs=1).score(path)
+    best = int(scored.mean_errors.argmin())
+    coefs = np.zeros(problem.X.shape[1])
+    coefs[columns] = path(own).dense(len(columns))[best]
+    return coefs, scored.scores[:, best]
+
+
+def _net_path(l1_ratio: float, alphas: Floats, problem: Problem) -> LinearModels:
+    return SplitNet(problem, 1, l1_ratio).path((alpha, 0.0) for alpha in alphas)
+
+
+def _least_squares(problem: Problem) -> LinearModels:
+    coefs = newton_fit(problem.X.T[np.newaxis], problem.y, problem.loss, np.zeros(1))
+    return LinearModels.from_dense(coefs, np.zeros(1))

@@ -1,0 +1,1 @@
+"""Holding rows out: splits, folds, standard errors and conformal intervals."""
