@@ -122,18 +122,18 @@ def load_training(source: Source) -> TrainingTable:
     table = read_training(
         source.path,
         options,
-        target=source.target,
-        groups=source.groups,
+        roles={role: name for role in ("target", "groups") if (name := getattr(source, role)) is not None},
         response=source.response,
         response_sheet=source.response_sheet,
     )
     frame, notes = _numbered(table.frame), table.notes
-    if n_lacking := int(frame[table.target].isna().sum()):
-        notes.append(f"Dropped {_count(n_lacking, 'row')} with no {table.target!r}, of {len(frame):,}.")
-        frame = frame[frame[table.target].notna()]
-    y = _as_response(frame[table.target])
-    groups = None if table.groups is None else frame[table.groups]
-    X = frame.drop(columns=[name for name in (table.target, table.groups) if name is not None])
+    target, grouping = table.roles["target"], table.roles.get("groups")
+    if n_lacking := int(frame[target].isna().sum()):
+        notes.append(f"Dropped {_count(n_lacking, 'row')} with no {target!r}, of {len(frame):,}.")
+        frame = frame[frame[target].notna()]
+    y = _as_response(frame[target])
+    groups = None if grouping is None else frame[grouping]
+    X = frame.drop(columns=[name for name in (target, grouping) if name is not None])
     _report(source, X, "predictor", notes, err=False)
     if not len(X.columns):
         raise DataError("The table has no column to predict from. Add one, or check --separator.")

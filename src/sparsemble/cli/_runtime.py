@@ -1,8 +1,11 @@
 """What surrounds every command: its workers, progress, warnings, errors and output folder."""
 
+import errno
 import functools
+import os
+import tempfile
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -17,14 +20,9 @@ Command = Callable[..., None]
 
 # More than this is a slip of the keyboard, not a script written for a larger machine.
 _MOST_JOBS = 1024
+# The files that each command writes.
+_RESULT_SETS: list[set[str]] = []
 
-out_option = click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="run",
-    metavar="DIR",
-    help="Folder for the results.",
-)
 seed_option = click.option(
     "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed of every random choice."
 )
@@ -101,10 +99,70 @@ def _workers(jobs: int, scheduler: str | None) -> AbstractContextManager[Any]:
     return using_workers(min(jobs, cores))
 
 
+def results_folder(*names: str, default: str = "run") -> Callable[[Command], Command]:
+    """Add `--out`, and before any work refuse a folder where the files of these names cannot be written.
+
+    A name may hold one of the command's parameters, as in "{name}.csv".
+    """
+    _RESULT_SETS.append(set(names))
+
+    def decorate(command: Command) -> Command:
+        @click.option(
+            "--out",
+            type=click.Path(file_okay=False, path_type=Path),
+            default=default,
+            metavar="DIR",
+            help="Folder for the results.",
+        )
+        @functools.wraps(command)
+        def run(**options: Any) -> None:
+            check_outputs(options["out"] / name.format_map(options) for name in names)
+            command(**options)
+
+        return run
+
+    return decorate
+
+
+def check_outputs(paths: Iterable[Path]) -> None:
+    """Refuse a path that cannot be written, or that is a file which the running command was given to read."""
+    context = click.get_current_context()
+    inputs = [
+        path
+        for parameter in context.command.params
+        if isinstance(parameter.type, click.Path) and parameter.type.exists
+        for value in [context.params[str(parameter.name)]]
+        for path in (value if isinstance(value, tuple) else [value])
+        if path is not None
+    ]
+    for path in paths:
+        try:
+            # Resolved first, because "absent/../data.csv" exists only once its folders are made.
+            real = Path(os.path.realpath(path))
+            if real.exists() and any(map(real.samefile, inputs)):
+                raise _Refusal(printable(f"--out would overwrite {path}, which is an input. Choose another."))
+            _try_writing(real)
+        except OSError as error:
+            raise _Refusal(
+                printable(f"Cannot write {path}: {error.strerror}. Choose another --out.")
+            ) from None
+
+
+def _try_writing(path: Path) -> None:
+    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+        raise PermissionError(errno.EACCES, "it is read-only, or not a file")
+    tempfile.TemporaryFile(dir=next(filter(Path.exists, path.parents))).close()
+
+
 def write_results(folder: Path, contents: Mapping[str, str | bytes]) -> None:
     """Write a command's files, all of them or none, and say where they are."""
     from sparsemble.io._atomic import write_files
 
+    check_outputs(folder / name for name in contents)
+    replaced = {name for name in contents if (folder / name).exists()}
+    companions = {name for names in _RESULT_SETS if names & replaced for name in names} - contents.keys()
     folder.mkdir(parents=True, exist_ok=True)
     write_files({folder / name: content for name, content in contents.items()})
     say(", ".join(str(folder / name) for name in contents), label="Wrote")
+    if stale := sorted(name for name in companions if (folder / name).exists()):
+        say(f"Left from an earlier run, and no part of these results: {', '.join(stale)}.", label="Note")

@@ -8,7 +8,7 @@ import click
 
 from sparsemble.cli._console import say, show_table
 from sparsemble.cli._data import Source, load_training, training_table
-from sparsemble.cli._runtime import computes, out_option, seed_option, write_results
+from sparsemble.cli._runtime import computes, results_folder, seed_option, write_results
 
 if TYPE_CHECKING:
     from sparsemble.evaluation import Comparison
@@ -32,7 +32,7 @@ _HEADER = ["method", "error", "above best", "one model", "variables", "seconds"]
     metavar="N",
     help="Rounds of folds.  [default: 3 up to 300 rows, else 1]",
 )
-@out_option
+@results_folder("comparison.csv", "fold_errors.csv", "report.html")
 @seed_option
 @computes
 def compare(
@@ -54,7 +54,6 @@ def compare(
     table = load_training(source)
     if table.is_binary:
         say(f"{table.y.name!r} has two values, so methods are scored by log loss.", label="Response")
-    out.mkdir(parents=True, exist_ok=True)
     comparison = evaluation.compare(
         table.X,
         table.y,

@@ -8,7 +8,7 @@ import click
 
 from sparsemble._text import figure
 from sparsemble.cli._console import echo, printable, say
-from sparsemble.cli._runtime import reports_errors, seed_option, write_results
+from sparsemble.cli._runtime import reports_errors, results_folder, seed_option, write_results
 from sparsemble.cli.fit import fit
 
 if TYPE_CHECKING:
@@ -20,13 +20,7 @@ _ROWS, _GENES, _NEW_ROWS, _SAVED_ROWS = 50, 500, 2000, 5
 
 
 @click.command(short_help="Try it on simulated data with a known truth.")
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="run/demo",
-    metavar="DIR",
-    help="Folder for the data and the results.",
-)
+@results_folder("train.csv", "new.csv", default="run/demo")
 @seed_option
 @reports_errors
 def demo(out: Path, seed: int) -> None:

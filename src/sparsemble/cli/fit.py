@@ -15,7 +15,7 @@ from sparsemble.cli._ensembles import (
     make_ensemble,
     naming_flags,
 )
-from sparsemble.cli._runtime import computes, out_option, seed_option, write_results
+from sparsemble.cli._runtime import computes, results_folder, seed_option, write_results
 from sparsemble.exceptions import SparsembleError
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ _TUNED = ("model_size", "max_sharing", "shrinkage", "alpha", "diversity")
     help="Refit on N random halves of the rows, and as often for each of 9 permuted responses, to see which "
     "variables stand above chance.",
 )
-@out_option
+@results_folder("model.json", "variables.csv", "report.html")
 @seed_option
 @computes
 def fit(
@@ -74,7 +74,6 @@ def fit(
     table = load_training(source)
     settings["always_include"] = column_names(always_include, table.X.columns)
     model = make_ensemble(method, settings, binary=table.is_binary, folds=folds, seed=seed)
-    out.mkdir(parents=True, exist_ok=True)
     with naming_flags():
         model.fit(table.X, table.y, groups=table.groups)
         assessment = None if no_assess else _assess(model, table, folds, seed)

@@ -7,7 +7,7 @@ import click
 
 from sparsemble.cli._console import say
 from sparsemble.cli._data import Source, load_new_rows, new_table
-from sparsemble.cli._runtime import reports_errors
+from sparsemble.cli._runtime import check_outputs, reports_errors
 from sparsemble.exceptions import SettingError
 
 if TYPE_CHECKING:
@@ -37,8 +37,7 @@ def predict(model_file: Path, source: Source, level: float | None, out: Path | N
     Columns are matched by name, in any order. Only those that the model uses are needed, and their cells may
     be empty. Standard output holds only CSV; notes go to standard error.
     """
-    if out is not None and out.exists() and (out.samefile(model_file) or out.samefile(source.path)):
-        raise SettingError(f"--out would overwrite {out}, which is an input. Name another file.")
+    check_outputs([] if out is None else [out])
 
     from sparsemble.io import load_model
     from sparsemble.io._atomic import write_files

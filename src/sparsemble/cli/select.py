@@ -10,7 +10,7 @@ from sparsemble._text import count, enumerate_names, figure, percent
 from sparsemble.cli._console import say, show_table
 from sparsemble.cli._data import Source, load_training, training_table
 from sparsemble.cli._ensembles import column_names, naming_flags
-from sparsemble.cli._runtime import computes, out_option, seed_option, write_results
+from sparsemble.cli._runtime import computes, results_folder, seed_option, write_results
 from sparsemble.exceptions import SettingError
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def _threshold(_context: click.Context, _option: click.Parameter, text: str | No
     metavar="HOW",
     help="Other methods: impute or complete_case.  [default: impute]",
 )
-@out_option
+@results_folder("model.json", "variables.csv", "report.html")
 @seed_option
 @computes
 def select(
@@ -100,7 +100,6 @@ def select(
         )
     if table.groups is not None:
         say(_GROUPS_NOTE, label="Groups")
-    out.mkdir(parents=True, exist_ok=True)
     selector.set_params(always_include=column_names(always_include, table.X.columns), random_state=seed)
     with naming_flags(), warnings.catch_warnings(record=True) as caught:
         selector.fit(table.X, table.y, table.groups)

@@ -8,7 +8,7 @@ import click
 
 from sparsemble._version import __version__
 from sparsemble.cli._console import say, show_table
-from sparsemble.cli._runtime import computes, out_option, seed_option, write_results
+from sparsemble.cli._runtime import computes, results_folder, seed_option, write_results
 from sparsemble.exceptions import SettingError
 
 if TYPE_CHECKING:
@@ -32,7 +32,9 @@ _MAX_REPLICATES = 1000
 )
 @click.option("--method", "methods", multiple=True, metavar="NAME", help="Run only this; may be repeated.")
 @click.option("--fresh", is_flag=True, help="First discard the kept fits of the methods to run.")
-@out_option
+@results_folder(
+    "{name}.csv", "genes-shared.csv", "genes-sets.csv", "{name}-replicates.csv", "{name}.md", _LEDGER
+)
 @seed_option
 @computes
 def study(

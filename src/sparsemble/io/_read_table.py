@@ -111,8 +111,9 @@ def read_table(
             table = read_new_rows(Path(path), options, model)
         else:
             second = None if response is None else Path(response)
+            roles = {} if target is None else {"target": target}
             table = read_training(
-                Path(path), options, target=target, response=second, response_sheet=response_sheet
+                Path(path), options, roles=roles, response=second, response_sheet=response_sheet
             )
     except SparsembleError as error:
         error.add_note("In Python, a flag such as --skip-rows is the keyword skip_rows of read_table.")

@@ -1,6 +1,7 @@
 """Reading rows to predict. The model says which column is what, so one row reads as it would among many."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -17,19 +18,21 @@ from sparsemble.io._tables.columns import ColumnReader, assemble
 from sparsemble.io._tables.identifiers import find_identifier, has_id_name, is_unnamed, sample_index
 from sparsemble.io._tables.options import ReadOptions
 from sparsemble.io._tables.source import number_reader, repeated_name_error, with_unique_names
+from sparsemble.io._tables.training import type_roles
 
 
 def type_columns_like(
-    model: TableEstimator, table: RawTable, options: ReadOptions, identifier: int | None, notes: list[str]
-) -> pd.DataFrame:
-    """Return the model's variables, under the model's names, and indexed by the table's identifiers."""
+    model: TableEstimator, table: RawTable, options: ReadOptions, roles: Mapping[str, int], notes: list[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the model's variables, under the model's names, and the columns that have a role."""
     recipe = model._recipe
-    options = replace(options, na=[*options.na, *getattr(model, "gap_spellings_", ())])
     if options.rename_duplicates:
         table = with_unique_names(table, options, notes)
     found = _match_columns(model, table)
     variables, columns = list(found), list(found.values())
     numeric = [j for variable, j in found.items() if variable not in recipe.levels]
+    extra = {role: j for role, j in roles.items() if role != "id"}
+    numeric += [j for role, j in extra.items() if role != "groups"]
     reader = ColumnReader(table, number_reader(table, numeric, options, notes))
     values = reader.matrix(columns)
     strict = set(model._used_variables().tolist())
@@ -48,8 +51,8 @@ def type_columns_like(
         notes.append(f"Made gaps of the cells that are not numbers in {list_names(unreadable)}.")
     values[np.isinf(values)] = np.nan
 
-    if identifier is None:
-        identifier = _find_identifier(table, set(columns), getattr(model, "target_name_", ""))
+    if (identifier := roles.get("id")) is None:
+        identifier = _find_identifier(table, {*columns, *extra.values()}, getattr(model, "target_name_", ""))
     frame = assemble([recipe.names[v] for v in variables], values, typed, sample_index(table, identifier))
     if strict and len(blank := np.flatnonzero(frame[model.used_features_].isna().all(axis="columns"))):
         first = frame.index[blank[0]] if table.is_transposed else f"row {table.rows[blank[0]]}"
@@ -57,10 +60,13 @@ def type_columns_like(
             f"Samples with no value in any variable that the model uses: {len(blank):,}, the first being "
             f"{first}. Their predictions rest on imputation alone."
         )
-    if hasattr(model, "feature_names_in_"):
-        return frame
-    # A model fitted on an array takes its columns by position.
-    return frame.reindex(columns=recipe.names).set_axis(range(len(recipe.names)), axis="columns")
+    if not hasattr(model, "feature_names_in_"):
+        # A model fitted on an array takes its columns by position.
+        frame = frame.reindex(columns=recipe.names).set_axis(range(len(recipe.names)), axis="columns")
+    if not extra:
+        return frame, frame.iloc[:, :0]
+    extras = type_roles(table, replace(options, decimal=reader.numbers.decimal), extra, notes)
+    return frame, extras.set_axis(frame.index)
 
 
 def _match_columns(model: TableEstimator, table: RawTable) -> dict[int, int]:

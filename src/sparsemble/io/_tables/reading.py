@@ -1,8 +1,8 @@
 """The whole of reading, in order, for the commands and for `read_table` alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
@@ -21,44 +21,50 @@ from sparsemble.io._tables.training import find_roles, type_columns
 
 @dataclass(frozen=True)
 class ReadTable:
-    """A frame, the file's own names for its target and groups, and a sentence for each guess made."""
+    """A frame, and a sentence for each guess made.
+
+    `roles` holds the file's own name for each role. For new rows those columns are in `extras`, under the
+    names that were asked for.
+    """
 
     frame: pd.DataFrame
     notes: list[str]
-    target: str | None = None
-    groups: str | None = None
+    roles: dict[str, str] = field(default_factory=dict)
+    extras: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def read_training(
     path: Path,
     options: ReadOptions,
     *,
-    target: str | None = None,
-    groups: str | None = None,
+    roles: Mapping[str, str],
     response: Path | None = None,
     response_sheet: str | int | None = None,
 ) -> ReadTable:
-    """Read a table on its own evidence. The target, and the groups, may be in a `response` file."""
+    """Read a table on its own evidence.
+
+    `roles` maps flags, such as "target" and "groups", to the columns that they name. Those columns are never
+    set aside, and may be in a `response` file.
+    """
     notes: list[str] = []
-    wanted = {role: name for role, name in (("target", target), ("groups", groups)) if name is not None}
     with _naming(path):
         table = _variables(path, options, notes)
-        absent = {role: name for role, name in wanted.items() if not table.matches(name)}
-        if response is None and not table.is_transposed and (target is None or "target" in absent):
+        absent = {role: name for role, name in roles.items() if not table.matches(name)}
+        if response is None and not table.is_transposed and ("target" not in roles or "target" in absent):
             refuse_numbers_as_names(table)
         table = with_unique_names(table, options, notes)
         elsewhere = {} if response is None else absent
-        if (response is not None or response_sheet is not None) and "target" not in elsewhere:
+        if (response is not None or response_sheet is not None) and not elsewhere:
             raise SettingError(
                 "--response takes a second file, and --target a column that only the second file has. "
                 "If both files have the column, leave out --response, or this file's copy with --drop."
             )
         options, second_options = divide_options(options, elsewhere.values(), response_sheet)
-        roles = find_roles(table, options, {r: name for r, name in wanted.items() if r not in elsewhere})
-        frame = type_columns(table, options, roles, notes)
+        found = find_roles(table, options, {r: name for r, name in roles.items() if r not in elsewhere})
+        frame = type_columns(table, options, found, notes)
         if response is not None and frame.index.name is None:
             raise DataError("There are no sample identifiers to join on. Name their column with --id.")
-    names = {role: table.names[j] for role, j in roles.items()}
+    names = {role: table.names[j] for role, j in found.items() if role in roles}
     if response is not None:
         with _naming(response, " Flags on rows and separators apply to the main table alone."):
             second = read_response(response, second_options, elsewhere, frame.index, notes)
@@ -66,16 +72,21 @@ def read_training(
         names |= dict(zip(elsewhere, second.columns, strict=True))
     if options.na:
         frame.attrs["gap_spellings"] = list(options.na)
-    return ReadTable(frame, notes, names.get("target"), names.get("groups"))
+    return ReadTable(frame, notes, names)
 
 
-def read_new_rows(path: Path, options: ReadOptions, model: TableEstimator) -> ReadTable:
-    """Read the variables of a fitted model."""
+def read_new_rows(
+    path: Path, options: ReadOptions, model: TableEstimator, roles: Mapping[str, str] = {}
+) -> ReadTable:
+    """Read the variables of a fitted model, and those of the columns in `roles` that the file has."""
     notes: list[str] = []
+    options = replace(options, na=[*options.na, *getattr(model, "gap_spellings_", ())])
     with _naming(path):
         table = _variables(path, options, notes)
-        identifier = find_roles(table, options, {}).get("id")
-        return ReadTable(type_columns_like(model, table, options, identifier, notes), notes)
+        found = find_roles(table, options, {r: name for r, name in roles.items() if table.matches(name)})
+        frame, extras = type_columns_like(model, table, options, found, notes)
+    names = {role: table.names[j] for role, j in found.items() if role in roles}
+    return ReadTable(frame, notes, names, extras.set_axis([roles[role] for role in names], axis="columns"))
 
 
 @contextmanager

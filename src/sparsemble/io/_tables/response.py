@@ -12,7 +12,7 @@ from sparsemble.io._tables.cells import RawTable, name_key, texts
 from sparsemble.io._tables.identifiers import has_id_name, is_unnamed
 from sparsemble.io._tables.options import ReadOptions
 from sparsemble.io._tables.source import open_table
-from sparsemble.io._tables.training import find_roles, type_columns
+from sparsemble.io._tables.training import find_roles, type_roles
 
 
 def divide_options(
@@ -43,20 +43,18 @@ def read_response(
     own_notes: list[str] = []
     table = open_table(path, options, own_notes)
     roles = find_roles(table, options, wanted)
-    roles["id"] = _find_key(table, samples, roles["target"])
-    columns = sorted(set(roles.values()))
-    table, roles = table.keeping(columns), {role: columns.index(j) for role, j in roles.items()}
-    frame = type_columns(table, options, roles, own_notes)
+    roles["id"] = _find_key(table, samples, {j for role, j in roles.items() if role not in ("id", "groups")})
+    frame = type_roles(table, options, roles, own_notes)
     notes += [f"{path.name}: {note}" for note in own_notes]
     notes.append(f"Joined {path.name} on its column {frame.index.name!r}.")
-    return frame[[table.names[roles[role]] for role in wanted]]
+    return frame
 
 
-def _find_key(table: RawTable, samples: pd.Index, target: int) -> int:
+def _find_key(table: RawTable, samples: pd.Index, outcomes: set[int]) -> int:
     """Return the column that holds the samples' identifiers. Row numbers can, too, so names decide."""
     known = set(samples) - {""}
     shared = {
-        j: len(known.intersection(texts(cells))) for j, cells in enumerate(table.columns) if j != target
+        j: len(known.intersection(texts(cells))) for j, cells in enumerate(table.columns) if j not in outcomes
     }
     most = max(shared.values(), default=0)
     if not most:

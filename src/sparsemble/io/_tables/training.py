@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -33,9 +35,9 @@ def find_roles(table: RawTable, options: ReadOptions, wanted: Mapping[str, str])
         roles["id"] = table.find("--id", options.id)
     elif table.identifier in table.names:
         roles["id"] = table.names.index(str(table.identifier))
-    for other in ("id", "groups"):
-        if "target" in roles and roles["target"] == roles.get(other):
-            raise SettingError(f"--target and --{other} name the same column. Give each its own.")
+    for first, second in combinations(roles, 2):
+        if roles[first] == roles[second] and {first, second} != {"groups", "id"}:
+            raise SettingError(f"--{first} and --{second} name the same column. Give each its own.")
     return roles
 
 
@@ -44,9 +46,25 @@ def type_columns(
 ) -> pd.DataFrame:
     """Return the table as a frame, indexed by its identifiers and without what is set aside.
 
-    `roles` gives the position of the "id", "target" and "groups" columns, as far as the user named them.
+    `roles` gives the position of each column that a flag names, such as "id", "target" and "groups".
     """
     return _Typing(table, options, roles, notes).frame()
+
+
+def type_roles(
+    table: RawTable, options: ReadOptions, roles: Mapping[str, int], notes: list[str]
+) -> pd.DataFrame:
+    """Return only the columns that have a role, in the order of `roles`. An "id" is the index."""
+    columns = list(dict.fromkeys(roles.values()))
+    flagged = {
+        flag: [table.names[j] for j in table.find_all(f"--{flag}", getattr(options, flag)) if j in columns]
+        for flag in ("numeric", "categorical")
+    }
+    options = replace(options, numeric=flagged["numeric"], categorical=flagged["categorical"])
+    frame = type_columns(
+        table.keeping(columns), options, {r: columns.index(j) for r, j in roles.items()}, notes
+    )
+    return frame[[table.names[j] for role, j in roles.items() if role != "id"]]
 
 
 class _Typing:
@@ -134,7 +152,7 @@ class _Typing:
 
     def _numbers(self, j: int, values: Floats) -> Any:
         name, seen = self.table.names[j], values[~np.isnan(values)]
-        if j == self.roles.get("target") or (np.floor(seen) < seen).any():
+        if j in self.roles.values() or (np.floor(seen) < seen).any():
             return values
         if not len(seen):
             self.remarks["No values in {}."].append(name)
@@ -155,11 +173,11 @@ class _Typing:
     def _text(self, j: int, values: Floats) -> Any:
         if (booleans := self.reader.booleans(j)) is not None:
             return booleans
-        observed, is_target = self.reader.observed(j), j == self.roles.get("target")
+        observed, has_role = self.reader.observed(j), j in self.roles.values()
         is_identifier = has_id_name(self.table.names[j]) and len(set(observed)) == len(observed)
         if not (is_identifier or are_dates(observed)) and self.reader.is_meant_as_numbers(j, values):
-            raise self.reader.stray_error(j, values, is_predictor=not is_target)
-        if not is_target and (reason := why_not_a_factor(observed)):
+            raise self.reader.stray_error(j, values, is_predictor=not has_role)
+        if not has_role and (reason := why_not_a_factor(observed)):
             self.set_aside[j] = f"it {reason}"
             return None
         return self._factor(j)

@@ -1,0 +1,37 @@
+import pytest
+
+from sparsemble import StepwiseSplitRegressor
+from sparsemble.exceptions import SettingError
+from sparsemble.io._tables.options import ReadOptions
+from sparsemble.io._tables.reading import read_new_rows, read_training
+
+ROWS = "".join(f"s{i},{i % 5}.5,{i % 3},{20000 + i},{i % 2}\n" for i in range(12))
+TEXT = "sample,x,y,End date,Dead\n" + ROWS
+
+
+def test_a_column_with_a_role_is_never_set_aside(write):
+    roles = {"target": "y", "exposure": "end date", "event": "dead"}
+    table = read_training(write(TEXT), ReadOptions(), roles=roles)
+    assert table.roles == {"target": "y", "exposure": "End date", "event": "Dead"}
+    assert table.frame["End date"].tolist() == list(range(20000, 20012))
+
+
+def test_any_role_may_be_in_the_response_file(write):
+    second = write("sample,w\n" + "".join(f"s{i},{i}\n" for i in reversed(range(12))), "second.csv")
+    table = read_training(
+        write(TEXT), ReadOptions(), roles={"target": "y", "sample-weight": "W"}, response=second
+    )
+    assert table.frame[table.roles["sample-weight"]].tolist() == list(range(12))
+
+
+def test_two_roles_cannot_share_a_column(write):
+    with pytest.raises(SettingError, match="--event and --exposure name the same column"):
+        read_training(write(TEXT), ReadOptions(), roles={"target": "y", "event": "dead", "exposure": "Dead"})
+
+
+def test_new_rows_bring_the_extra_columns_that_they_have(write, read):
+    frame = read(TEXT)
+    model = StepwiseSplitRegressor().fit(frame[["x"]], frame["y"])
+    table = read_new_rows(write(TEXT), ReadOptions(), model, {"exposure": "end date", "event": "absent"})
+    assert list(table.frame) == ["x"]
+    assert table.extras.to_dict() == {"end date": {f"s{i}": 20000 + i for i in range(12)}}
