@@ -5,6 +5,7 @@ import threading
 import time
 import warnings
 
+import sklearn
 from threadpoolctl import threadpool_info
 
 from sparsemble._parallel import run_tasks
@@ -21,6 +22,10 @@ def places_of_inner_loop(task):
 
 def blas_threads(task):
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def sklearn_setting(name):
+    return sklearn.get_config()[name]
 
 
 def row_sum(X, row):

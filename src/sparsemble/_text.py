@@ -4,10 +4,17 @@ import math
 import unicodedata
 from collections.abc import Sequence
 
+# Controls, halves of a character, line breaks, and invisible marks such as those that reverse the text.
+_ACTIVE = {"Cc", "Cs", "Zl", "Zp", "Cf"}
+# These are part of the spelling of Persian and of Indic scripts.
+_JOINERS = "\u200c\u200d"
+
 
 def printable(text: str) -> str:
     """Return text with its control characters spelt out, so that nothing can act on them."""
-    return "".join(repr(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs") else c for c in text)
+    return "".join(
+        repr(c)[1:-1] if unicodedata.category(c) in _ACTIVE and c not in _JOINERS else c for c in text
+    )
 
 
 def count(number: int, noun: str) -> str:

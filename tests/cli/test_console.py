@@ -1,5 +1,7 @@
+import errno
 import io
 import sys
+from contextlib import nullcontext
 
 import probes
 import pytest
@@ -27,13 +29,41 @@ def test_quick_work_shows_no_progress(stderr):
     assert stream.getvalue() == ""
 
 
-@pytest.mark.parametrize(("terminal", "ending"), [(False, "\n"), (True, "\r\x1b[K")])
-def test_slow_work_is_shown_while_it_runs_and_erased_from_a_terminal(terminal, ending, stderr):
-    stream = stderr(terminal=terminal, quiet_seconds=0)
+def test_slow_work_is_logged_while_it_runs(stderr):
+    stream = stderr(terminal=False, quiet_seconds=0)
     with _console.progress_display() as listen:
         listen("Tuning", 1, 4)
         probes.wait_until(stream.getvalue)
-    assert stream.getvalue() == f"Tuning [#####               ] 1/4{ending}"
+    assert stream.getvalue() == "Tuning 1/4\n"
+
+
+def test_a_terminal_shows_notes_above_the_bar_and_then_erases_it(stderr, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    stream = stderr(terminal=True, quiet_seconds=0)
+    with _console.progress_display() as listen:
+        listen("Tuning", 1, 4)
+        probes.wait_until(lambda: "1/4" in stream.getvalue() and "\x1b[?25h" in stream.getvalue())
+        _console.say("A [red]note", err=True)
+    assert "\x1b[2KA [red]note\n" in stream.getvalue()
+    assert stream.getvalue().endswith("\x1b[2K")
+    assert sys.stderr is stream
+
+
+@pytest.mark.parametrize("code", [errno.EPIPE, errno.EINVAL, errno.ENOSPC])
+def test_only_a_closed_pipe_is_forgiven(code, monkeypatch):
+    class Failing(io.StringIO):
+        def flush(self):
+            raise OSError(code, "failed")
+
+    monkeypatch.setattr(sys, "stdout", Failing())
+    with pytest.raises(OSError, match="failed") if code == errno.ENOSPC else nullcontext():
+        _console.say("text")
+    assert sys.stdout.getvalue() == "text\n"
+
+
+def test_invisible_marks_are_spelt_out_but_joiners_are_kept(capsys):
+    _console.say("a\u202eb\u2066c\u2028d\u200be\u200cf")
+    assert capsys.readouterr().out == r"a\u202eb\u2066c\u2028d\u200be" + "\u200cf\n"
 
 
 def test_names_in_a_table_are_not_markup(capsys):

@@ -129,6 +129,20 @@ for _ in run_tasks(time.sleep, [0, 600, 600], n_jobs=2, prefer="processes"):
 
 
 @posix_only
+def test_workers_end_when_the_command_is_killed_outright(start):
+    process = start("""
+import time
+from sparsemble._parallel import run_tasks
+for _ in run_tasks(time.sleep, [0, 100], n_jobs=2, prefer="processes"):
+    print("ready")
+""")
+    assert len(psutil.Process(process.pid).children()) >= 2
+    process.kill()
+    # The pipes close only when the busy worker and the idle one have both ended.
+    process.communicate(timeout=60)
+
+
+@posix_only
 def test_an_interrupt_lets_files_on_their_way_arrive_whole(start, tmp_path):
     process = start(f"""
 import os, pathlib, time

@@ -33,6 +33,22 @@ def test_a_failure_on_the_second_file_leaves_the_first_as_it_was(failure, tmp_pa
     assert contents(tmp_path) == {"a": b"old"}
 
 
+@pytest.mark.parametrize("locked", ["a", "c", "d"])
+def test_a_locked_file_leaves_all_as_they_were(locked, tmp_path, monkeypatch):
+    write_files({tmp_path / name: "old" for name in "acd"})
+    replace = os.replace
+
+    def replace_unless_locked(source, destination):
+        if destination.name == locked:
+            raise PermissionError(errno.EACCES, "Access is denied")
+        replace(source, destination)
+
+    monkeypatch.setattr(os, "replace", replace_unless_locked)
+    with pytest.raises(PermissionError, match=f"{locked}'"):
+        write_files({tmp_path / name: "new" for name in "abcd"})
+    assert contents(tmp_path) == dict.fromkeys("acd", b"old")
+
+
 def test_an_error_names_the_destination_and_not_its_draft(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"model\.json"):
         write_files({tmp_path / "absent" / "model.json": ""})

@@ -25,9 +25,9 @@ with jit.announcing_compilation(lambda: print("compiling")):
     print(outer.outer())
 """
 
-    def run(cache):
+    def run(cache, prelude=""):
         environment = {**os.environ, "NUMBA_CACHE_DIR": str(cache)}
-        command = [sys.executable, "-Bc", script]
+        command = [sys.executable, "-Bc", prelude + script]
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
 
     return package, run
@@ -47,6 +47,33 @@ def test_kernels_run_where_no_cache_can_be_written(run_kernels, tmp_path):
     for blocked in (tmp_path / "cache", package / "__pycache__"):
         blocked.touch()
     assert run(tmp_path / "cache") == ["compiling", "1"]
+
+
+@pytest.mark.parametrize(("pattern", "size"), [("*.nbi", 0), ("*.nbc", 100)])
+def test_a_damaged_cache_is_made_again(run_kernels, tmp_path, pattern, size):
+    _, run = run_kernels
+    run(tmp_path / "cache")
+    for file in (tmp_path / "cache").rglob(pattern):
+        os.truncate(file, size)
+    assert run(tmp_path / "cache") == ["compiling", "1"]
+    assert run(tmp_path / "cache") == ["1"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="limits the size of files")
+def test_kernels_run_when_the_cache_s_disk_is_full(run_kernels, tmp_path):
+    prelude = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    assert run_kernels[1](tmp_path / "cache", prelude) == ["compiling", "1"]
+
+
+def test_only_our_own_long_unused_caches_are_deleted(tmp_path, monkeypatch):
+    old, recent, foreign = (tmp_path / (digit * 16) for digit in "abc")
+    for folder in (old / "_kernels_1", old / "_kernels_2", recent / "_kernels_1", foreign / "other_1"):
+        folder.mkdir(parents=True)
+    for folder in (old, foreign):
+        os.utime(folder, (0, 0))
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    current = jit.cache_folder.__wrapped__()
+    assert set(tmp_path.iterdir()) == {current, recent, foreign}
 
 
 def test_freshly_compiled_and_cached_kernels_give_the_same_bits(tmp_path):

@@ -156,6 +156,23 @@ def test_a_scheduler_that_stops_midway_is_reported():
             list(results)
 
 
+def test_the_loss_of_the_last_worker_is_reported(monkeypatch):
+    monkeypatch.setattr("sparsemble._parallel.cluster._POLL_SECONDS", 0.1)
+    monkeypatch.setattr("sparsemble._parallel.cluster._REJOIN_SECONDS", 0.2)
+    with (
+        distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **LOOPBACK) as cluster,
+        using_cluster(cluster.scheduler_address),
+    ):
+        results = run_tasks(time.sleep, [0] + [0.2] * 50)
+        next(results)
+        cluster.scale(0)
+        with (
+            pytest.warns(SparsembleWarning, match="within"),
+            pytest.raises(SparsembleError, match="last Dask"),
+        ):
+            list(results)
+
+
 def test_a_cluster_without_workers_is_reported():
     with (
         distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster,

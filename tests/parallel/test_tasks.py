@@ -1,3 +1,4 @@
+import threading
 import warnings
 
 import joblib
@@ -5,9 +6,17 @@ import numpy as np
 import probes
 import pytest
 import scipy.linalg  # noqa: F401 (loads the second BLAS before any limit is set)
+import sklearn
 from threadpoolctl import threadpool_limits
 
-from sparsemble._parallel import one_blas_thread, reporting_progress, run_tasks, task_seeds, using_workers
+from sparsemble._parallel import (
+    ignoring_warnings,
+    one_blas_thread,
+    reporting_progress,
+    run_tasks,
+    task_seeds,
+    using_workers,
+)
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 
 everywhere = pytest.mark.parametrize(
@@ -36,6 +45,42 @@ def test_warnings_reach_the_caller_in_every_loop(workers):
 def test_the_callers_filters_apply_to_workers_warnings(workers):
     with warnings.catch_warnings(action="error"), pytest.raises(SparsembleWarning):
         list(run_tasks(probes.warn_on_odd, range(2), **workers))
+
+
+@everywhere
+def test_scikit_learns_configuration_reaches_the_workers_and_does_not_stay(workers):
+    with sklearn.config_context(transform_output="pandas"):
+        assert set(run_tasks(probes.sklearn_setting, ["transform_output"] * 4, **workers)) == {"pandas"}
+    assert set(run_tasks(probes.sklearn_setting, ["transform_output"] * 4, **workers)) == {"default"}
+
+
+@everywhere
+def test_what_the_caller_ignores_its_tasks_ignore(workers):
+    with warnings.catch_warnings(action="error"):
+        with ignoring_warnings(SparsembleWarning):
+            assert list(run_tasks(probes.warn_on_odd, range(2), **workers)) == [0, 1]
+        with ignoring_warnings(FutureWarning), pytest.raises(SparsembleWarning):
+            list(run_tasks(probes.warn_on_odd, range(2), **workers))
+
+
+def test_threads_ignore_only_their_own_warnings_and_leave_the_filters_as_they_were():
+    before, inside, may_leave = list(warnings.filters), threading.Event(), threading.Event()
+
+    def ignore_all():
+        with ignoring_warnings():
+            inside.set()
+            may_leave.wait(60)
+
+    thread = threading.Thread(target=ignore_all)
+    thread.start()
+    inside.wait(60)
+    with pytest.raises(RuntimeWarning):
+        warnings.warn("The tests make this an error.", RuntimeWarning, stacklevel=1)
+    with ignoring_warnings():
+        may_leave.set()
+        thread.join()
+        warnings.warn("This one is ignored.", RuntimeWarning, stacklevel=1)
+    assert warnings.filters == before
 
 
 @everywhere

@@ -2,9 +2,11 @@
 
 import hashlib
 import os
+import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -15,6 +17,8 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_DIGEST_LENGTH = 16
+_KEPT_SECONDS = 30 * 24 * 3600
 _OPTIONS = {
     "nogil": True,
     "error_model": "numpy",
@@ -28,7 +32,7 @@ _OPTIONS = {
 def source_digest(folder: Path) -> str:
     """Return a digest of every module in a folder and its subfolders."""
     sources = (path.read_bytes() for path in sorted(folder.rglob("*.py")))
-    return hashlib.sha256(b"\0".join(sources)).hexdigest()[:16]
+    return hashlib.sha256(b"\0".join(sources)).hexdigest()[:_DIGEST_LENGTH]
 
 
 @cache
@@ -44,7 +48,41 @@ def cache_folder() -> Path | None:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError:
         return None
+    with suppress(OSError):
+        os.utime(folder)
+        _prune(folder.parent)
     return folder
+
+
+def _prune(root: Path) -> None:
+    """Delete what other versions compiled, once they have lain unused for long."""
+    for compiled in list(root.glob(f"{'[0-9a-f]' * _DIGEST_LENGTH}/{Path(__file__).parent.name}_*")):
+        if compiled.exists() and time.time() - compiled.parent.stat().st_mtime > _KEPT_SECONDS:
+            shutil.rmtree(compiled.parent, ignore_errors=True)
+
+
+class _ForgivingCache:
+    """Numba's cache of one function, except that a damaged file or a full disk only costs a compilation."""
+
+    def __init__(self, cache: Any) -> None:
+        self._cache = cache
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._cache, name)
+
+    def load_overload(self, *arguments: Any) -> Any:
+        return self._attempt(self._cache.load_overload, arguments)
+
+    def save_overload(self, *arguments: Any) -> None:
+        self._attempt(self._cache.save_overload, arguments)
+
+    def _attempt(self, action: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        try:
+            return action(*arguments)
+        # A damaged pickle can raise anything. An index and its data must not outlive each other.
+        except Exception:
+            shutil.rmtree(self._cache.cache_path, ignore_errors=True)
+            return None
 
 
 def kernel(function: Function) -> Function:
@@ -52,12 +90,16 @@ def kernel(function: Function) -> Function:
     folder = cache_folder()
     if folder is None:
         return cast(Function, numba.njit(**_OPTIONS)(function))
-    # Numba reads the folder when it decorates, so other libraries keep their own.
+    # Numba's only setting for the folder is global. It is read on decorating, so others keep their own.
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        compiled = numba.njit(cache=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = previous
+    # Numba has no public hook for a cache that fails, and raises from inside whichever kernel is the caller.
+    if hasattr(compiled, "_cache"):
+        compiled._cache = _ForgivingCache(compiled._cache)
+    return cast(Function, compiled)
 
 
 class _FirstCompilation(event.Listener):

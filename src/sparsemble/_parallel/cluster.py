@@ -6,11 +6,13 @@ tasks of a one-thread cluster in the caller. So its client is given the tasks di
 
 import asyncio
 import pickle
+import sys
 import uuid
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, repeat
 from typing import Any
 
@@ -18,9 +20,11 @@ import joblib
 from joblib.parallel import get_active_backend
 
 from sparsemble._version import __version__
-from sparsemble.exceptions import SettingError, SparsembleError
+from sparsemble.exceptions import SettingError, SparsembleError, SparsembleWarning
 
 _CONNECT_SECONDS = 4
+_POLL_SECONDS = 2
+_REJOIN_SECONDS = 30
 
 
 @contextmanager
@@ -66,7 +70,11 @@ def _release() -> str:
 def active_cluster() -> Any:
     """Return joblib's active backend if it is Dask, and otherwise None."""
     backend, _ = get_active_backend()
-    return backend if type(backend).__name__ == "DaskDistributedBackend" else None
+    # joblib does not export the class of that backend, so it is known by its client.
+    distributed = sys.modules.get("distributed")
+    return (
+        backend if distributed and isinstance(getattr(backend, "client", None), distributed.Client) else None
+    )
 
 
 def in_cluster_worker() -> bool:
@@ -83,21 +91,40 @@ def in_cluster_worker() -> bool:
 def map_on_cluster(backend: Any, job: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[Any]:
     """Yield ``job(task)`` for each task, in order. The job, with the data in it, is sent once."""
     from distributed import KilledWorker
+    from distributed.comm import CommClosedError
 
     futures = deque[Any]()
     try:
         futures.extend(_submit(backend, job, tasks))
         while futures:
+            _wait(backend.client, futures[0])
             yield futures.popleft().result()
     except KilledWorker:
         raise SparsembleError(
             "One task ended several Dask workers in turn. Look in their logs; they may need more memory."
         ) from None
-    except CancelledError:
+    except (CancelledError, CommClosedError):
         raise SparsembleError("The Dask scheduler stopped, or dropped the work. Start it again.") from None
     finally:
         for future in futures:
             future.release()
+
+
+def _wait(client: Any, future: Any) -> None:
+    """Wait for a task, but not for ever on a cluster that has lost its last worker."""
+    from distributed import wait
+
+    while not future.done():
+        with suppress(TimeoutError), client.as_current():
+            wait(future, timeout=_POLL_SECONDS)
+        if future.done() or client.status != "running" or client.nthreads():
+            continue
+        problem = f"The last Dask worker has stopped. Start one with `dask worker {client.scheduler.address}`"
+        warnings.warn(f"{problem} within {_REJOIN_SECONDS} seconds.", SparsembleWarning, stacklevel=1)
+        try:
+            client.wait_for_workers(1, timeout=_REJOIN_SECONDS)
+        except TimeoutError:
+            raise SparsembleError(f"{problem}, and run this again.") from None
 
 
 def _submit(backend: Any, job: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[Any]:

@@ -1,9 +1,11 @@
 """Settings of a whole process that tasks need while they run, perhaps on several threads at once."""
 
+import os
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ContextDecorator, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -14,9 +16,10 @@ from threadpoolctl import ThreadpoolController
 Raised = tuple[str, type[Warning], str, int]
 
 _raised: ContextVar[list[Raised] | None] = ContextVar("raised", default=None)
+ignored_warnings: ContextVar[tuple[type[Warning], ...]] = ContextVar("ignored", default=())
 
 
-class _WhileAnyInside:
+class _WhileAnyInside(ContextDecorator):
     """A context that the first thread to enter sets up, and the last to leave undoes."""
 
     def __init__(self, context: Callable[[], AbstractContextManager[Any]]) -> None:
@@ -48,6 +51,46 @@ def _blas_pools() -> ThreadpoolController:
 
 # Workers then never oversubscribe the cores, and sums run in one order for any `n_jobs`.
 one_blas_thread = _WhileAnyInside(lambda: _blas_pools().limit(limits=1))
+
+
+class _ByThread(type):
+    def __subclasscheck__(cls, category: type) -> bool:
+        return issubclass(category, ignored_warnings.get())
+
+
+class _IgnoredHere(Warning, metaclass=_ByThread):
+    """To a warning filter, the base class of whatever the warning thread has asked to ignore."""
+
+
+# Python's filters belong to the process, and `catch_warnings`, which libraries also use, leaves them changed
+# when threads overlap. Inside this context they may do so: the last thread to leave puts the filters back.
+restoring_warning_filters = _WhileAnyInside(
+    lambda: warnings.catch_warnings(action="ignore", category=_IgnoredHere)
+)
+
+
+@contextmanager
+def ignoring_warnings(*categories: type[Warning]) -> Iterator[None]:
+    """Ignore these warnings, or all, in this thread and the tasks that it starts, and in no other."""
+    token = ignored_warnings.set(ignored_warnings.get() + (categories or (Warning,)))
+    try:
+        with restoring_warning_filters:
+            yield
+    finally:
+        ignored_warnings.reset(token)
+
+
+def end_with_parent(parent: int) -> None:
+    """End this worker process when its parent has gone, as it has without a word after ``kill -9``."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    # Windows gives an orphan no new parent.
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

@@ -6,15 +6,23 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, Literal, TypeVar
 
 import joblib
 import numpy as np
+import sklearn
 
 from sparsemble._parallel.cluster import active_cluster, in_cluster_worker, map_on_cluster
-from sparsemble._parallel.process_state import Raised, collecting_warnings, one_blas_thread
+from sparsemble._parallel.process_state import (
+    Raised,
+    collecting_warnings,
+    end_with_parent,
+    ignored_warnings,
+    one_blas_thread,
+    restoring_warning_filters,
+)
 from sparsemble._settings import check_integer
 from sparsemble._typing import RandomState
 from sparsemble.exceptions import SettingError
@@ -90,7 +98,7 @@ def run_tasks(
     listener = _listener.get() or (lambda label, done, total: None)
     listener(label, 0, len(tasks))
     shown: dict[Any, Any] = {}
-    outcomes = _outcomes(_Job(function, shared, _this_process()), tasks, n_jobs, prefer)
+    outcomes = _outcomes(_Job(function, shared), tasks, n_jobs, prefer)
     for done, (result, raised) in enumerate(outcomes, start=1):
         for warning in raised:
             warnings.warn_explicit(*warning, registry=shown)
@@ -104,11 +112,13 @@ def _this_process() -> tuple[str, int]:
 
 @dataclass(frozen=True)
 class _Job:
-    """What the tasks of a loop have in common."""
+    """What the tasks of a loop have in common, with the caller's settings, which no worker inherits."""
 
     function: Callable[..., Any]
     shared: tuple[Any, ...]
-    caller: tuple[str, int]
+    caller: tuple[str, int] = field(default_factory=_this_process)
+    sklearn_config: dict[str, Any] = field(default_factory=sklearn.get_config)
+    ignored: tuple[type[Warning], ...] = field(default_factory=ignored_warnings.get)
 
     def run(self, task: Any) -> Outcome:
         at_home = self.caller == _this_process()
@@ -116,11 +126,16 @@ class _Job:
             reporting_progress(None),
             one_blas_thread,
             nullcontext(list[Raised]()) if at_home else collecting_warnings() as raised,
+            restoring_warning_filters,
         ):
             return self.function(*self.shared, task), raised
 
     def run_in_worker(self, task: Any) -> Outcome:
-        with _setting(_in_worker, True):
+        with (
+            _setting(_in_worker, True),
+            _setting(ignored_warnings, self.ignored),
+            sklearn.config_context(**self.sklearn_config),
+        ):
             return self.run(task)
 
 
@@ -135,7 +150,10 @@ def _outcomes(job: _Job, tasks: Sequence[Any], n_jobs: int | None, prefer: Prefe
     workers = min(joblib.effective_n_jobs(n_jobs), len(tasks))
     if workers <= 1:
         return map(job.run, tasks)
-    return _map_in_pool(joblib.Parallel(n_jobs=workers, prefer=prefer, return_as="generator"), job, tasks)
+    pool = joblib.Parallel(
+        workers, prefer=prefer, return_as="generator", initializer=end_with_parent, initargs=(os.getpid(),)
+    )
+    return _map_in_pool(pool, job, tasks)
 
 
 def _map_in_pool(pool: joblib.Parallel, job: _Job, tasks: Sequence[Any]) -> Iterator[Outcome]:

@@ -1,12 +1,14 @@
 """Everything that commands print. Users' text is shown as typed, never read as markup."""
 
+import errno
 import os
 import shutil
 import sys
 import textwrap
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -18,9 +20,7 @@ if TYPE_CHECKING:
 
 _LABEL_WIDTH = 12
 _QUIET_SECONDS = 1.0
-_REDRAW_SECONDS = 0.1
 _LOG_SECONDS = 5.0
-_ERASE_LINE = "\r\x1b[K"
 
 
 def _width() -> int:
@@ -32,9 +32,13 @@ def echo(text: str, *, err: bool = False, nl: bool = True) -> None:
     stream = sys.stderr if err else sys.stdout
     try:
         click.echo(text, stream, nl=nl)
-    except BrokenPipeError:
+    except OSError as error:
         # A reader that has left, as `head` does, must not cost the files that are still to be written.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        # Windows reports that as EINVAL.
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
+            raise
+        with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def say(text: str = "", *, label: str = "", err: bool = False) -> None:
@@ -48,8 +52,7 @@ def say(text: str = "", *, label: str = "", err: bool = False) -> None:
         break_long_words=False,
         break_on_hyphens=False,
     )
-    # A note may come while a progress bar holds the line.
-    echo(_ERASE_LINE + paragraph if err and sys.stderr.isatty() else paragraph, err=err)
+    echo(paragraph, err=err)
 
 
 def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -74,45 +77,57 @@ class _Progress:
     """Shows each loop that outlasts a quiet spell, even while its first task is still running."""
 
     def __init__(self) -> None:
+        from rich import progress
+        from rich.console import Console
+
         self._in_place = sys.stderr.isatty()
+        self._bar = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+        )
+        self._task = self._bar.add_task("")
         self._lock = threading.Lock()
-        self._line = ""
-        self._is_drawn = False
         self._timer: threading.Timer | None = None
-        self._delay = _QUIET_SECONDS
 
     def update(self, label: str, done: int, total: int) -> None:
         with self._lock:
-            self._line = f"{label} [{'#' * (20 * done // total):<20}] {done}/{total}" if done < total else ""
-            if not self._line:
-                self._erase()
-            elif self._timer is None:
-                self._timer = threading.Timer(self._delay, self._draw)
-                self._timer.daemon = True
-                self._timer.start()
+            self._bar.update(self._task, description=label, completed=done, total=total)
+            if done < total and self._timer is None:
+                self._show_after(_QUIET_SECONDS)
+            elif done >= total and self._timer is not None:
+                self._timer.cancel()
+                self._timer = None
+                self._bar.live.stop()
 
-    def _draw(self) -> None:
+    def _show_after(self, seconds: float) -> None:
+        self._timer = threading.Timer(seconds, self._show)
+        self._timer.daemon = True
+        self._timer.start()
+
+    def _show(self) -> None:
         with self._lock:
-            self._timer = None
-            if self._line:
-                self._erase()
-                echo(self._line, err=True, nl=not self._in_place)
-                self._is_drawn = self._in_place
-                self._delay = _REDRAW_SECONDS if self._in_place else _LOG_SECONDS
-
-    def _erase(self) -> None:
-        if self._is_drawn:
-            echo(_ERASE_LINE, err=True, nl=False)
-        self._is_drawn = False
-
-    def close(self) -> None:
-        self.update("", 0, 0)
-        if timer := self._timer:
-            timer.cancel()
+            if self._timer is not threading.current_thread():
+                return
+            if self._in_place:
+                self._bar.start()
+                # Ctrl-C ends the process on the spot, which would leave the cursor hidden.
+                self._bar.console.show_cursor()
+            else:
+                # Rich shows nothing in a log until the work is over.
+                task = self._bar.tasks[0]
+                echo(f"{task.description} {task.completed}/{task.total}", err=True)
+                self._show_after(_LOG_SECONDS)
 
 
 @contextmanager
 def progress_display() -> Iterator["ProgressListener"]:
     """Give a listener that shows long work on standard error: in place on a terminal, or else as a log."""
-    with closing(_Progress()) as progress:
+    progress = _Progress()
+    try:
         yield progress.update
+    finally:
+        progress.update("", 0, 0)

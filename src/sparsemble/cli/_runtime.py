@@ -31,6 +31,9 @@ seed_option = click.option(
 class _Refusal(click.ClickException):
     exit_code = 2
 
+    def format_message(self) -> str:
+        return printable(self.message)
+
 
 def reports_errors(command: Command) -> Command:
     """Obey Ctrl-C, show each warning once, and give status 2 to an error that the user can put right."""
@@ -43,11 +46,12 @@ def reports_errors(command: Command) -> Command:
             try:
                 command(**options)
             except SparsembleError as error:
-                raise _Refusal(printable(" ".join(str(error).splitlines()))) from None
+                raise _Refusal(" ".join(str(error).splitlines())) from None
             except BrokenPipeError:
                 raise
             except OSError as error:
-                raise _Refusal(printable(f"{error}. Check the path, its permissions and the disk.")) from None
+                remedy = "Check the path, its permissions and the disk, and close the file if it is open."
+                raise _Refusal(f"{error}. {remedy}") from None
 
     return run
 
@@ -140,17 +144,20 @@ def check_outputs(paths: Iterable[Path]) -> None:
             # Resolved first, because "absent/../data.csv" exists only once its folders are made.
             real = Path(os.path.realpath(path))
             if real.exists() and any(map(real.samefile, inputs)):
-                raise _Refusal(printable(f"--out would overwrite {path}, which is an input. Choose another."))
+                raise _Refusal(f"--out would overwrite {path}, which is an input. Choose another.")
             _try_writing(real)
         except OSError as error:
             raise _Refusal(
-                printable(f"Cannot write {path}: {error.strerror}. Choose another --out.")
+                f"Cannot write {path}: {error.strerror}. Close it if it is open, or choose another --out."
             ) from None
 
 
 def _try_writing(path: Path) -> None:
-    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
-        raise PermissionError(errno.EACCES, "it is read-only, or not a file")
+    if path.is_file():
+        # This also fails while a spreadsheet on Windows has the file open.
+        path.open("r+b").close()
+    elif path.exists():
+        raise FileExistsError(errno.EEXIST, "A folder, pipe or device has that name")
     tempfile.TemporaryFile(dir=next(filter(Path.exists, path.parents))).close()
 
 
