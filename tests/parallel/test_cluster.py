@@ -22,6 +22,11 @@ distributed = pytest.importorskip("distributed")
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
 
 
+def numeric_table():
+    X, responses = mixed_table(60, seed=0)
+    return X, responses["number"]
+
+
 @pytest.fixture(scope="module")
 def cluster():
     with distributed.LocalCluster(n_workers=2, processes=True, **LOOPBACK) as cluster:
@@ -88,7 +93,7 @@ def test_warnings_and_errors_reach_the_caller(on_dask):
 )
 @pytest.mark.filterwarnings("ignore::sparsemble.exceptions.SparsembleWarning")
 def test_a_fit_in_the_workers_equals_the_local_one(estimator, client, on_dask):
-    X, y = mixed_table(60, seed=0)
+    X, y = numeric_table()
     local = model_text(clone(estimator).fit(X, y))
     with distributed.get_task_stream(client) as stream, on_dask():
         assert model_text(clone(estimator).fit(X, y)) == local
@@ -96,7 +101,7 @@ def test_a_fit_in_the_workers_equals_the_local_one(estimator, client, on_dask):
 
 
 def test_a_command_gives_the_same_files_on_a_scheduler(cluster, client, tmp_path):
-    X, y = mixed_table(60, seed=0)
+    X, y = numeric_table()
     X.assign(y=y).to_csv(tmp_path / "data.csv", index=False)
 
     def model_file(*flags):
@@ -116,7 +121,7 @@ def test_a_worker_with_another_release_is_refused(cluster, client, monkeypatch):
 
 
 def test_an_assessment_is_the_same_when_a_worker_is_killed_midway(client, on_dask):
-    assess = partial(sparsemble.assess, sparsemble.BestSplitRegressorCV(), *mixed_table(60, seed=0), cv=12)
+    assess = partial(sparsemble.assess, sparsemble.BestSplitRegressorCV(), *numeric_table(), cv=12)
     local, victim = assess(random_state=0), psutil.Process(min(client.run(os.getpid).values()))
 
     def kill_after_the_first_fold(label, done, total):

@@ -35,7 +35,7 @@ def read_table(
     separator: str | None = None,
     decimal: str | None = None,
 ) -> pd.DataFrame:
-    """Read a table as it was saved: delimited text, gzipped or not, an Excel workbook, or Parquet.
+    """Read a table as it was saved: delimited text, an Excel workbook, Parquet, AnnData or PLINK.
 
     Whatever was guessed or set aside is reported in one `SparsembleWarning`. What is ambiguous is refused.
 

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -78,7 +79,6 @@ def test_a_stray_is_named_and_each_flag_settles_it(read, stray):
         ["<0.05"] * 8 + ["0.3"],
         ["ND"] * 8 + ["0.3", "0.4", "0.9"],
         ["1.5 mg", "2.5 mg", "3.1 mg"],
-        ["12%", "15%", "31%"],
         ["$1,200", "$950", "$70"],
     ],
 )
@@ -111,6 +111,48 @@ def test_words_for_a_gap_among_numbers_are_reported(read):
 
 def test_a_numeric_code_for_a_gap_matches_by_value(read):
     assert_array_equal(read(table(["1.5", "-999", "-999.00"]), na=-999)["v"], [1.5, NAN, NAN])
+
+
+@pytest.mark.parametrize("code", [-999.9, 9.96921e36, 99999999])
+def test_a_code_for_a_gap_is_found_in_single_precision(read, code):
+    frame = pd.DataFrame({"v": [1.5, code, -999.89]}, dtype="float32")
+    assert list(read(frame.to_parquet(), na=code)["v"].isna()) == [False, True, False]
+
+
+def test_a_code_for_a_gap_is_found_in_text_written_from_single_precision(read):
+    cells = ["-999.900024", "-999.9000244140625", "-999.9001", "100000000"]
+    assert list(read(table(cells), na=[-999.9, 99999999])["v"].isna()) == [True, True, False, False]
+
+
+@pytest.mark.parametrize("flags", [{}, {"numeric": "v"}])
+@pytest.mark.parametrize(
+    "cells", [["12.5%", "0", "", "-7%", "110%"], ["12,5 %", "0 %", "NA", "-7 %", "110 %"]]
+)
+def test_percentages_are_read_as_a_spreadsheet_holds_them(read, cells, flags):
+    assert_array_equal(read(table(cells), **flags)["v"], [0.125, 0, NAN, -0.07, 1.1])
+    assert "12.5% is 0.125" in read.notes
+
+
+@pytest.mark.parametrize("stray", ["<1%", "14"])
+def test_a_stray_among_percentages_is_the_cell_that_is_named(read, stray):
+    text = table(["12.5%", "3%", stray, "40%"])
+    with pytest.raises(DataError, match=f"'{stray}' at row 4"):
+        read(text)
+    assert_array_equal(read(text, numeric="v")["v"], [0.125, 0.03, NAN, 0.4])
+
+
+@pytest.mark.parametrize("form", ["{} mg", "${}", "{}°C", "{} €"])
+def test_the_advice_on_a_shared_unit_keeps_the_numbers(read, form):
+    text = table(map(form.format, [1.5, 20, -3, 7]))
+    with pytest.raises(DataError, match="--numeric 'v' to read the numbers without"):
+        read(text)
+    assert_array_equal(read(text + "0\t2 g\n", numeric="v")["v"], [1.5, 20, -3, 7, NAN])
+
+
+@pytest.mark.parametrize(("levels", "is_noted"), [(["EU", "AS", "NA"], True), (["low", "high", "NA"], False)])
+def test_na_among_codes_is_reported(read, levels, is_noted):
+    assert read(table(levels * 2))["v"].isna().sum() == 2
+    assert ("'NA' as a gap among the codes of 'v'" in read.notes) == is_noted
 
 
 def test_booleans_in_any_letter_case(read):
@@ -187,7 +229,7 @@ def test_a_named_column_with_no_values_keeps_its_place(read):
         ({"drop": "weight,hight"}, "--drop names 'hight'"),
         ({"target": "ab", "id": "ab"}, "same column"),
         ({"numeric": "ab", "categorical": "ab"}, "both name 'ab'"),
-        ({"sheet": 1}, "for workbooks"),
+        ({"sheet": 1}, "--sheet does not apply"),
         ({"separator": "::"}, "one character"),
         ({"decimal": ";"}, "give one of"),
         ({"skip_rows": 0}, "at least 1"),

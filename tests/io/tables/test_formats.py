@@ -1,6 +1,9 @@
+import bz2
 import datetime
 import gzip
 import io
+import lzma
+import pickle
 import tracemalloc
 
 import openpyxl
@@ -77,6 +80,72 @@ def test_parquet_can_be_transposed(read):
         "g1": {"s1": 1, "s2": 0.5},
         "g2": {"s1": 2, "s2": 4},
     }
+
+
+@pytest.mark.parametrize("library", [gzip, bz2, lzma])
+def test_compressed_files(read, library):
+    data = library.compress(b"a,b\n1,2\n")
+    assert read(data).to_dict("list") == {"a": [1], "b": [2]}
+    with pytest.raises(DataError, match="cut short"):
+        read(data[:-9])
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        (b"ARROW1\0\0\xff\xff", "Feather"),
+        (gzip.compress(b"X\n\0\0\0\3\0\4\3\1", mtime=0), "RDS"),
+        (lzma.compress(b"RDX3\nX\n\0\0\0\3"), "RData"),
+        (b'[\n {"a": 1, "b": 2},\n {"a": 3, "b": 4}]', "JSON"),
+        (b'{"a":1,"b":2}\n{"a":3,"b":4}\n', "JSON"),
+        (b"<!DOCTYPE html>\n<p>Not found, sorry</p>", "HTML"),
+        (pickle.dumps([1]), "pickle"),
+    ],
+)
+def test_other_formats_are_named(read, content, kind):
+    with pytest.raises(DataError, match=f"The file is .*{kind}"):
+        read(content)
+
+
+@pytest.mark.parametrize("name", ["PAR1", "BZh9", "FEA1", "[3H]TdR", "RDX2", "X"])
+def test_a_first_column_may_begin_like_another_format(read, name):
+    assert list(read(f"{name},y\n1.5,2\n0.5,4\n")) == [name, "y"]
+
+
+def test_merged_cells_have_their_merged_value(read):
+    rows = [
+        ["Trial"],
+        ["site", "a", "b", "c"],
+        ["north", 1, 2, 3],
+        [None, 4, 5],
+        ["south", 6, 7, 8],
+        [None, 9, 0, 1],
+    ]
+    book = workbook(Data=rows)
+    for merged in ("A1:D1", "A3:A4", "A5:A9", "C4:D4"):
+        book.active.merge_cells(merged)
+    assert read(saved(book)).to_dict("list") == {
+        "site": ["north", "north", "south", "south"],
+        "a": [1, 4, 6, 9],
+        "b": [2, 5, 7, 0],
+        "c": [3, 5, 8, 1],
+    }
+
+
+def test_merged_headers_complete_the_names_below_them(read, tmp_path):
+    columns = pd.MultiIndex.from_tuples(
+        [("pre", "hr"), ("pre", "bp"), ("post", "hr"), ("post", "bp"), ("y", "")]
+    )
+    pd.DataFrame([[1, 2, 3, 4, 5], [6, 7, 8, 9, 0]], ["a", "b"], columns).to_excel(tmp_path / "wide.xlsx")
+    found = read(tmp_path / "wide.xlsx").loc["a"].to_dict()
+    assert found == {"pre hr": 1, "pre bp": 2, "post hr": 3, "post bp": 4, "y": 5}
+
+
+def test_every_level_of_an_index_in_parquet_identifies_and_none_predicts(read):
+    index = pd.MultiIndex.from_product([["p1", "p2"], [1, 2]], names=["patient", "visit"])
+    data = pd.DataFrame({"x": [5.0, 6, 7, 8]}, index).to_parquet()
+    assert read(data).to_dict() == {"x": {"p1 / 1": 5, "p1 / 2": 6, "p2 / 1": 7, "p2 / 2": 8}}
+    assert list(read(data, numeric="visit")) == ["visit", "x"]
 
 
 def test_too_many_columns_and_levels(read):

@@ -1,3 +1,4 @@
+import csv
 import gzip
 
 import numpy as np
@@ -22,7 +23,7 @@ def test_the_clean_file(read):
     [
         (CLEAN.replace(",", ";").replace(".", ","), "commas as decimal marks"),
         (CLEAN.encode("cp1252"), "as windows-1252"),
-        (b"\xfe\xff" + CLEAN.encode("utf-16-be"), "as utf-16be"),
+        (b"\xfe\xff" + CLEAN.encode("utf-16-be"), ""),
         ("Trial 7\n\n" + CLEAN, "Took row 3 as the header"),
         ("Exported,2024-01-31\nBy,lab\n" + CLEAN, "Took row 3 as the header"),
         ("# a, b, c, d, e, f\n" + CLEAN, "Took row 2 as the header"),
@@ -78,7 +79,7 @@ def test_what_is_doubtful_is_refused_with_the_flag_that_settles_it(read, content
         ("1.5,2.25,0.5\n3.5,1.25,7.5\n", "Add a header row"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         (b"PK\x03\x04 broken", "cannot be opened as a workbook"),
-        (b"PAR1 broken", "Parquet file is damaged"),
+        (b"PAR1\x15\0 broken", "Parquet file is damaged"),
         (np.arange(100).tobytes(), "not text"),
     ],
 )
@@ -93,6 +94,29 @@ def test_an_encoding_can_be_named(read):
     for wrong in ("utf-8", "klingon"):
         with pytest.raises(SettingError, match=f"--encoding {wrong} fails"):
             read(data, encoding=wrong)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "levels"),
+    [("shift_jis", ["東京", "大阪"]), ("cp1250", ["Šťáva", "Říčany"]), ("cp1251", ["да", "нет"])],
+)
+def test_text_in_another_encoding_is_refused_and_not_garbled(read, encoding, levels):
+    data = ("x,site\n" + "".join(f"{i},{levels[i % 2]}\n" for i in range(8))).encode(encoding)
+    with pytest.raises(DataError, match="--encoding"):
+        read(data)
+    assert list(read(data, encoding=encoding)["site"].cat.categories) == levels
+
+
+def test_valid_utf8_is_utf8_however_odd(read):
+    levels = ["1.5✓2", "1.5\u22122"]
+    text = "x,site\n" + "".join(f"{i},{levels[i % 2]}\n" for i in range(60))
+    assert list(read(text, categorical="site")["site"].cat.categories) == levels
+
+
+def test_a_very_long_cell_is_read_and_the_csv_module_left_alone(read):
+    limit, long = csv.field_size_limit(), "ACGT, " * 40_000 + "A"
+    assert read(f'a,b,c\n1,"{long}",2\n3,short,4\n', categorical="b")["b"][0] == long
+    assert csv.field_size_limit() == limit
 
 
 def test_repeated_names_are_never_renamed_silently(read):
@@ -118,17 +142,6 @@ def test_one_column_of_decimal_commas_is_not_taken_for_two(read):
 def test_a_later_column_with_no_name_is_reported(read):
     assert list(read("a,,b\n1,2,3\n4,5,6\n")) == ["a", "column 2", "b"]
     assert "no name for 'column 2'" in read.notes
-
-
-def test_totals_with_no_label_are_refused(read):
-    text = "a,b\n" + "1,2.5\n2,0.5\n" * 3 + "9,9\n"
-    with pytest.raises(DataError, match="Row 8 holds the totals"):
-        read(text)
-
-
-def test_a_level_named_average_is_not_a_summary_row(read):
-    assert len(read("grade,y\n" + "Good,1\nPoor,2\n" * 4 + "Average,3\n")) == 9
-    assert len(read("id,y\n" + "".join(f"s{i},{i}\n" for i in range(8)) + "Average,3.5\n")) == 8
 
 
 def test_a_comment_may_span_lines(read):

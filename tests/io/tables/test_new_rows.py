@@ -24,6 +24,14 @@ def text(rng):
     return table.round(2).to_csv(index=False)
 
 
+def test_numbers_that_are_names_or_levels_match_however_they_are_spelt(read, rng):
+    X = pd.DataFrame(rng.normal(size=(20, 2)), columns=["900.0", "927.5862068965517"])
+    X["dose"] = pd.Categorical(rng.integers(1, 4, 20))
+    model = BestSplitRegressor(n_models=1, model_size=3).fit(X, X["900.0"])
+    new = read("dose;927,586206896552;900\n2.0;5;7\n", model=model)
+    assert new.iloc[0].to_dict() == {"900.0": 7, "927.5862068965517": 5, "dose": "2"}
+
+
 def fitted(frame):
     return BestSplitRegressor(n_models=1, model_size=3, shrinkage=0).fit(frame.drop(columns="y"), frame["y"])
 

@@ -42,9 +42,68 @@ def test_the_response_may_be_another_sheet(read, tmp_path):
         ("id,x\n1,1\n2,2\n", "u,v,y\n1,2,5\n2,1,6\n", "could be in any of 'u', 'v'"),
         ("z,x\n1,1\n2,2\n", "id,y\n1,1\n2,2\n", "no sample identifiers.*--id"),
         ("id,y\na,1\nb,2\n", "id,y\na,1\nb,2\n", "If both files have the column"),
-        ("id,x\na,1\nb,2\n", "id,y\na,1\nb,<2\n", "clinic.csv: '<2' at row 3.*main table alone"),
+        ("id,x\na,1\nb,2\n", "id,y\na,1\nb,<2\n", "clinic.csv: '<2' at row 3(?!.*--skip-rows 3).*delete it"),
     ],
 )
 def test_a_doubtful_join_is_refused(read, write, data, response, message):
     with pytest.raises((DataError, SettingError), match=message):
         read(data, target="y", response=write(response, "clinic.csv"))
+
+
+def counts(samples, before="", annotations=("", "")):
+    rows = [
+        f"g{g}\t{annotations[1]}" + "\t".join(str(10 * g + i) for i in range(len(samples))) for g in (1, 2)
+    ]
+    return f"{before}gene\t{annotations[0]}" + "\t".join(samples) + "\n" + "\n".join(rows) + "\n"
+
+
+def sheet(samples):
+    return "sample,y\n#types,numeric\n" + "".join(f"{name},{i}\n" for i, name in enumerate(samples))
+
+
+def test_what_the_sheet_does_not_name_is_annotation(read, write):
+    data = counts("abc", '# Program: counter; "-a"\n', ("Chr\tStart\tLength\t", "chr1;chr1\t1,5;9\t600\t"))
+    frame = read(data, transpose=True, target="y", response=write(sheet("cab"), "sheet.csv"))
+    assert frame.to_dict("list") == {"g1": [10, 11, 12], "g2": [20, 21, 22], "y": [1, 2, 0]}
+    assert "lacks (3): 'Chr', 'Start', 'Length'" in read.notes
+    with pytest.raises(DataError, match="--drop 'Chr,Start'"):
+        read(data, transpose=True)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [("KO.14", "KO-14"), ("X14.b", "14 B"), ("ko_14", "KO14"), ("7", "007"), ("14.0", "14")],
+)
+def test_identifiers_are_matched_as_r_and_spreadsheets_respell_them(read, write, ours, theirs):
+    frame = read(
+        counts(["a", ours]), transpose=True, target="y", response=write(sheet([theirs, "a"]), "s.csv")
+    )
+    assert frame["y"].to_dict() == {"a": 1, ours: 0}
+    assert f"such as {theirs!r} with {ours!r}" in read.notes
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [(["1-11"], ["11-1"]), (["b+"], ["b-"]), (["b.1"], ["b-1", "b_1"]), (["b.1", "b-1"], ["b_1"])],
+)
+def test_identifiers_that_only_look_alike_are_not_matched(read, write, ours, theirs):
+    response = write(sheet(["a", *theirs]), "s.csv")
+    assert list(read(counts(["a", *ours]), transpose=True, target="y", response=response).index) == ["a"]
+
+
+def test_an_arm_under_another_name_is_not_dropped(read, write):
+    response = write(sheet(["c1", "c2", "knockout3", "knockout4", "knockout5"]), "s.csv")
+    with pytest.raises(DataError, match=r"3 samples seem to have other names.*'knockout3' has 'KO3'"):
+        read(counts(["c1", "c2", "KO3", "KO4", "KO5"]), transpose=True, target="y", response=response)
+
+
+def test_a_series_matrix_is_the_table_between_its_markers(read, write):
+    data = counts("abc", '!Series_title\t"5" wide\n\n!Sample_y\t0\t1\t2\n!series_matrix_table_begin\n')
+    response = write(sheet("abc"), "s.csv")
+    assert list(read(data + "!series_matrix_table_end\n", transpose=True, target="y", response=response)) == [
+        "g1",
+        "g2",
+        "y",
+    ]
+    with pytest.raises(DataError, match="cut short"):
+        read(data, transpose=True)

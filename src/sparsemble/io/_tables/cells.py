@@ -1,11 +1,13 @@
 """A table before its cells are given types: first as a grid, then as named columns."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from sparsemble._design.text_columns import level_label
@@ -17,15 +19,30 @@ from sparsemble.exceptions import DataError, SettingError
 Cells = NDArray[Any]
 # No cell holds this character.
 JOINT = "\0"
+# A comma before three digits may separate thousands.
+_DECIMAL = re.compile(r"-?\d+(?:\.\d+|,(?!\d{3}$)\d+)")
+
+
+class StrayRowError(DataError):
+    """A row that may not belong to the table. The remedy depends on which file it is in."""
+
+    def __init__(self, problem: str, row: int) -> None:
+        super().__init__(f"{problem} To leave the row out, add --skip-rows {row}.")
+        self.problem = problem
 
 
 @dataclass(frozen=True)
 class CellGrid:
-    """Every cell of a file, stripped and padded with "", and each row's number and length in the file."""
+    """Every cell of a file, stripped and padded with "", and each row's number and length in the file.
+
+    `spans` holds the row, first column and last column of each cell that is merged with those to its right.
+    """
 
     cells: Cells
     rows: Ints
     lengths: Ints
+    spans: Sequence[tuple[int, int, int]] = ()
+    expects_point: bool = True
 
 
 def texts(cells: Cells) -> list[str]:
@@ -45,8 +62,10 @@ def _text_cells(cells: Cells) -> list[str]:
 
 
 def name_key(name: str) -> str:
-    """Return what two spellings of a name share, whatever their letter case and spacing."""
-    return " ".join(level_label(name).casefold().split())
+    """Return what two spellings of a name share, whatever their letter case, spacing and decimals."""
+    key = " ".join(level_label(name).casefold().split())
+    # A spreadsheet shows 900.0 as 900, and keeps fewer digits than Python does.
+    return level_label(float(f"{float(key.replace(',', '.')):.13g}")) if _DECIMAL.fullmatch(key) else key
 
 
 class NameIndex:
@@ -73,8 +92,8 @@ class RawTable:
     """Named columns of cells. A first column with no name has the name "".
 
     `rows` holds the file's row number for each sample, or for each column if the file was transposed.
-    `factors` and `identifier` name the columns that the file itself declares to be such. `expects_point`
-    is false for a file in which 1.234 may well mean 1234.
+    `factors`, `identifier` and the `annotations` of the samples are the columns that the file itself declares
+    to be such. `expects_point` is false for a file in which 1.234 may well mean 1234.
     """
 
     names: list[str]
@@ -82,6 +101,7 @@ class RawTable:
     rows: Ints
     is_transposed: bool = False
     factors: frozenset[str] = frozenset()
+    annotations: frozenset[str] = frozenset()
     identifier: str | None = None
     expects_point: bool = True
 
@@ -96,6 +116,19 @@ class RawTable:
             name = texts(self.columns[0])[sample]
             return f"row {self.rows[column]} ({self.names[column]!r}), column {name!r}"
         return f"row {self.rows[sample]}, column {self.names[column]!r}"
+
+    def stray_sample(self, samples: Sequence[int], problem: str) -> DataError:
+        """Return the error for samples that may be none, with the flag that leaves them out."""
+        if not self.is_transposed:
+            return StrayRowError(problem, self.rows[samples[0]])
+        names = ",".join(texts(self.columns[0][list(samples)]))
+        return DataError(f"{problem} To leave out what is no sample, add --drop {names!r}.")
+
+    def sample_place(self, sample: int) -> str:
+        """Return the place of a sample in the file, to begin a sentence."""
+        return (
+            f"Column {texts(self.columns[0])[sample]!r}" if self.is_transposed else f"Row {self.rows[sample]}"
+        )
 
     @cached_property
     def joined(self) -> list[str]:
@@ -126,6 +159,14 @@ class RawTable:
     def find_all(self, flag: str, names: Sequence[str]) -> set[int]:
         """Return the columns that a flag names, one at a time or separated by commas."""
         return {j for part in self._index.split(names) for j in self.matches(part) or [self.find(flag, part)]}
+
+    def keeping_samples(self, samples: Sequence[int]) -> Self:
+        """Return the table with only those samples."""
+        if len(samples) == self.n_samples:
+            return self
+        kept = np.array(samples)
+        rows = self.rows if self.is_transposed else self.rows[kept]
+        return replace(self, columns=[cells[kept] for cells in self.columns], rows=rows)
 
     def keeping(self, columns: Sequence[int]) -> Self:
         """Return the table with only those columns."""

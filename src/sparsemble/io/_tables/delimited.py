@@ -1,20 +1,21 @@
 """Text files: from bytes to a grid of cells."""
 
 import csv
-import gzip
 import io
+import math
 import re
-import zlib
+import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
+from charset_normalizer import from_bytes
 
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables import options as limits
-from sparsemble.io._tables.cells import JOINT, CellGrid
+from sparsemble.io._tables.cells import JOINT, CellGrid, StrayRowError
 from sparsemble.io._tables.numbers import is_number
 from sparsemble.io._tables.options import ReadOptions, check_limit, check_shape
 
@@ -24,15 +25,12 @@ _SAMPLE_RECORDS = 15
 _RECORD_LINES = 100
 _SAMPLE_CELLS = 50
 _CHUNK_BYTES = 1 << 20
-
-
-def decompress(data: bytes) -> bytes:
-    """Return the contents of a gzip file, which are measured before any of them is kept."""
-    try:
-        check_text_size(gzip.GzipFile(fileobj=io.BytesIO(data)))
-        return gzip.decompress(data)
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise DataError("The gzip file is damaged or cut short. Copy or compress it again.") from None
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
+# charset_normalizer's own default.
+_MOST_CHAOS = 0.2
+# GEO's series matrices and SOFT files put their table between two such lines.
+_TABLE_MARKER = re.compile(r'"?!\w+_table_(begin|end)\b')
+_CSV_SETTINGS = threading.Lock()
 
 
 def check_text_size(stream: io.BufferedIOBase) -> None:
@@ -53,17 +51,21 @@ def check_text_size(stream: io.BufferedIOBase) -> None:
 def read_lines(data: bytes, encoding: str | None, notes: list[str]) -> list[str]:
     """Return the lines of a text file, whatever ends them."""
     if encoding is None:
-        from bs4.dammit import UnicodeDammit
-
-        decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-        text = decoded.unicode_markup or ""
-        if decoded.original_encoding != "utf-8":
-            notes.append(f"Read the text as {decoded.original_encoding}; --encoding overrides that.")
-    else:
-        try:
-            text = data.decode(encoding).removeprefix("\ufeff")
-        except (LookupError, UnicodeError) as error:
-            raise SettingError(f"--encoding {encoding} fails: {error}. Name the file's encoding.") from None
+        # Valid UTF-8 is never anything else, however odd its characters. Windows-1252 must look like text.
+        matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+        if match is None or (match.encoding == "cp1252" and match.chaos > _MOST_CHAOS):
+            raise DataError(
+                "The file is not text in UTF-8, and does not read well as Windows-1252. Name its encoding, "
+                "as in --encoding utf-16-le, cp1250, shift_jis or cp1252, or save it as UTF-8."
+            )
+        encoding = match.encoding
+        if encoding == "cp1252":
+            notes.append("Read the text as windows-1252. If names look wrong, give the right --encoding.")
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except (LookupError, UnicodeError) as error:
+        raise SettingError(f"--encoding {encoding} fails: {error}. Name the file's encoding.") from None
     if "\0" in text[:2000] and text[:2000].count("\0") > len(text[:2000]) // 4:
         raise DataError(
             "The file is not text, or is UTF-16 with no byte-order mark. Give a CSV, TSV, Excel or Parquet "
@@ -75,7 +77,7 @@ def read_lines(data: bytes, encoding: str | None, notes: list[str]) -> list[str]
     return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
 
 
-def find_separator(lines: list[str]) -> str:
+def _find_separator(lines: list[str]) -> str:
     """Return the separator that splits a sample of the records evenly, into the most numbers."""
     if declared := re.fullmatch(r'"?sep=(.)"?', lines[0]):
         return declared[1]
@@ -132,8 +134,34 @@ def _split(line: str, separator: str, following: Iterable[str]) -> tuple[list[st
     return line.split(separator) if is_bare else list(map(str.strip, line.split(separator))), 1
 
 
-def read_grid(lines: list[str], separator: str, options: ReadOptions) -> CellGrid:
+def read_grid(lines: list[str], options: ReadOptions, notes: list[str]) -> CellGrid:
     """Return the cells of every line that is not skipped."""
+    lines = _between_markers(lines, notes)
+    # The csv module has one limit on a cell's length for the whole process.
+    with _CSV_SETTINGS:
+        previous = csv.field_size_limit(limits.MAX_LINE_BYTES)
+        try:
+            return _grid(lines, options.delimiter or _find_separator(lines), options)
+        finally:
+            csv.field_size_limit(previous)
+
+
+def _between_markers(lines: list[str], notes: list[str]) -> list[str]:
+    """Return the lines, with those outside a marked table made empty so that the rest keep their numbers."""
+    marks = [(i, match[1]) for i, line in enumerate(lines) if (match := _TABLE_MARKER.match(line))]
+    if not marks:
+        return lines
+    if [kind for _, kind in marks] != ["begin", "end"]:
+        raise DataError(
+            "The file does not hold one table between a table_begin and a table_end line. If it was cut "
+            "short, copy it again. If it holds several, give the series matrix."
+        )
+    (begin, _), (end, _) = marks
+    notes.append(f"Read the table between the markers on rows {begin + 1} and {end + 1}.")
+    return [""] * (begin + 1) + lines[begin + 1 : end]
+
+
+def _grid(lines: list[str], separator: str, options: ReadOptions) -> CellGrid:
     if separator != " ":
         check_shape(1, max(lines, key=len).count(separator) + 1)
     skipped = set(options.skip_rows) | ({1} if lines[0].strip('"') == f"sep={separator}" else set())
@@ -148,7 +176,12 @@ def read_grid(lines: list[str], separator: str, options: ReadOptions) -> CellGri
         cells[len(rows), : len(record)] = record
         rows.append(row)
         lengths.append(len(record))
-    return CellGrid(cells[: len(rows)], np.array(rows, dtype=np.int64), np.array(lengths, dtype=np.int64))
+    return CellGrid(
+        cells[: len(rows)],
+        np.array(rows, dtype=np.int64),
+        np.array(lengths, dtype=np.int64),
+        expects_point=separator != ";",
+    )
 
 
 def _numbered_records(lines: list[str], separator: str, skipped: set[int]) -> Iterator[tuple[int, list[str]]]:
@@ -164,10 +197,8 @@ def _numbered_records(lines: list[str], separator: str, skipped: set[int]) -> It
                 yield row, record
             row += n_lines
     except csv.Error as error:
-        raise DataError(
-            f"Row {row} cannot be read: {error}. Check its quotation marks, or leave it out with "
-            f"--skip-rows {row}. If the file was cut short, copy it again."
-        ) from None
+        problem = f"Row {row} cannot be read: {error}. Check its quotes. Was the file cut short?"
+        raise StrayRowError(problem, row) from None
 
 
 def _holds_rows(record: list[str], separator: str) -> bool:

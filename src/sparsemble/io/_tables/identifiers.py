@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
 from sparsemble._design.text_columns import are_dates
@@ -11,6 +12,8 @@ from sparsemble.io._tables.numbers import is_number
 
 # What pandas and readr call a first column that had no name, once it is saved again.
 _UNNAMED = ("", "Unnamed: 0", "...1")
+# R's read.csv calls a column with no name X.
+_COUNTER_NAME = re.compile(r"X|(?i:index|no\.?|nr\.?|#|obs|number|record)")
 _ID_NAME = re.compile(
     r"(?i:(?:.*[ _.-])?(?:id|identifier)|(?:sample|subject|patient|specimen|participant|row)"
     r"(?:[ _.-]?(?:id|name|names|no\.?|number))?)|.*[a-z]I[Dd]"
@@ -20,6 +23,14 @@ _ID_NAME = re.compile(
 def is_unnamed(table: RawTable, column: int) -> bool:
     """Return whether a column is a first one with no name."""
     return column == 0 and table.names[0] in _UNNAMED
+
+
+def is_row_counter(table: RawTable, column: int) -> bool:
+    """Return whether a column is a first one that only numbers the rows."""
+    if column or not (is_unnamed(table, 0) or _COUNTER_NAME.fullmatch(table.names[0])):
+        return False
+    labels = texts(table.columns[0])
+    return all(map(str.isdecimal, labels)) and bool((np.diff(list(map(float, labels))) == 1).all())
 
 
 def has_id_name(name: str) -> bool:

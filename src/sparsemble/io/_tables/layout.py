@@ -1,22 +1,22 @@
-"""Finding the table in a grid: titles above it, its header, empty rows and columns, totals below it."""
+"""Finding the table in a grid: titles above it, its header, empty rows and columns, summaries below it."""
 
 import re
 
 import numpy as np
 
 from sparsemble._settings import list_names
+from sparsemble._text import enumerate_names
 from sparsemble._typing import Bools, Ints
 from sparsemble.exceptions import DataError
-from sparsemble.io._tables.cells import CellGrid, Cells, RawTable, texts
+from sparsemble.io._tables.cells import CellGrid, Cells, RawTable, StrayRowError, texts
 from sparsemble.io._tables.numbers import is_number, parse
+from sparsemble.io._tables.stray_rows import labelled_summaries
 
-_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
-_MEAN = re.compile(r"(mean|average):?", re.IGNORECASE)
 _SAMPLE = 200
 
 
-def find_table(grid: CellGrid, notes: list[str]) -> RawTable:
-    """Return the named columns of a grid."""
+def find_table(grid: CellGrid, notes: list[str], *, holds_samples: bool) -> RawTable:
+    """Return the named columns of a grid, whose rows are samples or else variables."""
     filled = grid.cells != ""
     rows = np.flatnonzero(filled.any(axis=1))
     if len(rows) < 2:
@@ -28,11 +28,13 @@ def find_table(grid: CellGrid, notes: list[str]) -> RawTable:
         notes.append(f"Took row {grid.rows[header]} as the header, and skipped the titles above it.")
     if n_empty := body[-1] - header - len(body):
         notes.append(f"Skipped empty rows: {n_empty}.")
-    while len(body) > 2 and _is_total(grid.cells, filled, body):
-        notes.append(f"Skipped row {grid.rows[body[-1]]}, which holds totals or means.")
-        body = body[:-1]
+    if len(summaries := _summaries(grid.cells, filled, body, anywhere=holds_samples)):
+        labels = list_names([texts(grid.cells[row, filled[row]])[0] for row in summaries])
+        places = enumerate_names([f"row {row}" for row in grid.rows[summaries]])
+        notes.append(f"Skipped {places}, labelled as summaries: {labels}.")
+        body = np.setdiff1d(body, summaries)
 
-    names = texts(grid.cells[header, : grid.lengths[header]])
+    names = _spread_merged(grid, filled, header)
     has_values = filled[body].any(axis=0)
     if _is_one_short(grid, header, body, has_values):
         names.insert(0, "")
@@ -46,6 +48,7 @@ def find_table(grid: CellGrid, notes: list[str]) -> RawTable:
         [names[j] or ("" if j == used[0] else f"column {j + 1}") for j in used],
         [block[:, j] for j in used],
         grid.rows[body],
+        expects_point=grid.expects_point,
     )
 
 
@@ -77,13 +80,32 @@ def _could_be_names(cells: Cells, rows: Ints) -> bool:
     return not recurs and not any(map(is_number, names))
 
 
-def _is_total(cells: Cells, filled: Bools, body: Ints) -> bool:
-    column = filled[body[-1]].argmax()
-    *above, label = texts(cells[body, column])
-    if _MEAN.fullmatch(label):
-        # "Average" can also be a level of a factor, whose other levels would repeat.
-        return len(above) > 5 and len(set(above) - {""}) == len(above) - above.count("")
-    return bool(_TOTAL.fullmatch(label)) and label not in above
+def _summaries(cells: Cells, filled: Bools, body: Ints, *, anywhere: bool) -> Ints:
+    """Return the rows that are labelled as summaries, in the first column or that of the last row's label."""
+    columns = {filled[body[0]].argmax(), filled[body[-1]].argmax()}
+    found = {i for j in columns for i in labelled_summaries(texts(cells[body, j]), anywhere=anywhere)}
+    return body[sorted(found)]
+
+
+def _spread_merged(grid: CellGrid, filled: Bools, header: int) -> list[str]:
+    """Give each cell of the data its merged value, and return the names. A heading across a row is no value.
+
+    Names that need it are completed by the merged names above them, as pandas writes a MultiIndex.
+    """
+    is_heading = filled.sum(axis=1) == 1
+    for row, first, last in grid.spans:
+        if row != header and not is_heading[row]:
+            grid.cells[row, first : last + 1], filled[row, first : last + 1] = (
+                grid.cells[row, first],
+                filled[row, first],
+            )
+    names = texts(grid.cells[header, : grid.lengths[header]])
+    merged_rows = {row for row, _, _ in grid.spans}
+    while header - 1 in merged_rows and len({"", *names[1:]}) < len(names):
+        header -= 1
+        above = texts(grid.cells[header])
+        names = [" ".join(dict.fromkeys(filter(None, pair))) for pair in zip(above, names, strict=True)]
+    return names
 
 
 def _is_one_short(grid: CellGrid, header: int, body: Ints, has_values: Bools) -> bool:
@@ -111,10 +133,10 @@ def _refuse_ragged(grid: CellGrid, filled: Bools, body: Ints, names: list[str]) 
     is_odd = (lengths < width) | overflows | ((lengths > usual) & filled[body, len(names) - 1])
     if is_odd.any():
         row, length = grid.rows[body[is_odd.argmax()]], lengths[is_odd.argmax()]
-        raise DataError(
-            f"The header has {len(names)} cells, but row {row} has {length}. Mend the row (was the file cut "
-            f"short, or is a separator inside a cell?), leave it out with --skip-rows {row}, or give the "
-            "right --separator."
+        raise StrayRowError(
+            f"The header has {len(names)} cells, but row {row} has {length}. Was the file cut short, is a "
+            "separator inside a cell, or is another --separator the right one?",
+            row,
         )
 
 

@@ -16,8 +16,8 @@ from sparsemble.exceptions import DataError
 from sparsemble.io._tables.cells import RawTable, name_key
 from sparsemble.io._tables.columns import ColumnReader, assemble
 from sparsemble.io._tables.identifiers import find_identifier, has_id_name, is_unnamed, sample_index
+from sparsemble.io._tables.names import repeated_name_error, with_unique_names
 from sparsemble.io._tables.options import ReadOptions
-from sparsemble.io._tables.source import number_reader, repeated_name_error, with_unique_names
 from sparsemble.io._tables.training import type_roles
 
 
@@ -33,23 +33,17 @@ def type_columns_like(
     numeric = [j for variable, j in found.items() if variable not in recipe.levels]
     extra = {role: j for role, j in roles.items() if role != "id"}
     numeric += [j for role, j in extra.items() if role != "groups"]
-    reader = ColumnReader(table, number_reader(table, numeric, options, notes))
+    reader = ColumnReader(table, numeric, options, notes)
     values = reader.matrix(columns)
     strict = set(model._used_variables().tolist())
-    lenient = table.find_all("--numeric", options.numeric)
 
     typed: dict[int, Any] = {}
-    unreadable = []
     for position, (variable, j) in enumerate(found.items()):
         if variable in recipe.levels:
             typed[position] = reader.factor(j, recipe.levels[variable])
         elif np.isinf(values[position]).any() and not _read_booleans(reader, j, values[position]):
-            if variable in strict and j not in lenient:
-                raise reader.stray_error(j, values[position], is_predictor=False)
-            unreadable.append(table.names[j])
-    if unreadable:
-        notes.append(f"Made gaps of the cells that are not numbers in {list_names(unreadable)}.")
-    values[np.isinf(values)] = np.nan
+            reader.as_numbers(j, values[position], is_predictor=False, is_needed=variable in strict)
+    reader.report()
 
     if (identifier := roles.get("id")) is None:
         identifier = _find_identifier(table, {*columns, *extra.values()}, getattr(model, "target_name_", ""))

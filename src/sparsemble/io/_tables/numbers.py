@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
@@ -10,7 +11,7 @@ from fastnumbers import try_array
 
 from sparsemble._typing import Floats
 from sparsemble.exceptions import DataError
-from sparsemble.io._tables.cells import JOINT, RawTable
+from sparsemble.io._tables.cells import JOINT, RawTable, texts
 
 GAPS = frozenset(
     {"", ".", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "NaT", "<NA>", "NULL", "#N/A", "#NA"}
@@ -29,6 +30,8 @@ _NUMBER = {
     )
     for mark, other in _OTHER_MARK.items()
 }
+# A number with a currency before it or a unit after it.
+_WITH_UNIT = re.compile(r"([$€£¥]?) ?([+\u2212-]?[\d.,' ]*\d) ?([^\d\s.,-][^\d]{0,11}|)")
 _TO_PLAIN = {mark: str.maketrans(mark, ".", f"{other} '") for mark, other in _OTHER_MARK.items()}
 
 
@@ -57,7 +60,8 @@ class NumberReader:
         self.gaps = GAPS | {gap.strip() for gap in more_gaps}
         self.unusual_gaps: dict[int, set[str]] = {}
         self._nan_of_gap = dict.fromkeys(self.gaps, np.nan)
-        self._gap_codes = [code for gap in self.gaps if (code := parse(gap, decimal)) is not None]
+        marks = {gap: decimal if parse(gap, decimal) is not None else "." for gap in self.gaps}
+        self._gap_codes = [code for gap, mark in marks.items() if (code := parse(gap, mark)) is not None]
 
     def read(self, table: RawTable, column: int) -> Floats:
         """Return a column as numbers, with NaN for a gap and infinity for whatever is neither."""
@@ -72,7 +76,30 @@ class NumberReader:
             values = cells.astype(np.float64)
         for code in self._gap_codes:
             values[values == code] = np.nan
+            # Single precision stores -999.9 as -999.900024, and text written from it shows those digits.
+            if abs(code) < 1e38 and (cells.dtype == np.float32 or code % 1 or abs(code) > 2**53):
+                values[np.isclose(values, float(np.float32(code)), rtol=5e-9, atol=0)] = np.nan
         return values
+
+    def read_with_unit(self, table: RawTable, column: int) -> tuple[str, Floats] | None:
+        """Return the unit or currency that most of a column's cells carry, if any, and their numbers.
+
+        12.5% is 0.125, as it is in a spreadsheet.
+        """
+        values, cells = self.read(table, column), texts(table.columns[column])
+        parts = {i: _WITH_UNIT.fullmatch(cells[i]) for i in np.flatnonzero(np.isinf(values))}
+        units = Counter(part[1] + part[3] for part in parts.values() if part and part[1] + part[3])
+        unit, count = max(units.items(), key=lambda item: item[1], default=("", 0))
+        if 2 * count <= (~np.isnan(values)).sum():
+            return None
+        if unit == "%":
+            # Beside percentages, a bare number could be on either scale.
+            values[np.isfinite(values) & (values != 0)] = np.inf
+        for i, part in parts.items():
+            if part and part[1] + part[3] == unit:
+                number = parse(part[2] + "e-2" * (unit == "%"), self.decimal)
+                values[i] = np.inf if number is None else number
+        return unit, values
 
     def _read_text(self, joined: str, column: int) -> Floats:
         # Numbers as a program writes them are read at the speed of C. Beyond ASCII that would take ½ for one.
@@ -106,7 +133,7 @@ def find_decimal(table: RawTable, columns: Sequence[int]) -> str:
         text = table.joined[j]
         if "." not in text and "," not in text:
             continue
-        marked = {cell for cell in text.split(JOINT) if "." in cell or "," in cell} - GAPS
+        marked = {cell.rstrip(" %") for cell in text.split(JOINT) if "." in cell or "," in cell} - GAPS
         readable = {mark: {cell for cell in marked if parse(cell, mark) is not None} for mark in _NUMBER}
         if 2 * len(readable["."] | readable[","]) <= len(marked):
             continue
@@ -114,7 +141,9 @@ def find_decimal(table: RawTable, columns: Sequence[int]) -> str:
             return max(readable, key=lambda mark: len(readable[mark]))
         unclear = {cell for cell in readable["."] if "," in cell or not table.expects_point}
         if unclear and doubtful is None:
-            doubtful = next((i, j) for i, cell in enumerate(table.columns[j]) if cell in unclear)
+            doubtful = next(
+                (i, j) for i, cell in enumerate(table.columns[j]) if str(cell).rstrip(" %") in unclear
+            )
     if doubtful is not None:
         cell = table.columns[doubtful[1]][doubtful[0]]
         raise DataError(

@@ -5,17 +5,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from sparsemble._estimator.base import TableEstimator
 from sparsemble._settings import list_names
 from sparsemble.exceptions import DataError, SettingError
-from sparsemble.io._tables.cells import RawTable
+from sparsemble.io._tables.cells import RawTable, StrayRowError
+from sparsemble.io._tables.formats import open_table
+from sparsemble.io._tables.identifiers import sample_index
 from sparsemble.io._tables.layout import refuse_numbers_as_names
+from sparsemble.io._tables.names import transposed, with_unique_names
 from sparsemble.io._tables.new_rows import type_columns_like
 from sparsemble.io._tables.options import ReadOptions
-from sparsemble.io._tables.response import divide_options, join, read_response
-from sparsemble.io._tables.source import open_table, transposed, with_unique_names
+from sparsemble.io._tables.response import divide_options, join_sheet
 from sparsemble.io._tables.training import find_roles, type_columns
 
 
@@ -61,14 +64,33 @@ def read_training(
             )
         options, second_options = divide_options(options, elsewhere.values(), response_sheet)
         found = find_roles(table, options, {r: name for r, name in roles.items() if r not in elsewhere})
+    names = {role: table.names[j] for role, j in found.items() if role in roles}
+
+    def from_sheet(sheet: Path, samples: pd.Index) -> pd.DataFrame:
+        own_notes: list[str] = []
+        with _naming(sheet, has_flags=False):
+            second = join_sheet(
+                open_table(sheet, second_options, own_notes), second_options, elsewhere, samples, own_notes
+            )
+        notes.extend(f"{sheet.name}: {note}" for note in own_notes)
+        if len(lost := samples[~samples.isin(second.index)]):
+            notes.append(f"Left out what the response file lacks ({len(lost)}): {list_names(lost)}.")
+        return second
+
+    second = None
+    if response is not None and table.is_transposed:
+        # Columns that the sheet does not name may be annotations, so they go before any cell is read.
+        samples = sample_index(table, 0)
+        second = from_sheet(response, samples)
+        table = table.keeping_samples(np.flatnonzero(samples.isin(second.index)).tolist())
+    with _naming(path):
         frame = type_columns(table, options, found, notes)
         if response is not None and frame.index.name is None:
             raise DataError("There are no sample identifiers to join on. Name their column with --id.")
-    names = {role: table.names[j] for role, j in found.items() if role in roles}
     if response is not None:
-        with _naming(response, " Flags on rows and separators apply to the main table alone."):
-            second = read_response(response, second_options, elsewhere, frame.index, notes)
-            frame = join(frame, second, notes)
+        second = from_sheet(response, frame.index) if second is None else second
+        frame = frame[frame.index.isin(second.index)]
+        frame = pd.concat([frame, second.loc[frame.index].set_axis(frame.index)], axis="columns")
         names |= dict(zip(elsewhere, second.columns, strict=True))
     if options.na:
         frame.attrs["gap_spellings"] = list(options.na)
@@ -90,13 +112,17 @@ def read_new_rows(
 
 
 @contextmanager
-def _naming(path: Path, caveat: str = "") -> Iterator[None]:
-    """Put the file's name before any complaint about it."""
+def _naming(path: Path, *, has_flags: bool = True) -> Iterator[None]:
+    """Put the file's name before any complaint about it. Flags on rows apply to the main table alone."""
     try:
         yield
     except (DataError, SettingError) as error:
-        about_rows = "--skip-rows" in str(error) or "--separator" in str(error)
-        raise type(error)(f"{path.name}: {error}{caveat if about_rows else ''}") from None
+        text = str(error)
+        if isinstance(error, StrayRowError) and not has_flags:
+            text = f"{error.problem} If the row is not data, delete it."
+        if "--separator" in text and not has_flags:
+            text += " That flag applies to the main table alone, so save this one as plain CSV."
+        raise (DataError if isinstance(error, DataError) else SettingError)(f"{path.name}: {text}") from None
 
 
 def _variables(path: Path, options: ReadOptions, notes: list[str]) -> RawTable:
@@ -106,7 +132,7 @@ def _variables(path: Path, options: ReadOptions, notes: list[str]) -> RawTable:
         # Before the turn, --drop may name a sample or a column of annotations, and --id the gene names.
         early = [name for name in drop if all(map(table.matches, name.split(","))) or table.matches(name)]
         table, drop = _without(table, early, notes), [name for name in drop if name not in early]
-        table = transposed(table, 0 if options.id is None else table.find("--id", options.id))
+        table = transposed(table, options, notes)
     return _without(table, drop, notes)
 
 

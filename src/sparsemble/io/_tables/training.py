@@ -1,7 +1,6 @@
 """Reading a table on its own evidence: which column is what."""
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import combinations
@@ -13,15 +12,20 @@ import pandas as pd
 from sparsemble._design.text_columns import are_dates, why_not_a_factor
 from sparsemble._settings import list_names
 from sparsemble._typing import Floats
-from sparsemble.exceptions import DataError, SettingError
+from sparsemble.exceptions import SettingError
 from sparsemble.io._tables.cells import RawTable, name_key
 from sparsemble.io._tables.columns import ColumnReader, assemble
-from sparsemble.io._tables.identifiers import find_identifier, has_id_name, is_unnamed, sample_index
+from sparsemble.io._tables.identifiers import (
+    find_identifier,
+    has_id_name,
+    is_row_counter,
+    is_unnamed,
+    sample_index,
+)
 from sparsemble.io._tables.options import ReadOptions
-from sparsemble.io._tables.source import number_reader
+from sparsemble.io._tables.stray_rows import check_values
 
-# R's read.csv calls a column with no name X.
-_COUNTER_NAME = re.compile(r"X|(?i:index|no\.?|nr\.?|#|obs|number|record)")
+_ANNOTATION = "it describes the samples"
 _IDENTIFIERS = "it holds identifiers"
 _DATE_NAME = re.compile(r"(?i:(?:.*[ _.-])?date(?:[ _.-].*)?)|.*[a-z]Date")
 # Days as a spreadsheet counts them, from 1927 to 2064, and as yyyymmdd.
@@ -76,19 +80,22 @@ class _Typing:
         self.factors = table.find_all("--categorical", options.categorical)
         if both := self.numeric & self.factors:
             raise SettingError(f"--numeric and --categorical both name {table.names[min(both)]!r}. Keep one.")
+        asked = self.numeric | self.factors | set(roles.values())
+        self.set_aside = {
+            j: _ANNOTATION
+            for j, name in enumerate(table.names)
+            if name in table.annotations and j not in asked
+        }
         self.factors |= {j for j, name in enumerate(table.names) if name in table.factors} - self.numeric
         if "groups" in roles:
             self.factors.add(roles["groups"])
-        coded = self.factors | {roles.get("id")}
+        coded = self.factors | {roles.get("id"), *self.set_aside}
         measured = [j for j in range(len(table.names)) if j not in coded and not is_unnamed(table, j)]
-        self.reader = ColumnReader(table, number_reader(table, measured, options, notes))
-        self.set_aside: dict[int, str] = {}
-        self.remarks: dict[str, list[str]] = defaultdict(list)
+        self.reader = ColumnReader(table, measured, options, notes)
 
     def frame(self) -> pd.DataFrame:
         names = self.table.names
         values = self.reader.matrix(range(len(names)))
-        self._refuse_totals(values)
         typed = {}
         for j in self._columns_to_examine(values):
             column = self._examine(j, values[j])
@@ -100,28 +107,19 @@ class _Typing:
             self.notes.append(
                 f"Read {list_names(spellings)} as a gap among the numbers of {list_names(columns)}."
             )
+        if set(range(len(names))) - set(self.roles.values()):
+            measured = [j for j in range(len(names)) if j not in typed]
+            check_values(self.table, values, measured, set(self.roles.values()), self.notes)
         identifier = self._choose_identifier()
         for j, reason in self.set_aside.items():
-            self.remarks[f"Set aside {{}}: {reason}. --categorical or --numeric keeps a column."].append(
-                names[j]
-            )
-        self.notes += [remark.format(list_names(columns)) for remark, columns in self.remarks.items()]
+            self.reader.remark(f"Set aside {{}}: {reason}. --categorical or --numeric keeps a column.", j)
+        self.reader.report()
         return assemble(names, values, typed, sample_index(self.table, identifier))
-
-    def _refuse_totals(self, values: Floats) -> None:
-        """Refuse a last row that has no label, and in every numeric column is the sum of the others."""
-        counted = np.isfinite(values[:, -1]) & (values[:, -1] != 0)
-        if self.table.n_samples < 6 or self.table.is_transposed or counted.sum() < 2:
-            return
-        sums = values[:, :-1].sum(axis=1, where=np.isfinite(values[:, :-1]))
-        if np.allclose(sums[counted], values[counted, -1], rtol=1e-3, atol=0) and sums.max() > 2:
-            row = self.table.rows[-1]
-            raise DataError(f"Row {row} holds the totals of the rows above it. Add --skip-rows {row}.")
 
     def _columns_to_examine(self, values: Floats) -> list[int]:
         """Return every column but those of plain measurements, which are most of a wide table."""
         odd = np.flatnonzero(np.isinf(values).any(axis=1) | np.isnan(values).all(axis=1))
-        known = {0, *odd.tolist(), *self.factors, *self.roles.values()}
+        known = {0, *odd.tolist(), *self.factors, *self.set_aside, *self.roles.values()}
         return [
             j
             for j, name in enumerate(self.table.names)
@@ -133,15 +131,12 @@ class _Typing:
 
     def _examine(self, j: int, values: Floats) -> Any:
         """Return a column with its type, or None if it is no variable."""
-        if j == self.roles.get("id") and j != self.roles.get("groups"):
+        if j in self.set_aside or (j == self.roles.get("id") and j != self.roles.get("groups")):
             return None
         if j in self.factors:
             return self._factor(j)
         if j in self.numeric:
-            if n_strays := np.isinf(values).sum():
-                self.notes.append(f"Made gaps of {n_strays} cells of {self.table.names[j]!r}: not numbers.")
-            values[np.isinf(values)] = np.nan
-            return values
+            return self.reader.as_numbers(j, values, is_predictor=True)
         if is_unnamed(self.table, j):
             self.set_aside[j] = "it has no name"
             return None
@@ -155,19 +150,20 @@ class _Typing:
         if j in self.roles.values() or (np.floor(seen) < seen).any():
             return values
         if not len(seen):
-            self.remarks["No values in {}."].append(name)
+            self.reader.remark("No values in {}.", j)
             return values
         is_padded = self.reader.has_padded_codes(j)
-        is_counter = j == 0 and _COUNTER_NAME.fullmatch(name) and (np.diff(values) == 1).all()
-        if is_counter or ((is_padded or has_id_name(name)) and len(np.unique(seen)) == len(seen)):
+        if is_row_counter(self.table, j) or (
+            (is_padded or has_id_name(name)) and len(np.unique(seen)) == len(seen)
+        ):
             self.set_aside[j] = _IDENTIFIERS
         elif _DATE_NAME.fullmatch(name) and any(a <= seen.min() and seen.max() <= b for a, b in _DATE_RANGES):
             self.set_aside[j] = "it holds dates or times"
         elif is_padded:
-            self.remarks["Read {} as codes, for the leading zeros; --numeric overrides that."].append(name)
+            self.reader.remark("Read {} as codes, for the leading zeros; --numeric overrides that.", j)
             return self._factor(j)
         elif has_id_name(name):
-            self.remarks["Read {} as numbers. If that names the subjects, give it as --groups."].append(name)
+            self.reader.remark("Read {} as numbers. If that names the subjects, give it as --groups.", j)
         return None if j in self.set_aside else values
 
     def _text(self, j: int, values: Floats) -> Any:
@@ -176,7 +172,7 @@ class _Typing:
         observed, has_role = self.reader.observed(j), j in self.roles.values()
         is_identifier = has_id_name(self.table.names[j]) and len(set(observed)) == len(observed)
         if not (is_identifier or are_dates(observed)) and self.reader.is_meant_as_numbers(j, values):
-            raise self.reader.stray_error(j, values, is_predictor=not has_role)
+            return self.reader.as_numbers(j, values, is_predictor=not has_role)
         if not has_role and (reason := why_not_a_factor(observed)):
             self.set_aside[j] = f"it {reason}"
             return None
@@ -187,10 +183,10 @@ class _Typing:
         if j not in self.roles.values():
             self.reader.check_levels(j, factor)
             if len(factor.categories) == 1:
-                self.remarks["Only one value in {}, which can predict nothing."].append(self.table.names[j])
+                self.reader.remark("Only one value in {}, which can predict nothing.", j)
         if len(set(map(name_key, factor.categories))) < len(factor.categories):
             remark = "Some levels of {} differ only in letter case or spacing, and were kept apart."
-            self.remarks[remark].append(self.table.names[j])
+            self.reader.remark(remark, j)
         return factor
 
     def _choose_identifier(self) -> int | None:

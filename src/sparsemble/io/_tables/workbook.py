@@ -35,9 +35,17 @@ def read_grid(data: bytes, options: ReadOptions, notes: list[str]) -> CellGrid:
     cells = np.full((sheet.height, first_column + sheet.width), "", dtype=object)
     for i, record in enumerate(sheet.to_python()):
         cells[i, first_column:] = list(map(as_cell, record))
+    spans = []
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
+        if first_row <= top < first_row + len(cells) and left < cells.shape[1]:
+            merged = range(top - first_row, min(bottom - first_row + 1, len(cells)))
+            cells[merged, left] = cells[merged[0], left]
+            spans += [(i, left, right) for i in merged if right > left]
     rows = np.arange(len(cells)) + first_row + 1
     kept = ~np.isin(rows, options.skip_rows)
-    return CellGrid(cells[kept], rows[kept], np.full(kept.sum(), cells.shape[1]))
+    places = kept.cumsum() - 1
+    spans = [(places[i], left, right) for i, left, right in spans if kept[i]]
+    return CellGrid(cells[kept], rows[kept], np.full(kept.sum(), cells.shape[1]), spans)
 
 
 def _check_size(data: bytes) -> None:
