@@ -161,8 +161,16 @@ def test_booleans_in_any_letter_case(read):
     assert_array_equal(values.to_numpy(float, na_value=NAN), [1, 0, NAN, 1])
 
 
-def test_levels_that_differ_only_in_case_are_reported(read):
-    assert read(table(["male", "Male", "male"]))["v"].nunique() == 2
+def test_numbers_that_may_be_a_spreadsheet_s_days_are_reported(read):
+    assert list(read(table(range(45300, 45400, 10)))["v"]) == list(range(45300, 45400, 10))
+    assert "made them of dates" in read.notes
+    read(table(range(30000, 50000, 2000)))
+    assert not read.notes
+
+
+@pytest.mark.parametrize("other", ["Male", "male.", "\uff4dale"])
+def test_levels_that_differ_only_in_their_typing_are_reported(read, other):
+    assert read(table(["male", other, "male"]))["v"].nunique() == 2
     assert "differ only in letter case" in read.notes
 
 

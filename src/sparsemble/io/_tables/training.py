@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,8 @@ _IDENTIFIERS = "it holds identifiers"
 _DATE_NAME = re.compile(r"(?i:(?:.*[ _.-])?date(?:[ _.-].*)?)|.*[a-z]Date")
 # Days as a spreadsheet counts them, from 1927 to 2064, and as yyyymmdd.
 _DATE_RANGES = ((10_000, 60_000), (19_000_101, 21_001_231))
+# Whatever their column's name, more than a few whole numbers that all fall in 2000 to 2035 may be such days.
+_RECENT_DAYS, _FEW_DATES = (36_526, 49_674), 9
 
 
 def find_roles(table: RawTable, options: ReadOptions, wanted: Mapping[str, str]) -> dict[str, int]:
@@ -69,6 +72,11 @@ def type_roles(
         table.keeping(columns), options, {r: columns.index(j) for r, j in roles.items()}, notes
     )
     return frame[[table.names[j] for role, j in roles.items() if role != "id"]]
+
+
+def _are_recent(values: Floats) -> Any:
+    first, last = _RECENT_DAYS
+    return (np.fmin.reduce(values, axis=-1) >= first) & (np.fmax.reduce(values, axis=-1) <= last)
 
 
 class _Typing:
@@ -118,7 +126,9 @@ class _Typing:
 
     def _columns_to_examine(self, values: Floats) -> list[int]:
         """Return every column but those of plain measurements, which are most of a wide table."""
-        odd = np.flatnonzero(np.isinf(values).any(axis=1) | np.isnan(values).all(axis=1))
+        odd = np.flatnonzero(
+            np.isinf(values).any(axis=1) | np.isnan(values).all(axis=1) | _are_recent(values)
+        )
         known = {0, *odd.tolist(), *self.factors, *self.set_aside, *self.roles.values()}
         return [
             j
@@ -162,6 +172,8 @@ class _Typing:
         elif is_padded:
             self.reader.remark("Read {} as codes, for the leading zeros; --numeric overrides that.", j)
             return self._factor(j)
+        elif _are_recent(seen) and len(seen) > _FEW_DATES and not self.table.is_transposed:
+            self.reader.remark("Read {} as numbers. If a spreadsheet made them of dates, use --drop.", j)
         elif has_id_name(name):
             self.reader.remark("Read {} as numbers. If that names the subjects, give it as --groups.", j)
         return None if j in self.set_aside else values
@@ -184,8 +196,12 @@ class _Typing:
             self.reader.check_levels(j, factor)
             if len(factor.categories) == 1:
                 self.reader.remark("Only one value in {}, which can predict nothing.", j)
-        if len(set(map(name_key, factor.categories))) < len(factor.categories):
-            remark = "Some levels of {} differ only in letter case or spacing, and were kept apart."
+        if len({name_key(normalize("NFKC", level)).rstrip(".,;") for level in factor.categories}) < len(
+            factor.categories
+        ):
+            remark = (
+                "Some levels of {} differ only in letter case, spacing or a final stop, and were kept apart."
+            )
             self.reader.remark(remark, j)
         return factor
 
