@@ -47,6 +47,8 @@ class CellGrid:
 
 def texts(cells: Cells) -> list[str]:
     """Return cells as text."""
+    if cells.dtype.kind == "T" and "".join(plain := cells.tolist()).isascii():
+        return plain
     return ["" if cell != cell else level_label(cell) for cell in cells.tolist()]
 
 

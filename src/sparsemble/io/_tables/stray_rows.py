@@ -29,11 +29,13 @@ def labelled_summaries(labels: Sequence[str], *, anywhere: bool) -> list[int]:
     words = {
         label: word
         for label in set(labels)
-        if len(label) <= _LONGEST_LABEL
+        if len(label) <= _LONGEST_LABEL and not label[-1:].isdigit()
         for word in [re.sub(r"[\s.:_()-]", "", label.casefold())]
         if any(kind.fullmatch(word) for kind in (_TOTAL, _CENTRE, _SPREAD, _SHORT))
     }
-    others = [label for label in labels if label and label not in words] if words else []
+    if not words:
+        return []
+    others = [label for label in labels if label and label not in words]
     among_identifiers = len(set(others)) == len(others) > _FEW_LABELS
     found: list[int] = []
     for is_statistic, group in groupby(range(len(labels)), lambda i: labels[i] in words):
