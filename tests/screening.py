@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparsemble._design.ensemble import LinearEnsemble, LinearModels
-from sparsemble.linear_model._base import EnsembleRegressor
+from sparsemble.linear_model._tasks import EnsembleRegressor
 
 
 class ScreeningRegressor(EnsembleRegressor):
@@ -17,6 +17,7 @@ class ScreeningRegressor(EnsembleRegressor):
         self.always_include = always_include
 
     def _solve(self, problem):
-        columns = np.union1d(np.argsort(-np.abs(problem.y @ problem.X))[: self.size], problem.forced)
-        coefs = np.linalg.lstsq(problem.X[:, columns], problem.y)[0]
-        return LinearEnsemble.equally_weighted(LinearModels(columns, coefs[np.newaxis], np.zeros(1)))
+        X, y = problem.least_squares
+        columns = np.union1d(np.argsort(-np.abs(y @ X))[: self.size], problem.forced)
+        coefs = np.linalg.lstsq(X[:, columns], y)[0]
+        return LinearEnsemble.equally_weighted(LinearModels.from_dense(coefs[np.newaxis], 0.0, columns))

@@ -15,6 +15,8 @@ from .linear_model import BestSplitClassifier as BestSplitClassifier
 from .linear_model import BestSplitClassifierCV as BestSplitClassifierCV
 from .linear_model import BestSplitRegressor as BestSplitRegressor
 from .linear_model import BestSplitRegressorCV as BestSplitRegressorCV
+from .linear_model import BestSplitSurvival as BestSplitSurvival
+from .linear_model import BestSplitSurvivalCV as BestSplitSurvivalCV
 from .linear_model import RandomGLMClassifier as RandomGLMClassifier
 from .linear_model import RandomGLMRegressor as RandomGLMRegressor
 from .linear_model import SplitElasticNet as SplitElasticNet

@@ -27,8 +27,13 @@ def load(tmp_path):
 
 def test_what_was_read_is_printed_and_rows_without_a_response_are_dropped(load):
     table, output = load("x,site,Y\n1,a,1.5\n2,b,\n,a,3\n4,b,2\n5,a,7\n")
-    assert table.y.to_dict() == {1: 1.5, 3: 3, 4: 2, 5: 7}
-    assert (table.y.name, list(table.X), table.is_binary, table.groups) == ("Y", ["x", "site"], False, None)
+    assert dict(zip(table.X.index, table.response.values, strict=True)) == {1: 1.5, 3: 3, 4: 2, 5: 7}
+    assert (table.target, list(table.X), table.response.family.name, table.groups) == (
+        "Y",
+        ["x", "site"],
+        "gaussian",
+        None,
+    )
     assert "4 rows, 2 predictors (1 categorical), 12.5% gaps" in output
     assert table.notes == ["Dropped 1 row with no 'Y', of 5."]
     assert table.notes[0] in output
@@ -40,8 +45,7 @@ def test_what_was_read_is_printed_and_rows_without_a_response_are_dropped(load):
 )
 def test_a_target_with_two_values_keeps_plain_labels(load, labels, expected):
     table, _ = load("x,y\n1,{}\n2,{}\n3,NA\n".format(*labels))
-    assert table.is_binary
-    assert list(map(str, table.y)) == expected
+    assert list(map(str, table.response.family.labels)) == expected
 
 
 @pytest.mark.parametrize("flags", [[], ["--id", "subject"]])
@@ -53,13 +57,13 @@ def test_groups_are_not_predictors(load, flags):
 def test_lists_of_rows_and_columns(load):
     text = "a,b,c,d,y\n" + "".join(f"1,1,1,1,{row}\n" for row in range(2, 9))
     table, _ = load(text, "--skip-rows", "2-4,8", "--skip-rows", "6", "--drop", "a,b", "--drop", "d")
-    assert (list(table.y), list(table.X)) == ([5, 7], ["c"])
+    assert (list(table.response.family.labels), list(table.X)) == ([5, 7], ["c"])
 
 
 @pytest.mark.parametrize(
     ("text", "flags", "message"),
     [
-        ("x,y\n1,a\n2,b\n3,c\n", [], "3 classes: 'a', 'b', 'c'"),
+        ("x,y\n1,a\n2,b\n3,c\n", ["--family", "binomial"], "3 classes: 'a', 'b', 'c'"),
         ("x,y\n1,\n2,\n", [], "a value in 0 rows"),
         ("x,y\n1,1\n2,<2\n3,3\n", [], "'<2' at row 3, column 'y'"),
         ("id,y\na,1\nb,2\n", [], "no column to predict from"),

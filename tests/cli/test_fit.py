@@ -5,13 +5,12 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from pages import AWKWARD_NAMES, ParsedPage
-from sklearn.base import clone
 
 import sparsemble
+from sparsemble._methods import ENSEMBLES
 from sparsemble._text import figure
 from sparsemble.cli import main
-from sparsemble.cli._ensembles import METHODS, column_names, make_ensemble
-from sparsemble.evaluation._methods import classifiers, regressors
+from sparsemble.cli._ensembles import column_names
 
 QUICK = ["--model-size", "2", "--max-sharing", "2", "--shrinkage", "0.1"]
 
@@ -78,19 +77,11 @@ def test_flags_reach_the_estimator(fit, table, saved):
     assert "not measured" in result.text
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_every_method_is_the_one_that_compare_runs(method):
-    for binary, compared in [(False, regressors()), (True, classifiers())]:
-        if method in compared:
-            ours = make_ensemble(method, {}, binary=binary, folds=5, seed=0)
-            assert repr(ours) == repr(clone(compared[method]).set_params(random_state=0))
-            assert set(METHODS[method].takes) <= set(ours.get_params())
-
-
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ENSEMBLES)
 def test_every_method_finds_the_signal(method, fit, table, saved):
     assert fit(table, "--method", method, "--no-assess").exit_code == 0
-    assert type(saved()).__name__ == METHODS[method].regressor
+    assert type(saved()).__name__ == ENSEMBLES[method].classes["regression"]
+    assert set(ENSEMBLES[method].flags) <= set(saved().get_params())
     assert list(saved().summary()["variable"][:2]) == ["a", "b"]
 
 
@@ -101,7 +92,7 @@ def test_a_target_with_two_values_is_recognised(fit, table, saved):
     assert "log loss" in result.text
     assert list(saved().classes_) == ["sick", "well"]
     assert saved().coef_[0] < 0
-    assert "needs a numeric response" in fit(labelled, "--method", "stepwise-split").text
+    assert "These methods can: best-split" in fit(labelled, "--method", "stepwise-split").text
 
 
 def test_groups_keep_a_subjects_twin_rows_out_of_both_splits(fit, rng, saved):

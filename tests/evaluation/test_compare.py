@@ -9,9 +9,9 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict, c
 
 from sparsemble import StepwiseSplitRegressor, compare
 from sparsemble._design.problem import TrainingData
-from sparsemble._families.loss import LogisticLoss, SquaredLoss
+from sparsemble._families import read_response
+from sparsemble._methods import METHODS, baselines, paths
 from sparsemble.datasets import make_split_regression
-from sparsemble.evaluation import _baselines, _methods
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 
 
@@ -22,8 +22,8 @@ def data():
 
 @pytest.fixture
 def small_ensembles(monkeypatch):
-    monkeypatch.setattr(_baselines, "_MANY_ROWS", 0)
-    monkeypatch.setattr(_baselines, "_TREES_FOR_MANY_ROWS", 20)
+    monkeypatch.setattr(baselines, "_MANY_ROWS", 0)
+    monkeypatch.setattr(baselines, "_TREES_FOR_MANY_ROWS", 20)
 
 
 def by_method(comparison):
@@ -38,7 +38,7 @@ def test_every_method_learns_from_a_table_with_gaps_and_factors(data, rng, binar
     table = table.assign(site=rng.choice(["a", "b", "c"], len(y)), constant=1.0)
     result = compare(table, np.where(y > 0, "yes", "no") if binary else y, cv=2, n_repeats=1, random_state=0)
     rows = by_method(result)
-    assert set(rows.index) == set(_methods.classifiers() if binary else _methods.regressors())
+    assert set(rows.index) == set(METHODS) - ({"stepwise-split"} if binary else set())
     assert (rows["failure"] == "").all()
     assert rows["error"].is_monotonic_increasing
     assert rows["error"].median() < 0.8 * rows.loc["mean", "error"]
@@ -147,8 +147,8 @@ def test_bad_input_is_refused_before_any_method_runs(data):
         compare(np.where(X > 2, np.inf, X), y)
     with pytest.raises(DataError, match="same response"):
         compare(X, y == y.max())
-    with pytest.raises(DataError, match="3 classes"):
-        compare(X, np.resize(["a", "b", "c"], len(y)))
+    with pytest.raises(SettingError, match=r"pls cannot learn .* These methods can: best-split"):
+        compare(X, np.resize(["a", "b", "c"], len(y)), methods=["pls"])
     with pytest.raises(SettingError, match="Did you mean 'lasso'"):
         compare(X, y, methods=["laso"])
     with pytest.raises(SettingError, match="baseline"):
@@ -160,17 +160,17 @@ def test_bad_input_is_refused_before_any_method_runs(data):
 def test_the_baselines_paths_hold_the_standard_fits(data):
     X, y = zscore(data[0]), zscore(data[1])
     nothing = np.empty(0, dtype=int)
-    problem = TrainingData(X, y, SquaredLoss(), True, nothing).standardised()
-    alpha = np.abs(y @ X).max() / len(y) * _baselines._LASSO_SHARES[9]
-    penalty = len(y) * _baselines._RIDGE_PENALTIES[7]
+    problem = TrainingData(X, read_response(y, len(y)), True, nothing).standardised()
+    alpha = np.abs(y @ X).max() / len(y) * 1e-3 ** (9 / 29)
+    penalty = len(y) * paths._RIDGE_PENALTIES[7]
     forward = StepwiseSplitRegressor(n_models=1, stop="size", model_size=3, final_fit="least_squares")
     for path, cell, peer in [
-        (_baselines.elastic_net_path(1.0, problem), 9, Lasso(alpha)),
-        (_baselines.ridge_path(problem), 7, Ridge(penalty)),
-        (_baselines.pls_path(problem), 2, PLSRegression(2)),
-        (_baselines.stepwise_path(problem), 3, forward),
+        (paths.elastic_net_path(1.0, problem), 9, Lasso(alpha)),
+        (paths.ridge_path(problem), 7, Ridge(penalty)),
+        (paths.pls_path(problem), 2, PLSRegression(2)),
+        (paths.stepwise_path(problem), 3, forward),
     ]:
-        np.testing.assert_allclose(path.dense(10)[cell], peer.fit(X, y).coef_.ravel(), atol=1e-3)
-    labels = TrainingData(X, (y > 0) * 1.0, LogisticLoss(), True, nothing).standardised()
+        np.testing.assert_allclose(path.dense(10)[cell, 0], peer.fit(X, y).coef_.ravel(), atol=1e-3)
+    labels = TrainingData(X, read_response(y > 0, len(y)), True, nothing).standardised()
     logistic = LogisticRegression(C=1 / penalty).fit(X, y > 0)
-    np.testing.assert_allclose(_baselines.ridge_path(labels).dense(10)[7], logistic.coef_[0], atol=5e-3)
+    np.testing.assert_allclose(paths.ridge_path(labels).dense(10)[7, 0], logistic.coef_[0], atol=5e-3)

@@ -29,8 +29,30 @@ def mixed_table(n_rows, seed):
     X["treated"] = (rng.random(n_rows) < 0.5).astype(float)
     y = 2 * X["dose"] - X["âge"] + 4 * (X["site"] == "south") + 2 * (X["sex"] == "f")
     y = (y + rng.normal(size=n_rows)).round(3)
-    responses = pd.DataFrame({"number": y, "label": np.where(y > 2, "high", "low")})
-    return X.mask(rng.random(X.shape) < 0.1), responses
+    return X.mask(rng.random(X.shape) < 0.1), y
+
+
+def response_of(kind, y):
+    """Return a response of the named kind that rises with the number y."""
+    if kind == "time":
+        return pd.DataFrame({"event": np.arange(len(y)) % 4 > 0, "time": np.exp(-y / 8).round(1)})
+    return {
+        "number": y,
+        "label": pd.Series(np.where(y > 2, "high", "low")),
+        "class": pd.Series(np.select([y > 4, y > 1], ["high", "middle"], "low")),
+        "count": np.exp(y / 4).round(),
+        "amount": np.exp(y / 4),
+    }[kind].rename(kind)
+
+
+def usual_response(estimator):
+    return (
+        "time"
+        if hasattr(estimator, "predict_survival")
+        else "label"
+        if is_classifier(estimator)
+        else "number"
+    )
 
 
 def cases():
@@ -39,9 +61,14 @@ def cases():
         if not isinstance(kind := getattr(sparsemble, name, None), type):
             continue
         settings = {key: QUICK[key] for key in QUICK.keys() & kind().get_params()}
-        yield name, kind(**settings), "label" if is_classifier(kind()) else "number"
+        yield name, kind(**settings), usual_response(kind())
         if name.endswith("Selector"):
             yield f"{name}-labels", kind(**settings), "label"
+    quick = {"n_models": 3, "random_state": 0}
+    yield "positive", sparsemble.BestSplitClassifierCV(positive="high", **quick), "label"
+    yield "multinomial", sparsemble.BestSplitClassifierCV(**quick), "class"
+    yield "poisson", sparsemble.BestSplitRegressorCV(family="poisson", **quick), "count"
+    yield "gamma", sparsemble.SplitElasticNetCV(family="gamma", **quick), "amount"
 
 
 def answers(model, rows):
@@ -50,6 +77,8 @@ def answers(model, rows):
     for method in ("predict_proba", "decision_function", "predict_models"):
         if hasattr(model, method):
             found[method] = getattr(model, method)(rows)
+    if hasattr(model, "predict_survival"):
+        found["predict_survival"] = model.predict_survival(rows, [0.5, 1.0])
     if hasattr(model, "held_out_residuals_"):
         found["predict_interval"] = model.predict_interval(rows, 0.8)
     summary = model.summary()
@@ -65,14 +94,14 @@ def run(*arguments):
 
 
 def write_estimators(folder):
-    X, responses = mixed_table(80, seed=0)
-    pd.concat([X, responses], axis="columns").to_csv(folder / "train.csv", index=False)
+    X, y = mixed_table(80, seed=0)
+    X.assign(number=y).to_csv(folder / "train.csv", index=False)
     rows, stored = mixed_table(6, seed=1)[0], {}
     rows.to_csv(folder / "rows.csv", index=False)
     for name, model, response in cases():
-        model.fit(X, responses[response])
+        model.fit(X, response_of(response, y))
         if name.endswith("RegressorCV"):
-            model.calibrate(sparsemble.assess(model, X, responses[response], random_state=0).residuals)
+            model.calibrate(sparsemble.assess(model, X, response_of(response, y), random_state=0).residuals)
         sparsemble.save_model(model, folder / f"{name}.json")
         stored[name] = {"response": response, "answers": answers(model, rows)}
     lines = (f"{json.dumps(name)}: {json.dumps(case)}" for name, case in stored.items())
@@ -81,13 +110,15 @@ def write_estimators(folder):
 
 def write_commands(folder):
     """Keep what the commands save, from a table whose gaps are spelt -999, and what `predict` prints."""
-    X, responses = mixed_table(80, seed=0)
+    X, y = mixed_table(80, seed=0)
     mixed_table(6, seed=1)[0].to_csv(folder / "rows.csv", index=False, na_rep="-999")
-    for verb, response in [(verb, response) for verb in ("fit", "select") for response in responses]:
+    for verb, response in [
+        (verb, response) for verb in ("fit", "select") for response in ("number", "label")
+    ]:
         saved = folder / f"{verb}-{response}.json"
         with tempfile.TemporaryDirectory() as scratch:
             train = Path(scratch) / "train.csv"
-            X.join(responses[response]).to_csv(train, index=False, na_rep="-999")
+            X.join(response_of(response, y)).to_csv(train, index=False, na_rep="-999")
             run(verb, train, "--target", response, "--na", "-999", "--out", scratch)
             saved.write_bytes((Path(scratch) / "model.json").read_bytes())
         saved.with_suffix(".csv").write_text(run("predict", saved, folder / "rows.csv"))

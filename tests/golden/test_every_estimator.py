@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from golden.make import answers, run
+from golden.make import answers, response_of, run
 from sklearn.base import clone
 
 from sparsemble import load_model, save_model
@@ -19,7 +19,7 @@ STORED = {
     for name, case in json.loads(path.read_text()).items()
 }
 # Fits that a later release improves on purpose. Their files must still answer as they did.
-IMPROVED = set()
+IMPROVED = {"format-1/BestSplitClassifierCV"}
 
 
 def label(path):
@@ -50,7 +50,9 @@ def test_a_released_file_answers_as_it_did_and_again_once_saved_anew(path, tmp_p
 @pytest.mark.parametrize("path", [path for path in STORED if label(path) not in IMPROVED], ids=label)
 def test_a_released_fit_has_not_moved(path):
     table, released = pd.read_csv(path.with_name("train.csv")), load_model(path)
-    model = clone(released).fit(table[released.feature_names_in_], table[STORED[path]["response"]])
+    model = clone(released).fit(
+        table[released.feature_names_in_], response_of(STORED[path]["response"], table["number"])
+    )
     if hasattr(released, "held_out_residuals_"):
         model.calibrate(released.held_out_residuals_)
     assert_answers(model, path, 1e-4)

@@ -4,8 +4,8 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from golden.make import mixed_table
-from sklearn.base import clone, is_classifier
+from golden.make import mixed_table, response_of, usual_response
+from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 
@@ -52,7 +52,7 @@ def test_every_estimator_comes_back_whole(name, reopened, path):
     model = getattr(sparsemble, name)()
     model.set_params(**{key: value for key, value in QUICK.items() if key in model.get_params()})
     (X, y), new = mixed_table(60, seed=0), mixed_table(20, seed=1)[0]
-    model.fit(X, np.where(y > 2, "high", "low") if is_classifier(model) else y)
+    model.fit(X, response_of(usual_response(model), y))
     loaded = reopened(model)
 
     assert type(loaded) is type(model)
@@ -167,7 +167,12 @@ def edit(path, keys, value):
 
 @pytest.mark.parametrize(
     ("keys", "value"),
-    [("format_version", 2), ("estimator.class", "PoissonSplit"), ("estimator.settings.trimming", 0.1)],
+    [
+        ("format_version", 99),
+        ("response.family", "weibull"),
+        ("estimator.class", "PoissonSplit"),
+        ("estimator.settings.trimming", 0.1),
+    ],
 )
 def test_a_newer_file_asks_for_an_upgrade(keys, value, classifier, path):
     save_model(classifier, path)
@@ -179,7 +184,10 @@ def test_a_newer_file_asks_for_an_upgrade(keys, value, classifier, path):
 @pytest.mark.parametrize(
     ("keys", "value"),
     [
-        *((key, ...) for key in ("format_version", "estimator", "ensemble", "recipe", "results", "imputer")),
+        *(
+            (key, ...)
+            for key in ("format_version", "estimator", "ensemble", "recipe", "response", "results", "imputer")
+        ),
         ("format_version", "1"),
         ("ensemble.columns.0", -1),
         ("ensemble.columns.0", 0.5),
@@ -192,10 +200,13 @@ def test_a_newer_file_asks_for_an_upgrade(keys, value, classifier, path):
         ("recipe.names.0", "renamed"),
         ("recipe.levels.site.0", ...),
         ("recipe.levels.sex", "fm"),
-        ("results.classes_", ...),
-        ("results.classes_.dtype", "U99"),
-        ("results.classes_.type", "pickle"),
+        ("response.state.classes", ...),
+        ("response.state.classes.dtype", "U99"),
+        ("response.state.classes.type", "pickle"),
         ("imputer.noise.0", 0),
+        ("response.family", "gaussian"),
+        ("response.family", "multinomial"),
+        ("response.scale", None),
         ("imputer.loadings.0", ...),
     ],
 )

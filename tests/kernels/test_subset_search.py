@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from reference import subset_search as reference
@@ -17,13 +19,15 @@ def problem(seed, n=25, p=17):
 
 def grown(X, y, sizes, sharing, shrinkage, n_models=3):
     members = np.full((len(sizes), n_models, sizes[-1]), -1)
-    coefs = np.zeros(members.shape)
-    grow_models(X.T @ X / len(y), X.T @ y / len(y), shrinkage, sharing, np.array(sizes), members, coefs)
+    coefs = np.zeros((len(sizes), n_models, 1, sizes[-1]))
+    grow_models(
+        X.T @ X / len(y), y[np.newaxis] @ X / len(y), shrinkage, sharing, np.array(sizes), members, coefs
+    )
     return members, coefs
 
 
 def assert_models(X, y, members, coefs, expected, shrinkage):
-    for own, own_coefs, model in zip(members, coefs, expected, strict=True):
+    for own, own_coefs, model in zip(members, coefs[:, 0], expected, strict=True):
         assert own[own >= 0].tolist() == model
         np.testing.assert_allclose(own_coefs[own >= 0], reference.ridge(X, y, model, shrinkage)[0])
         assert not own_coefs[own < 0].any()
@@ -42,7 +46,7 @@ def test_exchanges_agree_with_refitting_every_candidate(seed, sharing, shrinkage
     X, y = problem(seed)
     members = np.random.default_rng(seed).permutation(17)[:15].reshape(3, 5)
     expected = reference.exchange(X, y, members.tolist(), sharing, shrinkage)
-    gram, starts, coefs = X.T @ X / len(y), np.tile(X.T @ y / len(y), (3, 1)), np.zeros((3, 5))
+    gram, starts, coefs = X.T @ X / len(y), np.tile(X.T @ y / len(y), (3, 1, 1)), np.zeros((3, 1, 5))
     assert exchange_members(gram, starts, shrinkage, sharing, members, coefs)
     assert_models(X, y, members, coefs, expected, shrinkage)
     assert not exchange_members(gram, starts, shrinkage, sharing, members, coefs)
@@ -53,3 +57,24 @@ def test_the_first_of_tied_columns_wins_and_its_copies_stay_out():
     X = np.column_stack([X, X * (1 + 1e-15), np.zeros(len(y))])
     members, _ = grown(X, y, [9], sharing=1, shrinkage=0.0, n_models=1)
     assert sorted(members[0, 0]) == [-1, -1, -1, 0, 1, 2, 3, 4, 5]
+
+
+def test_several_responses_share_the_members_that_serve_them_best_together(rng):
+    X, _ = problem(5)
+    Y = X[:, :8] @ rng.normal(size=(8, 3)) + rng.normal(size=(25, 3))
+    gram, starts = X.T @ X / 25, Y.T @ X / 25
+
+    def left(members):
+        return np.linalg.lstsq(X[:, members], Y)[1].sum()
+
+    members, coefs, expected = np.full((1, 1, 4), -1), np.zeros((1, 1, 3, 4)), []
+    grow_models(gram, starts, 0.0, 1, np.array([4]), members, coefs)
+    for _ in range(4):
+        expected.append(min(set(range(17)) - set(expected), key=lambda j: left([*expected, j])))
+    assert members.ravel().tolist() == expected
+
+    members = np.array([[13, 14, 15, 16]])
+    assert exchange_members(gram, starts[np.newaxis], 0.0, 1, members, coefs[0])
+    np.testing.assert_allclose(coefs[0, 0], np.linalg.lstsq(X[:, members[0]], Y)[0].T)
+    for place, outsider in itertools.product(range(4), set(range(17)) - set(members[0])):
+        assert left([*np.delete(members[0], place), outsider]) >= left(members[0])

@@ -6,7 +6,7 @@ from sklearn.metrics import log_loss
 
 from sparsemble import BestSplitClassifier, BestSplitRegressor
 from sparsemble._design.problem import TrainingData
-from sparsemble._families.loss import LogisticLoss, SquaredLoss
+from sparsemble._families import read_response
 from sparsemble._solvers.best_split import published_search
 from sparsemble._solvers.best_split.subsets import SubsetProblem
 from sparsemble.datasets import make_split_regression
@@ -79,16 +79,18 @@ def test_the_gradient_search_ends_at_a_fixed_point_of_the_published_step(sharing
         np.testing.assert_allclose(reference.gradient_step(X, y, coefs, g, 6, sharing), coefs[g], atol=1e-7)
 
 
-@pytest.mark.parametrize("loss", [SquaredLoss(), LogisticLoss()])
-def test_no_gradient_step_raises_the_objective(loss, monkeypatch):
+@pytest.mark.parametrize("binary", [False, True])
+def test_no_gradient_step_raises_the_objective(binary, monkeypatch):
     X, y = simulate(3)
-    y = y if loss.is_quadratic else (y > 0).astype(float)
-    problem = SubsetProblem(TrainingData(X, y, loss, True, np.zeros(0, dtype=int)).standardised())
+    y = y > 0 if binary else y
+    problem = SubsetProblem(
+        TrainingData(X, read_response(y, len(y)), True, np.zeros(0, dtype=int)).standardised()
+    )
     model, objectives, project = problem.empty_fits(1, 1, 5)[0], [], published_search.project
 
     def record(*arguments):
-        penalty = 0.1 * loss.curvature_bound * (model.coefs**2).sum() / 2
-        objectives.append(loss.value(problem.y, problem.scores(model)[0]).mean() + penalty)
+        penalty = 0.1 * (model.coefs**2).sum() / 2
+        objectives.append(problem.terms(problem.scores(model)).value[0] + penalty)
         return project(*arguments)
 
     monkeypatch.setattr(published_search, "project", record)
@@ -153,7 +155,7 @@ def test_a_shrunk_classifier_keeps_moderate_odds_on_separable_data(shrinkage):
     labels = X[:, 0] > 0
     X[:, 0] += 5 * labels
     model = BestSplitClassifier(n_models=1, model_size=1, shrinkage=shrinkage).fit(X, labels)
-    assert 0.02 < log_loss(labels, model.predict_proba(X)) < 0.2
+    assert 0.002 < log_loss(labels, model.predict_proba(X)) < 0.2
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 from sparsemble import BestSplitClassifierCV, BestSplitRegressor, BestSplitRegressorCV
 from sparsemble._design.problem import TrainingData
-from sparsemble._families.loss import SquaredLoss
+from sparsemble._families import read_response
 from sparsemble._solvers.best_split.choice import count_correlated
 from sparsemble.datasets import make_split_regression
 from sparsemble.exceptions import SettingError
@@ -129,4 +129,8 @@ def test_the_count_of_correlated_columns_agrees_with_scipy(data):
     X, y = data
     z = np.arctanh(np.corrcoef(X.T, y)[-1, :-1]) * np.sqrt(27)
     expected = (false_discovery_control(2 * norm.sf(np.abs(z))) <= 0.3).sum()
-    assert count_correlated(TrainingData(X, y, SquaredLoss(), True, np.zeros(0, dtype=int))) == expected > 5
+    assert (
+        count_correlated(TrainingData(X, read_response(y, len(y)), True, np.zeros(0, dtype=int)))
+        == expected
+        > 5
+    )

@@ -18,7 +18,7 @@ def quick(name):
     return estimator.set_params(**{key: QUICK[key] for key in QUICK.keys() & estimator.get_params()})
 
 
-ENSEMBLES = [quick(name) for name in linear_model.__all__]
+ENSEMBLES = [quick(name) for name in linear_model.__all__ if "Survival" not in name]
 
 
 def those(condition):
@@ -50,7 +50,13 @@ def scores(model, X):
     return model.decision_function(X) if is_classifier(model) else model.predict(X)
 
 
-@parametrize_with_checks(ENSEMBLES)
+def expected_failures(estimator):
+    """The check shuffles the weighted rows, and a bootstrap sample depends on their order."""
+    is_bagged = "RandomGLM" in type(estimator).__name__
+    return {"check_sample_weight_equivalence_on_dense_data": "bootstrap"} if is_bagged else {}
+
+
+@parametrize_with_checks(ENSEMBLES, expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -170,7 +176,6 @@ def test_separable_classes_however_rare_give_finite_results(model, X, n_rare):
     assert probabilities[y, 1].min() >= probabilities[~y, 1].max()
 
 
-@every_classifier
-def test_three_classes_are_refused(model, X):
-    with pytest.raises(DataError, match="3 classes"):
-        model.fit(X, np.arange(len(X)) % 3)
+def test_random_glm_refuses_three_classes_and_names_what_takes_them(X):
+    with pytest.raises(DataError, match=r"3 classes.*BestSplitClassifierCV"):
+        linear_model.RandomGLMClassifier().fit(X, np.arange(len(X)) % 3)

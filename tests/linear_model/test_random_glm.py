@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from sparsemble import RandomGLMClassifier, RandomGLMRegressor
-from sparsemble._families.loss import LogisticLoss, SquaredLoss
+from sparsemble._families import read_response
 from sparsemble._solvers.forward import ForwardSearch
 from sparsemble._solvers.random_glm import default_subset_size
 from sparsemble.exceptions import SettingError
@@ -22,7 +22,7 @@ def test_default_subset_size(n_columns, size):
 def test_least_squares_steps_report_the_fall_in_deviance(rng):
     X, y = rng.normal(size=(30, 6)), rng.normal(size=30)
     chosen = []
-    for column, fall in ForwardSearch(np.column_stack([np.ones(30), X]), y, SquaredLoss(), 1).steps():
+    for column, fall in ForwardSearch(np.column_stack([np.ones(30), X]), read_response(y, 30), 1).steps():
         after, best = min((residual_squares(X, y, [*chosen, j]), j) for j in range(6))
         assert column - 1 == best
         assert fall == pytest.approx(30 * np.log(residual_squares(X, y, chosen) / after))
@@ -33,7 +33,7 @@ def test_least_squares_steps_report_the_fall_in_deviance(rng):
 def test_logistic_steps_find_the_signal_and_fit_as_scikit_learn_does(rng):
     X = np.column_stack([np.ones(400), rng.normal(size=(400, 8))])
     y = (rng.random(400) < expit(2 * X[:, 5] - X[:, 2])).astype(float)
-    search = ForwardSearch(X, y, LogisticLoss(), 1)
+    search = ForwardSearch(X, read_response(y, 400), 1)
     columns, falls = zip(*islice(search.steps(), 2), strict=True)
     assert columns == (5, 2)
     peer = LogisticRegression(tol=1e-10).fit(X[:, columns], y)

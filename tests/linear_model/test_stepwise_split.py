@@ -95,7 +95,7 @@ def test_each_final_fit_is_an_elastic_net_on_its_own_variables(data, final_fit, 
 
 def test_the_published_start_is_disjoint_and_within_the_stepwise_models(data):
     X, y = standardise(data[0])[0], stats.zscore(data[1])
-    start = stepwise_lasso_start(X, y, 3).dense(X.shape[1])
+    start = stepwise_lasso_start(X, y, np.ones(len(y)), 3).dense(X.shape[1])[:, 0]
     for coefs, columns in zip(start, stepwise_split(X, y, 3, lambda f: f["p_value"] < 0.05), strict=True):
         assert set() < set(np.flatnonzero(coefs)) <= set(columns)
 

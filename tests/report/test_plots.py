@@ -98,9 +98,9 @@ def test_held_out_plots_show_the_assessment(data):
     numeric, binary = assess(LinearRegression(), X, y), assess(LogisticRegression(), X, y > 0, random_state=0)
     points = report.plot_predictions(numeric).lines[0].get_xydata()
     np.testing.assert_array_equal(points, np.column_stack([numeric.predictions, y]))
-    false, true = report.plot_roc(binary).lines[-1].get_data()
+    false, true = report.plot_roc(binary).lines[0].get_data()
     assert np.trapezoid(true, false) == pytest.approx(roc_auc_score(y > 0, binary.predictions))
-    shares = report.plot_calibration(binary).lines[-1].get_ydata()
+    shares = report.plot_calibration(binary).lines[0].get_ydata()
     np.testing.assert_allclose(shares, (y > 0)[np.argsort(binary.predictions)].reshape(4, 12).mean(axis=1))
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.model_selection import LeaveOneGroupOut
 
+from sparsemble._families import read_response
 from sparsemble._validation.splits import make_splits
 from sparsemble.exceptions import DataError, SettingError
 
@@ -10,7 +11,12 @@ SUBJECTS = np.array([f"s{i // 2}" for i in range(30)])
 
 
 def held_out(cv, y=Y, groups=None, *, stratify=False, seed=0):
-    splits = make_splits(cv, y, groups, stratify=stratify, random_state=seed)
+    splits = make_splits(
+        cv,
+        read_response(y, len(y), family="multinomial" if stratify else "gaussian"),
+        groups,
+        random_state=seed,
+    )
     for train, test in splits:
         assert sorted([*train, *test]) == list(range(len(y)))
     return [list(test) for _, test in splits]
@@ -56,3 +62,20 @@ def test_an_impossible_cv_is_refused(cv):
 def test_impossible_groups_are_refused(groups, message):
     with pytest.raises(DataError, match=message):
         held_out(5, groups=groups)
+
+
+def test_unequal_groups_share_out_rare_cases_and_still_follow_the_seed():
+    groups = np.repeat(np.arange(20), np.arange(1, 21))
+    y = np.isin(groups, [2, 5, 9, 12, 17]) * 1.0
+    partitions = set()
+    for seed in range(20):
+        folds = held_out(5, y, groups, stratify=True, seed=seed)
+        assert all(0 < y[fold].mean() < 1 for fold in folds)
+        partitions.add(frozenset(map(tuple, folds)))
+    assert len(partitions) > 15
+
+
+def test_a_rare_class_among_several_costs_no_folds_and_is_never_held_out_whole():
+    y = np.repeat([0.0, 1.0, 2.0], [15, 13, 2])
+    folds = held_out(5, y, stratify=True)
+    assert sorted((y[fold] == 2).sum() for fold in folds) == [0, 0, 0, 1, 1]

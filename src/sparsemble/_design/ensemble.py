@@ -10,9 +10,10 @@ from sparsemble._typing import Floats, Ints
 
 @dataclass(frozen=True)
 class LinearModels:
-    """Linear models that use few columns: ``coefs[g, k]`` is model g's coefficient of ``columns[k]``.
+    """Linear models that use few columns, and give each row K scores.
 
-    A tuning path is one of these too, with the averaged model of each grid cell as a row.
+    ``coefs[g, k, j]`` is the coefficient of ``columns[j]`` in score k of model g. A tuning path is one of
+    these too, with the averaged model of each grid cell.
     """
 
     columns: Ints
@@ -20,22 +21,39 @@ class LinearModels:
     intercepts: Floats
 
     @classmethod
-    def from_dense(cls, coefs: Floats, intercepts: Floats, columns: Ints | None = None) -> Self:
-        """Keep those of `columns` (by default all, in order) that some model uses, sorted."""
-        columns = np.arange(coefs.shape[1]) if columns is None else columns
-        used = np.flatnonzero((coefs != 0).any(axis=0))
+    def from_dense(cls, coefs: Floats, intercepts: Floats | float, columns: Ints | None = None) -> Self:
+        """Keep those of `columns` (by default all, in order) that some model uses, sorted.
+
+        Models of one score may leave out the K axis.
+        """
+        if coefs.ndim == 2:
+            coefs, intercepts = coefs[:, np.newaxis], np.reshape(intercepts, (-1, 1))
+        columns = np.arange(coefs.shape[2]) if columns is None else columns
+        used = np.flatnonzero((coefs != 0).any(axis=(0, 1)))
         used = used[np.argsort(columns[used])]
-        return cls(columns[used], coefs[:, used], np.asarray(intercepts, dtype=np.float64))
+        return cls(columns[used], coefs[..., used], np.zeros(coefs.shape[:2]) + intercepts)
+
+    def __len__(self) -> int:
+        return len(self.coefs)
+
+    def take(self, models: Ints | list[int]) -> Self:
+        """Return some of the models."""
+        return type(self)(self.columns, self.coefs[models], self.intercepts[models])
 
     def dense(self, n_columns: int) -> Floats:
-        """Return the coefficients as a models x columns matrix."""
-        coefs = np.zeros((len(self.coefs), n_columns))
-        coefs[:, self.columns] = self.coefs
+        """Return the coefficients as a models x K x columns array."""
+        coefs = np.zeros((*self.coefs.shape[:2], n_columns))
+        coefs[..., self.columns] = self.coefs
         return coefs
 
     def scores(self, X: Floats) -> Floats:
-        """Return the rows x models matrix of linear scores."""
-        return X[:, self.columns] @ self.coefs.T + self.intercepts
+        """Return the models x K x rows scores of a design matrix."""
+        return self.scores_of_used(X[:, self.columns])
+
+    def scores_of_used(self, used: Floats) -> Floats:
+        """Return the scores, given only the models' own columns."""
+        flat = used @ self.coefs.reshape(self.intercepts.size, -1).T + self.intercepts.ravel()
+        return flat.T.reshape(*self.intercepts.shape, len(used))
 
 
 @dataclass(frozen=True)
@@ -48,9 +66,13 @@ class LinearEnsemble:
     @classmethod
     def equally_weighted(cls, models: LinearModels) -> Self:
         """Return the plain average of the models."""
-        return cls(models, np.full(len(models.coefs), 1 / len(models.coefs)))
+        return cls(models, np.full(len(models), 1 / len(models)))
+
+    def averaged(self, values: Floats) -> Floats:
+        """Return the weighted mean over an array's first axis, which runs over the models."""
+        return np.tensordot(self.weights, values, 1)
 
     def average(self) -> LinearModels:
         """Return the one model that predicts as the ensemble does."""
-        weights, models = self.weights[np.newaxis], self.models
-        return LinearModels(models.columns, weights @ models.coefs, weights @ models.intercepts)
+        coefs, intercepts = self.averaged(self.models.coefs), self.averaged(self.models.intercepts)
+        return LinearModels(self.models.columns, coefs[np.newaxis], intercepts[np.newaxis])

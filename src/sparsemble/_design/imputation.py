@@ -23,11 +23,12 @@ class LowRankImputer:
     noise: Floats
 
     @classmethod
-    def fit(cls, X: Floats) -> Self:
-        """Learn the model, and its rank, from rows that may have gaps."""
-        Z, scaling = standardise(X)
+    def fit(cls, X: Floats, weights: Floats | None = None) -> Self:
+        """Learn the model, and its rank, from rows that may have gaps. A weight counts copies of its row."""
+        weights = np.ones(len(X)) if weights is None else weights
+        Z, scaling = standardise(X, np.flatnonzero(weights), weights)
         varies = scaling.scale > 0
-        model, shift = fit_low_rank(_moved_to_front(Z, varies))
+        model, shift = fit_low_rank(_moved_to_front(Z, varies), weights[weights > 0])
         mean, noise = scaling.mean.copy(), np.ones(len(varies))
         loadings = np.zeros((len(varies), model.loadings.shape[1]))
         mean[varies] += shift * scaling.scale[varies]

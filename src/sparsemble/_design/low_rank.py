@@ -47,13 +47,15 @@ class LowRankModel:
     loadings: Floats
     noise: Floats
 
-    def fill(self, Z: Floats, gaps: GapPattern, uncertainty: Floats | None = None) -> None:
+    def fill(
+        self, Z: Floats, gaps: GapPattern, uncertainty: Floats | None = None, weights: Floats | None = None
+    ) -> None:
         """Overwrite each gap with its mean given the rest of its row.
 
         In units of the noise, the inverse covariance is I - BB'. With A the rows of B at the gaps and t
         the product of B with the observed cells, the mean is (I - AA')^-1 A t = A (I - A'A)^-1 t, so
         that a row costs a system no larger than the lesser of its number of gaps and the rank.
-        The rows' conditional covariances are added to the p x p matrix `uncertainty`, if one is given.
+        The rows' conditional covariances, times any `weights`, are added to a p x p `uncertainty`, if given.
         """
         p, rank = self.loadings.shape
         deviation = np.sqrt(self.noise)
@@ -67,6 +69,8 @@ class LowRankModel:
             if uncertainty is not None:
                 covariances = np.linalg.inv(np.eye(width) - A @ A.mT)
                 means = covariances @ (A @ t)
+                if weights is not None:
+                    covariances *= weights[rows, np.newaxis, np.newaxis]
                 uncertainty += _summed(covariances, columns, p) * np.outer(deviation, deviation)
             elif width <= rank:
                 means = np.linalg.solve(np.eye(width) - A @ A.mT, A @ t)

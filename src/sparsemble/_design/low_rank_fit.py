@@ -22,43 +22,50 @@ _RANK_RANGE, _MAX_LOADINGS = (10, 30), 300_000
 _PRIOR_ROWS = 10
 
 
-def fit_low_rank(Z: Floats) -> tuple[LowRankModel, Floats]:
+def fit_low_rank(Z: Floats, weights: Floats) -> tuple[LowRankModel, Floats]:
     """Return the model of Z, which is overwritten, and the column means once the gaps are filled."""
-    n, p = Z.shape
+    n, p = round(weights.sum()), Z.shape[1]
     model, shift = LowRankModel(np.zeros((p, 0)), np.ones(p)), np.zeros(p)
     is_tall = p <= min(n, _EXACT_SIDE)
     if p < 2 or n < 3:
         return model, shift
     if not np.isnan(Z.sum()):
-        return (_fit_tall(Z.T @ Z / n, n) if is_tall else _fit_wide(Z, np.zeros(p))), shift
+        Z = _weighted(Z, weights)
+        return (_fit_tall(Z.T @ Z / n, n) if is_tall else _fit_wide(Z, np.zeros(p), n)), shift
 
     if is_tall:
-        model = _fit_tall(_pairwise_covariance(Z), n)
+        model = _fit_tall(_pairwise_covariance(Z, weights), n)
     gaps = GapPattern.of(Z, p if is_tall else _RANK_RANGE[1])
-    n_gaps = np.bincount(gaps.cells[1], minlength=p)
-    earlier = np.full(n_gaps.sum(), np.inf)
+    gap_weights = weights[gaps.cells[0]]
+    n_gaps, earlier = np.bincount(gaps.cells[1], gap_weights, p), np.full(len(gap_weights), np.inf)
     for _ in range(_MAX_ROUNDS):
         uncertainty = np.zeros((p, p)) if is_tall else None
-        model.fill(Z, gaps, uncertainty)
-        fills, mean = Z[gaps.cells], Z.mean(axis=0)
+        model.fill(Z, gaps, uncertainty, weights)
+        fills, mean = Z[gaps.cells], weights @ Z / weights.sum()
         Z -= mean
         shift += mean
+        rows = _weighted(Z, weights)
         # Fills are smoother than the values they stand for, so their variance is added back.
         if uncertainty is None:
             variances = n_gaps * model.noise
-            model = _fit_wide(Z, variances)
+            model = _fit_wide(rows, variances, n)
         else:
             variances = uncertainty.diagonal()
-            model = _fit_tall((Z.T @ Z + uncertainty) / n, n)
-        if np.sum((fills - earlier) ** 2) < _SETTLED * variances.sum():
+            model = _fit_tall((rows.T @ rows + uncertainty) / n, n)
+        if (fills - earlier) ** 2 @ gap_weights < _SETTLED * variances.sum():
             break
         earlier = fills
     return model, shift
 
 
-def _pairwise_covariance(Z: Floats) -> Floats:
+def _weighted(Z: Floats, weights: Floats) -> Floats:
+    """Return rows whose cross products are those of the copies that the weights stand for."""
+    return Z if (weights == 1).all() else Z * np.sqrt(weights)[:, np.newaxis]
+
+
+def _pairwise_covariance(Z: Floats, weights: Floats) -> Floats:
     """Return each covariance from the rows that have both columns: a start that saves many rounds."""
-    seen, zeroed = (~np.isnan(Z)).astype(np.float64), np.nan_to_num(Z)
+    seen, zeroed = _weighted(1.0 - np.isnan(Z), weights), _weighted(np.nan_to_num(Z), weights)
     return zeroed.T @ zeroed / (seen.T @ seen + 1)
 
 
@@ -75,10 +82,10 @@ def _fit_tall(covariance: Floats, n: int) -> LowRankModel:
     return LowRankModel(axes[:, :rank] * np.sqrt(variances[:rank] - noises[rank]), np.full(p, noise))
 
 
-def _fit_wide(Z: Floats, hidden: Floats) -> LowRankModel:
-    """Return the model of complete rows, given the sum of squares that each column's fills hide."""
-    n, p = Z.shape
-    most = min(int(np.clip(_MAX_LOADINGS // p, *_RANK_RANGE)), n - 2, p - 1)
+def _fit_wide(Z: Floats, hidden: Floats, n: int) -> LowRankModel:
+    """Return the model of n complete rows, given the sum of squares that each column's fills hide."""
+    p = Z.shape[1]
+    most = min(int(np.clip(_MAX_LOADINGS // p, *_RANK_RANGE)), n - 2, p - 1, len(Z))
     components, squares = _components(Z, most)
     totals = np.einsum("ij,ij->j", Z, Z) + hidden
     rows, columns = n - 1 - np.arange(most + 1), p - np.arange(most + 1)

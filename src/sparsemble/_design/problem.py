@@ -1,36 +1,53 @@
 """Training data as the user gave it, and as the solvers see it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.scaling import Scaling, standardise
-from sparsemble._families.loss import Loss
+from sparsemble._families import Objective, Response
 from sparsemble._typing import Floats, Ints
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Complete, standardised training rows. Constant columns are all zeros.
+    """Complete, standardised training rows, all with some weight. Constant columns are all zeros.
 
     `forced` lists the columns that sit in every model, unpenalised and outside its limits.
     """
 
     X: Floats
-    y: Floats
-    loss: Loss
+    response: Response
     fit_intercept: bool
     forced: Ints
     x_scaling: Scaling
-    y_mean: float
-    y_scale: float
+    score_shift: float
+    score_scale: float
+
+    @property
+    def objective(self) -> Objective:
+        """What the models minimise."""
+        return self.response.objective
+
+    @cached_property
+    def least_squares(self) -> tuple[Floats, Floats]:
+        """X and y times the roots of the weights. Where the objective is quadratic, they are all of it."""
+        return self.weighted(self.X), self.weighted(self.response.values)
+
+    def weighted(self, rows: Floats) -> Floats:
+        """Return rows times the roots of their weights, scaled so that mean squares stay as they were."""
+        if not self.response.is_weighted:
+            return rows
+        return (rows.T * np.sqrt(self.response.shares * len(rows))).T
 
     def in_original_units(self, models: LinearModels) -> LinearModels:
         """Return models of the standardised data as models of the data as given."""
-        coefs = models.coefs * (self.y_scale * self.x_scaling.inverse_scale[models.columns])
-        offsets = coefs @ self.x_scaling.mean[models.columns]
-        return LinearModels(models.columns, coefs, self.y_mean + self.y_scale * models.intercepts - offsets)
+        coefs = models.coefs * (self.score_scale * self.x_scaling.inverse_scale[models.columns])
+        # Where the level means nothing, the mean row scores 0. A NaN, which marks a failure, stays.
+        levels = self.score_shift + self.score_scale * models.intercepts * self.objective.has_level
+        return LinearModels(models.columns, coefs, levels - coefs @ self.x_scaling.mean[models.columns])
 
 
 @dataclass(frozen=True)
@@ -38,16 +55,15 @@ class TrainingData:
     """A design matrix in original units, which may have gaps, and what is asked of it."""
 
     X: Floats
-    y: Floats
-    loss: Loss
+    response: Response
     fit_intercept: bool
     forced: Ints
 
     def standardised(self, rows: Ints | None = None) -> Problem:
-        """Return the problem on the chosen rows, which must have no gaps."""
-        X, x_scaling = standardise(self.X, rows, centre=self.fit_intercept)
-        y, y_mean, y_scale = self.y if rows is None else self.y[rows], 0.0, 1.0
-        if self.loss.is_quadratic:
-            column, y_scaling = standardise(y[:, np.newaxis], centre=self.fit_intercept)
-            y, y_mean, y_scale = column[:, 0], float(y_scaling.mean[0]), float(y_scaling.scale[0])
-        return Problem(X, y, self.loss, self.fit_intercept, self.forced, x_scaling, y_mean, y_scale)
+        """Return the problem on the chosen rows, or on all that have weight. They must have no gaps."""
+        rows = self.response.counted if rows is None else rows
+        X, x_scaling = standardise(self.X, rows, self.response.weights, centre=self.fit_intercept)
+        response, shift, scale = self.response.family.standardised(
+            self.response.take(rows), self.fit_intercept
+        )
+        return Problem(X, response, self.fit_intercept, self.forced, x_scaling, shift, scale)

@@ -25,15 +25,19 @@ class Scaling:
         return (X - self.mean) * self.inverse_scale
 
 
-def standardise(X: Floats, rows: Ints | None = None, *, centre: bool = True) -> tuple[Floats, Scaling]:
+def standardise(
+    X: Floats, rows: Ints | None = None, weights: Floats | None = None, *, centre: bool = True
+) -> tuple[Floats, Scaling]:
     """Return the chosen rows standardised on their observed cells, and the scaling that does it.
 
-    Gaps stay gaps, except in constant and empty columns, which become all zeros.
+    `weights` has an entry for every row of X. Gaps stay gaps, except in constant and empty columns, which
+    become all zeros.
     """
     rows = np.arange(len(X)) if rows is None else np.array(rows, dtype=np.int64)
+    weights = np.ones(len(X)) if weights is None else np.array(weights, dtype=np.float64)
     # One array type, read-only in C order, so that the kernel is compiled once.
     X = np.ascontiguousarray(X, dtype=np.float64).view()
     X.flags.writeable = False
     out, mean, scale = np.empty((len(rows), X.shape[1])), np.zeros(X.shape[1]), np.zeros(X.shape[1])
-    standardise_rows(X, rows, bool(centre), out, mean, scale)
+    standardise_rows(X, rows, weights, bool(centre), out, mean, scale)
     return out, Scaling(mean, scale)

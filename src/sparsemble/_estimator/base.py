@@ -1,6 +1,6 @@
 """The base of every estimator that learns from a table and ends in linear models."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,22 +12,24 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.recipe import ColumnRecipe
-from sparsemble._estimator.inputs import as_data_error, as_frame, as_matrix, as_response, refuse_infinite
-from sparsemble._settings import list_names
-from sparsemble._typing import Floats, Ints, TableLike
-from sparsemble.exceptions import DataError
+from sparsemble._estimator.fitted import FittedModel, without_single_score
+from sparsemble._estimator.inputs import as_data_error, as_frame, as_matrix, encode_training_table
+from sparsemble._families import ALL_TASKS, Response, Task
+from sparsemble._typing import Floats, TableLike
 
 
 class TableEstimator(BaseEstimator):
-    """Reads tables with gaps and factors, and predicts from a fitted `LinearEnsemble`.
+    """Reads tables with gaps and factors, and predicts from a `FittedModel`.
 
-    A subclass's `fit` calls `_read_training_table`, and sets `_imputer` and `_ensemble`. Those two, the
-    recipe and the public attributes are the whole fitted state, and are what a model file holds.
+    A subclass's `fit` calls `_forget`, `_learn_recipe` and `_keep`. The record and the public attributes
+    are the whole fitted state, and are what a model file holds.
     """
 
-    _recipe: ColumnRecipe
-    _imputer: LowRankImputer
-    _ensemble: LinearEnsemble
+    _fitted: FittedModel
+    _tasks: ClassVar[tuple[Task, ...]] = ALL_TASKS
+    # Settings that only some estimators offer.
+    family: str = "auto"
+    positive: Any = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -36,85 +38,108 @@ class TableEstimator(BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_ensemble")
+        return hasattr(self, "_fitted")
 
     @property
     def coef_(self) -> Floats:
         """The coefficient of each column in the averaged model, in original units."""
-        check_is_fitted(self)
-        return self._ensemble.average().dense(len(self._recipe.owners))[0]
+        return without_single_score(fitted_model(self).coefs)
 
     @property
-    def intercept_(self) -> float:
+    def intercept_(self) -> float | Floats:
         """The intercept of the averaged model."""
-        check_is_fitted(self)
-        return float(self._ensemble.average().intercepts[0])
+        intercepts = fitted_model(self).ensemble.average().intercepts[0]
+        return float(intercepts[0]) if len(intercepts) == 1 else intercepts
 
     @property
     def coef_names_(self) -> NDArray[np.object_]:
         """The name of each coefficient: a variable's own, or ``variable=level`` for a factor."""
-        check_is_fitted(self)
-        return np.array(self._recipe.column_names, dtype=object)
+        return np.array(fitted_model(self).recipe.column_names, dtype=object)
 
     @property
     def used_features_(self) -> NDArray[np.object_]:
         """The names of the variables that prediction needs."""
-        check_is_fitted(self)
-        return np.array([self._recipe.names[j] for j in self._used_variables()], dtype=object)
+        fitted = fitted_model(self)
+        return np.array([fitted.recipe.names[j] for j in fitted.used_variables], dtype=object)
 
-    def _used_variables(self) -> Ints:
-        return np.unique(self._recipe.owners[self._ensemble.models.columns])
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, sorted, if the response has labels."""
+        if (labels := fitted_model(self).family.labels) is None:
+            raise AttributeError("The response has no labels.")
+        return np.sort(labels)
 
-    def _read_training_table(self, X: TableLike, y: Any) -> tuple[Floats, NDArray[Any]]:
-        """Forget any earlier fit, learn the recipe, and return the design matrix and the response."""
-        for name in [name for name in vars(self) if name.endswith("_") or name == "_ensemble"]:
+    @property
+    def target_name_(self) -> str:
+        """The name of the response, if it had one."""
+        if (name := fitted_model(self).roles.get("target")) is None:
+            raise AttributeError("The response had no name.")
+        return name
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_fitted"]:
             delattr(self, name)
-        frame = as_frame(X)
-        if frame is None:
-            design = as_matrix(X, min_rows=2)
-            self._recipe = ColumnRecipe(tuple(f"x{j}" for j in range(design.shape[1])))
-        else:
-            self._recipe = ColumnRecipe.learn(frame)
-            # If -999 was a gap in the training file, it must not be a number in a file of new rows.
-            if "gap_spellings" in frame.attrs:
-                self.gap_spellings_ = list(frame.attrs["gap_spellings"])
-            if not len(self._recipe.owners):
-                raise DataError("The table has no column to predict from. Add a numeric or categorical one.")
-            design = as_matrix(self._recipe.encode(frame), min_rows=2)
-        validate_data(self, design if frame is None else frame, skip_check_array=True)
-        refuse_infinite(design, self._recipe)
-        return design, as_response(y, len(design))
 
-    def _read_new_rows(self, X: TableLike) -> Floats:
-        """Return the design matrix of new rows, whose columns are matched by name if they have names."""
-        frame = as_frame(X)
-        if frame is not None and hasattr(self, "feature_names_in_"):
-            if absent := [name for name in self.used_features_ if name not in frame.columns]:
-                raise DataError(
-                    f"The model uses columns that the table lacks: {list_names(absent, most=100)}. "
-                    "Add them; their cells may be empty where nothing was measured."
-                )
-            frame = frame.reindex(columns=self._recipe.names)
-        else:
-            if frame is None:
-                frame = pd.DataFrame(X if self._recipe.levels else as_matrix(X), copy=False)
-            with as_data_error():
-                validate_data(self, frame, reset=False, skip_check_array=True)
-        design = as_matrix(self._recipe.encode(frame, needed=self._used_variables()))
-        # An infinity in a column that no model uses is only a stand-in lost.
-        columns = self._ensemble.models.columns
-        infinite = np.isinf(design)
-        if infinite.any():
-            infinite[:, columns] = False
-            design = np.where(infinite, np.nan, design)
-            refuse_infinite(design, self._recipe)
-        return design
+    def _learn_recipe(self, table: pd.DataFrame | Floats, response: Response) -> tuple[ColumnRecipe, Floats]:
+        """Return the recipe of a table that `as_table` gave, and its design matrix."""
+        recipe, design = encode_training_table(table, response.counted)
+        validate_data(self, table, skip_check_array=True)
+        # If -999 was a gap in the training file, it must not be a number in a file of new rows.
+        if spellings := getattr(table, "attrs", {}).get("gap_spellings"):
+            self.gap_spellings_ = list(spellings)
+        return recipe, design
+
+    def _keep(
+        self,
+        recipe: ColumnRecipe,
+        imputer: LowRankImputer,
+        ensemble: LinearEnsemble,
+        response: Response,
+        design: Floats,
+        response_scale: float = 1.0,
+    ) -> None:
+        """Make the record, in which the family has learnt what it needs from the training rows' scores."""
+        scores = ensemble.average().scores_of_used(imputer.fill(design, ensemble.models.columns))[0]
+        self._fitted = FittedModel(
+            recipe=recipe,
+            imputer=imputer,
+            ensemble=ensemble,
+            family=response.family.fitted(response, response.with_offset(scores)),
+            is_named=hasattr(self, "feature_names_in_"),
+            response_scale=response_scale,
+            roles=response.roles,
+        )
 
     def _model_scores(self, X: TableLike) -> Floats:
-        """Return the rows x models matrix of linear scores."""
-        check_is_fitted(self)
-        models = self._ensemble.models
-        return self._imputer.fill(self._read_new_rows(X), models.columns) @ models.coefs.T + models.intercepts
+        """Return the models x K x rows scores, after scikit-learn's checks on columns that go by position."""
+        fitted, frame = fitted_model(self), as_frame(X)
+        if frame is None or not fitted.is_named:
+            if frame is None:
+                X = pd.DataFrame(X, copy=False).to_numpy() if fitted.recipe.levels else as_matrix(X)
+            with as_data_error():
+                validate_data(self, X, reset=False, skip_check_array=True)
+        return fitted.model_scores(X if frame is None else frame)
 
-    def _ensemble_scores(self, X: TableLike) -> Floats:
-        return self._model_scores(X) @ self._ensemble.weights
+    def _scores(self, X: TableLike) -> Floats:
+        return fitted_model(self).ensemble.averaged(self._model_scores(X))
+
+    def _probabilities(self, X: TableLike) -> Floats:
+        """Return a column for each of `classes_`."""
+        family = fitted_model(self).family
+        return family.probabilities(self._scores(X))[:, np.argsort(np.asarray(family.labels))]
+
+
+def fitted_model(estimator: TableEstimator) -> FittedModel:
+    """Return the record of a fitted estimator."""
+    check_is_fitted(estimator)
+    return estimator._fitted
+
+
+def response_settings(estimator: TableEstimator) -> dict[str, Any]:
+    """Return what `read_response` needs to read y as the estimator does."""
+    return {"family": estimator.family, "tasks": estimator._tasks, "positive": estimator.positive}
+
+
+def restore_fitted_model(estimator: TableEstimator, fitted: FittedModel) -> None:
+    """Give an estimator the record that a model file held."""
+    estimator._fitted = fitted

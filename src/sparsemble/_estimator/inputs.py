@@ -7,16 +7,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from sklearn.utils.validation import check_array, column_or_1d
+from sklearn.utils.validation import check_array
 
 from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._families.vectors import LARGEST
 from sparsemble._settings import as_values, list_names, suggest
 from sparsemble._typing import Floats, Ints, TableLike
 from sparsemble.exceptions import DataError, SettingError
-
-# Squares of anything larger overflow when summed.
-_LARGEST = 1e150
 
 
 @contextmanager
@@ -48,65 +45,34 @@ def as_matrix(X: TableLike, min_rows: int = 1) -> Floats:
         )
 
 
+def as_table(X: TableLike) -> pd.DataFrame | Floats:
+    """Return rows to learn from, as a frame if they are one and otherwise as a matrix."""
+    frame = as_frame(X)
+    return as_matrix(X, min_rows=2) if frame is None else frame
+
+
 def refuse_infinite(design: Floats, recipe: ColumnRecipe) -> None:
     """Raise an error that points at the first infinite value, if there is one."""
-    if np.fmax.reduce(design, axis=None) > _LARGEST or np.fmin.reduce(design, axis=None) < -_LARGEST:
-        row, column = np.argwhere(np.abs(design) > _LARGEST)[0]
+    if np.fmax.reduce(design, axis=None) > LARGEST or np.fmin.reduce(design, axis=None) < -LARGEST:
+        row, column = np.argwhere(np.abs(design) > LARGEST)[0]
         raise DataError(
             f"Column {recipe.column_names[column]!r} is infinite or too large ({design[row, column]}) "
             f"in data row {row + 1}. Put a finite number there, or make it a gap."
         )
 
 
-def as_response(y: Any, n_rows: int) -> NDArray[Any]:
-    """Return the response as a vector with a value for every row."""
-    if y is None:
-        raise DataError("This estimator requires y to be passed, but the target y is None.")
-    with as_data_error():
-        values = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
-    if len(values) != n_rows:
-        raise DataError(f"X has {n_rows} rows but y has {len(values)}. Give one response for each row.")
-    if gaps := int(pd.isna(values).sum()):
-        raise DataError(f"The response y is missing (NaN) in {gaps} of {n_rows} rows. Drop those rows first.")
-    if values.dtype.kind == "f":
-        _refuse_infinite_response(values)
-    return values
-
-
-def as_numeric_response(y: NDArray[Any]) -> Floats:
-    """Return a response vector as finite floats."""
-    try:
-        values = np.array(y, dtype=np.float64)
-    except ValueError as error:
-        raise DataError(
-            f"The response must be numeric ({error}). For an outcome with two labels, use a classifier."
-        ) from None
-    _refuse_infinite_response(values)
-    return values
-
-
-def two_classes(y: NDArray[Any]) -> tuple[NDArray[Any], Floats]:
-    """Return the two labels in order, and a response that is 1 for the second and 0 for the first."""
-    try:
-        classes, codes = np.unique(y, return_inverse=True)
-    except TypeError:
-        raise DataError("The labels mix numbers and text. Write them all in one way.") from None
-    if len(classes) == 1:
-        raise DataError(f"The response has only one class, {str(classes[0])!r}. Add rows of the other.")
-    if len(classes) > 2:
-        raise DataError(
-            f"Only binary classification is supported, and the response has {len(classes)} classes: "
-            f"{list_names(classes)}. Merge them into two or, if it is continuous, use a regressor."
-        )
-    return classes, codes.astype(np.float64)
-
-
-def _refuse_infinite_response(y: NDArray[Any]) -> None:
-    if len(rows := np.flatnonzero(np.abs(y, dtype=np.float64) > _LARGEST)):
-        raise DataError(
-            f"The response is infinite or too large ({y[rows[0]]}) in data row {rows[0] + 1}. "
-            "Put a finite number there, or drop the row."
-        )
+def encode_training_table(table: pd.DataFrame | Floats, counted: Ints) -> tuple[ColumnRecipe, Floats]:
+    """Return the recipe that the `counted` rows of a table give, and the design matrix of all its rows."""
+    if isinstance(table, pd.DataFrame):
+        recipe = ColumnRecipe.learn(table if len(counted) == len(table) else table.iloc[counted])
+        if not len(recipe.owners):
+            raise DataError("The table has no column to predict from. Add a numeric or categorical one.")
+        # Only a row with no weight can hold what the recipe has not met.
+        design = as_matrix(recipe.encode(table, needed=np.empty(0, dtype=np.int64)), min_rows=2)
+    else:
+        recipe, design = ColumnRecipe(tuple(f"x{j}" for j in range(table.shape[1]))), table
+    refuse_infinite(design, recipe)
+    return recipe, design
 
 
 def find_variables(setting: str, chosen: Any, recipe: ColumnRecipe) -> Ints:

@@ -8,7 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sparsemble._design.recipe import ColumnRecipe
-from sparsemble._typing import Ints
+from sparsemble._estimator.fitted import FittedModel, over_scores
+from sparsemble._families.objective import safe_exp
+from sparsemble._typing import Floats, Ints
 
 
 def variables_table(
@@ -33,3 +35,46 @@ def variables_table(
     level_rows = columns[is_level].join(variables[variables.columns.difference(columns.columns)])
     table = pd.concat([own_rows, level_rows]) if is_level.any() else own_rows
     return table.iloc[np.argsort(rank[table.index], kind="stable")].reset_index(drop=True)
+
+
+def by_score(fitted: FittedModel, name: str, values: Floats) -> dict[str, Floats]:
+    """Return a column of a table for each of K scores: `name` alone, or with each score's label."""
+    labels = fitted.family.score_labels
+    return dict(
+        zip([name] if len(labels) == 1 else [f"{name}_{label}" for label in labels], values, strict=True)
+    )
+
+
+def effects_table(fitted: FittedModel) -> pd.DataFrame:
+    """Return an ensemble's variables, with their coefficients and standardised effects, largest first."""
+    coefs, ratio = fitted.coefs, fitted.family.words.ratio.replace(" ", "_")
+    effects, variable_effects = fitted.effects(coefs), np.array([_by_variable(fitted, row) for row in coefs])
+    overall = over_scores(variable_effects)
+    per_column = {
+        **by_score(fitted, "coefficient", coefs),
+        **(by_score(fitted, ratio, safe_exp(coefs)) if ratio else {}),
+        "n_models": fitted.column_counts,
+        "effect": over_scores(effects),
+        **by_score(fitted, "effect", effects),
+    }
+    per_variable = {"n_models": fitted.variable_use.sum(axis=0), "effect": overall}
+    per_variable |= by_score(fitted, "effect", variable_effects)
+    table = variables_table(
+        fitted.recipe, np.argsort(-np.abs(overall), kind="stable"), per_variable, per_column
+    )
+    return table[["variable", "level", *per_column]]
+
+
+def _by_variable(fitted: FittedModel, coefs: Floats) -> Floats:
+    """Return each variable's effect on one score. A factor's is the spread of its levels' contributions."""
+    recipe, per_response = fitted.recipe, coefs / (fitted.response_scale or 1.0)
+
+    def summed(values: Floats) -> Floats:
+        return np.bincount(recipe.owners, values, minlength=len(recipe.names)).astype(np.float64)
+
+    # The mean of an indicator is its level's share of the rows.
+    effects, factors = summed(fitted.effects(coefs)), list(recipe.levels)
+    shares = np.where(np.isin(recipe.owners, factors), fitted.imputer.scaling.mean, 0.0)
+    variances = summed(shares * per_response**2) - summed(shares * per_response) ** 2
+    effects[factors] = np.sqrt(np.maximum(variances[factors], 0))
+    return effects

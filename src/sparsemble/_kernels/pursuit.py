@@ -26,16 +26,19 @@ def _project_out(vector: Floats, unit: Floats) -> None:
 
 
 @kernel
-def pursue(candidates: Floats, residual: Floats, basis: Floats, first: int) -> None:
-    """Fill an orthonormal basis from row `first` on, and take each new row out of `residual`.
+def pursue(candidates: Floats, residuals: Floats, basis: Floats, first: int) -> None:
+    """Fill an orthonormal basis from row `first` on, and take each new row out of the K `residuals`.
 
-    A row is what the candidate most correlated with the residual adds to those above it, or zeros.
+    A row is what the candidate most correlated with the residuals adds to those above it, or zeros.
     """
-    n = len(residual)
+    n = residuals.shape[1]
     for step in range(first, len(basis)):
         best, most = 0, -1.0
         for j in range(len(candidates)):
-            strength = np.rint(RESOLUTION * abs(_dot(candidates[j], residual)) / n)
+            squares = 0.0
+            for k in range(len(residuals)):
+                squares += _dot(candidates[j], residuals[k]) ** 2
+            strength = np.rint(RESOLUTION * np.sqrt(squares) / n)
             if strength > most:
                 best, most = j, strength
         direction = basis[step]
@@ -47,4 +50,5 @@ def pursue(candidates: Floats, residual: Floats, basis: Floats, first: int) -> N
         scale = 1 / np.sqrt(square) if square > _NEGLIGIBLE else 0.0
         for i in range(n):
             direction[i] *= scale
-        _project_out(residual, direction)
+        for k in range(len(residuals)):
+            _project_out(residuals[k], direction)

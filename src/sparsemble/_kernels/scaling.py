@@ -10,8 +10,10 @@ _CONSTANT = 1e-14
 
 
 @kernel
-def standardise_rows(X: Floats, rows: Ints, centre: bool, out: Floats, mean: Floats, scale: Floats) -> None:
-    """Write ``(X[rows] - mean) / scale`` to `out`, with the moments of those rows' observed cells.
+def standardise_rows(
+    X: Floats, rows: Ints, weights: Floats, centre: bool, out: Floats, mean: Floats, scale: Floats
+) -> None:
+    """Write ``(X[rows] - mean) / scale`` to `out`, with the weighted moments of those rows' observed cells.
 
     `mean` and `scale` come in as zeros. Gaps stay gaps. A constant or empty column gets scale 0,
     and becomes all zeros.
@@ -19,21 +21,23 @@ def standardise_rows(X: Floats, rows: Ints, centre: bool, out: Floats, mean: Flo
     p = X.shape[1]
     count = np.zeros(p)
     for i in rows:
+        weight = weights[i]
         for j in range(p):
             observed = X[i, j] == X[i, j]
-            count[j] += observed
-            mean[j] += X[i, j] if observed else 0.0
+            count[j] += weight if observed else 0.0
+            mean[j] += weight * X[i, j] if observed else 0.0
     for j in range(p):
-        count[j] = max(count[j], 1.0)
+        count[j] = count[j] if count[j] > 0.0 else 1.0
         mean[j] = mean[j] / count[j] if centre else 0.0
 
     # The second pass also takes the rounding error out of the mean.
     drift = np.zeros(p)
     for i in rows:
+        weight = weights[i]
         for j in range(p):
             deviation = X[i, j] - mean[j] if X[i, j] == X[i, j] else 0.0
-            drift[j] += deviation
-            scale[j] += deviation * deviation
+            drift[j] += weight * deviation
+            scale[j] += weight * deviation * deviation
     inverse = np.zeros(p)
     for j in range(p):
         shift = drift[j] / count[j] if centre else 0.0

@@ -2,7 +2,8 @@
 
 All works on the cross products ``gram = X'X/n`` and ``slopes = X'y/n`` of a pool of columns. A model is
 held as the rows of a Cholesky factor, carried across the whole pool. Adding column j lowers its objective
-by exactly ``slopes[j]^2 / pivots[j]``, where both are what the model's members leave unexplained.
+by exactly ``sum(slopes[:, j]^2) / pivots[j]``, where both are what the model's members leave unexplained.
+The sum is over K responses, which therefore share their members.
 Members are listed in order of entry, and -1 marks an empty place.
 """
 
@@ -21,15 +22,20 @@ _COLUMN_BITS = 2**26 - 1
 
 
 @kernel
-def _best_entry(slopes: Floats, pivots: Floats, room: Ints) -> tuple[int, float]:
+def _best_entry(slopes: Floats, pivots: Floats, room: Ints, others: Floats) -> tuple[int, float]:
     """Return the column with room for a model whose gain is largest, and that gain, which may be 0.
 
     Positive floats sort as their bits do, and a maximum of integers vectorises. The column's number takes
     the place of the last bits, so that the first of tied columns wins, whatever the rounding.
+    `others` is scratch for the responses after the first, and starts as zeros.
     """
-    best = 0
-    for j in range(len(slopes)):
-        gain = slopes[j] * slopes[j] / pivots[j] if (pivots[j] > _LEAST_PIVOT) & (room[j] > 0) else 0.0
+    for k in range(1, len(slopes)):
+        for j in range(len(room)):
+            others[j] = (others[j] if k > 1 else 0.0) + slopes[k, j] * slopes[k, j]
+    best, first = 0, slopes[0]
+    for j in range(len(room)):
+        squares = first[j] * first[j] + others[j]
+        gain = squares / pivots[j] if (pivots[j] > _LEAST_PIVOT) & (room[j] > 0) else 0.0
         bits = int(np.float64(gain).view(np.int64))
         best = max(best, (bits | _COLUMN_BITS) - j)
     return _COLUMN_BITS - (best & _COLUMN_BITS), np.int64(best).view(np.float64)
@@ -54,9 +60,16 @@ def _subtract_rows(out: Floats, weights: Floats, rows: Floats) -> None:
 
 @kernel
 def _enter(
-    gram: Floats, column: int, size: int, factor: Floats, slopes: Floats, pivots: Floats, scratch: Floats
-) -> float:
-    """Add a column to a model of `size` members, and return the signed root of its gain."""
+    gram: Floats,
+    column: int,
+    size: int,
+    factor: Floats,
+    slopes: Floats,
+    pivots: Floats,
+    roots: Floats,
+    scratch: Floats,
+) -> None:
+    """Add a column to a model of `size` members, and put the signed roots of its gains in `roots`."""
     row, products = factor[size], gram[column]
     for j in range(len(row)):
         row[j] = products[j]
@@ -66,28 +79,34 @@ def _enter(
     # The pivot carries the shrinkage, which `gram` lacks.
     row[column] = pivots[column]
     inverse_root = 1 / np.sqrt(pivots[column])
-    root_gain = slopes[column] * inverse_root
     for j in range(len(row)):
         row[j] *= inverse_root
-        slopes[j] -= root_gain * row[j]
         pivots[j] -= row[j] * row[j]
     pivots[column] = 0.0
-    return root_gain
+    for k in range(len(slopes)):
+        own = slopes[k]
+        roots[k, size] = root = own[column] * inverse_root
+        for j in range(len(row)):
+            own[j] -= root * row[j]
 
 
 @kernel
 def _empty_model(gram: Floats, start: Floats, shrinkage: float, slopes: Floats, pivots: Floats) -> None:
-    for j in range(len(start)):
-        slopes[j], pivots[j] = start[j], gram[j, j] + shrinkage
+    for j in range(len(pivots)):
+        pivots[j] = gram[j, j] + shrinkage
+    for k in range(len(start)):
+        for j in range(len(pivots)):
+            slopes[k, j] = start[k, j]
 
 
 @kernel
 def _back_substitute(factor: Floats, members: Ints, size: int, root_gains: Floats, coefs: Floats) -> None:
-    for i in range(size - 1, -1, -1):
-        total = root_gains[i]
-        for k in range(i + 1, size):
-            total -= factor[i, members[k]] * coefs[k]
-        coefs[i] = total / factor[i, members[i]]
+    for k in range(len(coefs)):
+        for i in range(size - 1, -1, -1):
+            total = root_gains[k, i]
+            for later in range(i + 1, size):
+                total -= factor[i, members[later]] * coefs[k, later]
+            coefs[k, i] = total / factor[i, members[i]]
 
 
 @kernel
@@ -108,14 +127,15 @@ def grow_models(
 ) -> None:
     """Let the models take turns at adding their best column, and record them at each of `sizes`.
 
-    `members` (all -1) and `coefs` (all 0) are sizes x models x largest size. No column enters more than
-    `sharing` models. The order of turns reverses each round, so that no model always leads.
+    `members` (all -1) is sizes x models x places, and `coefs` (all 0) sizes x models x K x places. No column
+    enters more than `sharing` models. The order of turns reverses each round, so that no model always leads.
     """
     _, n_models, largest = members.shape
-    room = _room(members[0], sharing, len(start))
-    factors = np.empty((n_models, largest, len(start)))
-    slopes, pivots = np.empty((n_models, len(start))), np.empty((n_models, len(start)))
-    root_gains, scratch = np.empty((n_models, largest)), np.empty(largest)
+    n_scores, n_columns = start.shape
+    room, others = _room(members[0], sharing, n_columns), np.zeros(n_columns)
+    factors = np.empty((n_models, largest, n_columns))
+    slopes, pivots = np.empty((n_models, n_scores, n_columns)), np.empty((n_models, n_columns))
+    root_gains, scratch = np.empty((n_models, n_scores, largest)), np.empty(largest)
     for g in range(n_models):
         _empty_model(gram, start, shrinkage, slopes[g], pivots[g])
 
@@ -125,9 +145,9 @@ def grow_models(
             g = turn if size % 2 == 0 else n_models - 1 - turn
             if size > 0 and entered[g, size - 1] < 0:
                 continue
-            column, gain = _best_entry(slopes[g], pivots[g], room)
+            column, gain = _best_entry(slopes[g], pivots[g], room, others)
             if gain > _LEAST_GAIN:
-                root_gains[g, size] = _enter(gram, column, size, factors[g], slopes[g], pivots[g], scratch)
+                _enter(gram, column, size, factors[g], slopes[g], pivots[g], root_gains[g], scratch)
                 entered[g, size] = column
                 room[column] -= 1
         if size + 1 == sizes[recorded]:
@@ -145,8 +165,8 @@ def _best_exchange(
     factor: Floats, members: Ints, size: int, coefs: Floats, slopes: Floats, pivots: Floats, room: Ints
 ) -> tuple[int, int]:
     """Return the place and the newcomer of the exchange that lowers the objective most, or -1 twice."""
-    direction, loadings = np.empty(size), np.empty(len(slopes))
-    freed_slopes, freed_pivots = np.empty(len(slopes)), np.empty(len(slopes))
+    direction, loadings = np.empty(size), np.empty(len(room))
+    freed_slopes, freed_pivots, others = np.empty(slopes.shape), np.empty(len(room)), np.zeros(len(room))
     place, newcomer, best_saving = -1, -1, _LEAST_GAIN
     for i in range(size):
         # Row i of the inverse factor is the direction that member i alone adds to the model.
@@ -157,17 +177,20 @@ def _best_exchange(
                 total -= direction[h] * factor[h, members[k]]
             direction[k] = total / factor[k, members[k]]
             length += direction[k] * direction[k]
-        for j in range(len(slopes)):
+        for j in range(len(room)):
             loadings[j] = 0.0
         _subtract_rows(loadings, direction[i:], factor[i:])
-        weight, inverse_length = coefs[i] / length, 1 / length
-        for j in range(len(slopes)):
-            freed_slopes[j] = slopes[j] - weight * loadings[j]
+        loss, inverse_length = 0.0, 1 / length
+        for k in range(len(slopes)):
+            weight = coefs[k, i] / length
+            loss += coefs[k, i] * weight
+            for j in range(len(room)):
+                freed_slopes[k, j] = slopes[k, j] - weight * loadings[j]
+        for j in range(len(room)):
             freed_pivots[j] = pivots[j] + inverse_length * loadings[j] * loadings[j]
         for k in range(size):
             freed_pivots[members[k]] = 0.0
-        loss = coefs[i] * weight
-        column, gain = _best_entry(freed_slopes, freed_pivots, room)
+        column, gain = _best_entry(freed_slopes, freed_pivots, room, others)
         if gain > _MARGIN * loss + best_saving:
             place, newcomer, best_saving = i, column, gain - loss
     return place, newcomer
@@ -184,8 +207,8 @@ def exchange_members(
     """
     n_models, largest = members.shape
     room = _room(members, sharing, len(gram))
-    factor, root_gains, scratch = np.empty((largest, len(room))), np.empty(largest), np.empty(largest)
-    slopes, pivots = np.empty(len(room)), np.empty(len(room))
+    factor, scratch = np.empty((largest, len(room))), np.empty(largest)
+    root_gains, slopes, pivots = np.empty(coefs[0].shape), np.empty(starts[0].shape), np.empty(len(room))
     last_turn = (_MAX_PASSES + largest) * n_models
     turn, settled = 0, 0
     while settled < n_models:
@@ -194,7 +217,7 @@ def exchange_members(
         size = 0
         for k in range(largest):
             if members[g, k] >= 0:
-                root_gains[k] = _enter(gram, members[g, k], k, factor, slopes, pivots, scratch)
+                _enter(gram, members[g, k], k, factor, slopes, pivots, root_gains, scratch)
                 size += 1
         _back_substitute(factor, members[g], size, root_gains, coefs[g])
         place, newcomer = _best_exchange(factor, members[g], size, coefs[g], slopes, pivots, room)

@@ -1,11 +1,13 @@
-"""The split elastic net for any loss. One model, or no diversity, makes it the plain elastic net."""
+"""The split elastic net for any objective. One model, or no diversity, makes it the plain elastic net."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.problem import Problem
+from sparsemble._families import Objective, Terms
 from sparsemble._kernels.elastic_net import descend
 from sparsemble._typing import Floats
 
@@ -17,9 +19,10 @@ ADEQUATE = 1e-9
 _MAX_PASSES = 100_000
 # One call of the kernel does about this much arithmetic at most, so that an interrupt is heard.
 _WORK_PER_CALL = 2e9
-_MAX_NEWTON_STEPS = 100
+_MAX_NEWTON_STEPS = 1000
+_MAX_HALVINGS = 40
 # A row that is fitted almost perfectly would otherwise invite an endless step.
-_LEAST_CURVATURE = 1e-5
+_LEAST_CURVATURE = 4e-5
 # Ridge has no penalty that empties the model, so its grid starts where this ratio's would.
 _LEAST_L1_RATIO = 1e-3
 _OVERWHELMING = 1e30
@@ -30,39 +33,37 @@ class SplitNet:
 
     They minimise ``sum_g [mean loss_g + alpha (l1_ratio |b_g|_1 + (1 - l1_ratio) |b_g|^2 / 2)]
     + diversity sum_{g<h} sum_j |b_gj b_hj|``. The intercept and the forced columns are not penalised.
+    With K scores, |b_gj| is the length of column j's K coefficients, so that they enter together.
     """
 
     def __init__(self, problem: Problem, n_models: int, l1_ratio: float) -> None:
-        X, y, self._loss = problem.X, problem.y, problem.loss
-        self._l1_ratio, self._n_rows = l1_ratio, len(y)
-        if self._loss.is_quadratic and len(y) > 2 * X.shape[1]:
-            # Least squares sees only cross-products, which the triangle of a QR holds in fewer rows.
-            triangle = np.asarray(np.linalg.qr(np.column_stack([X, y]), mode="r"))
-            X, y = triangle[:, :-1], triangle[:, -1]
+        X, self._objective, self._l1_ratio = problem.X, problem.objective, l1_ratio
+        self._shares, is_quadratic = problem.response.shares, problem.objective.is_quadratic
+        if is_quadratic and len(X) > 2 * X.shape[1]:
+            X, self._objective, self._shares = _compressed(problem)
         # The last column is the intercept's. A centred response needs none.
-        self._columns = np.empty((X.shape[1] + 1, len(y)))
-        self._columns[:-1], self._columns[-1] = X.T, problem.fit_intercept and not self._loss.is_quadratic
-        self._y = y
+        self._columns = np.empty((X.shape[1] + 1, len(X)))
+        self._columns[:-1], self._columns[-1] = X.T, problem.fit_intercept and not is_quadratic
         self._is_penalised = np.ones(len(self._columns))
         self._is_penalised[[*problem.forced, -1]] = 0.0
-        self._coefs = np.zeros((len(self._columns), n_models))
-        self._scores = np.zeros((n_models, len(y)))
+        self._coefs = np.zeros((len(self._columns), n_models, self._objective.n_scores))
+        self._scores = np.zeros((n_models, self._objective.n_scores, len(X)))
 
     @property
     def models(self) -> LinearModels:
         """The models as they stand."""
-        return LinearModels.from_dense(self._coefs[:-1].T, self._coefs[-1].copy())
+        return LinearModels.from_dense(self._coefs[:-1].transpose(1, 2, 0), self._coefs[-1])
 
     @property
     def is_disjoint(self) -> bool:
         """Whether no penalised column is in two models."""
-        return bool((np.count_nonzero(self._coefs, axis=1) * self._is_penalised).max() <= 1)
+        return bool((self._coefs.any(axis=2).sum(axis=1) * self._is_penalised).max() <= 1)
 
     def largest_alpha(self) -> float:
         """Empty the models, and return the least alpha that keeps them so."""
         self.solve(_OVERWHELMING, 0.0, PRECISE)
-        slopes, _ = self._loss.derivatives(self._y, self._scores[0])
-        pull = np.abs(self._columns @ slopes * self._is_penalised).max() / self._n_rows
+        gradient = self._objective.evaluate(self._scores[:1]).gradient[0]
+        pull = (np.linalg.norm(self._columns @ gradient.T, axis=1) * self._is_penalised).max()
         return max(float(pull), 1e-8) / max(self._l1_ratio, _LEAST_L1_RATIO)
 
     def path(self, settings: Iterable[tuple[float, float]]) -> LinearModels:
@@ -70,48 +71,63 @@ class SplitNet:
         averages = []
         for alpha, diversity in settings:
             self.solve(alpha, diversity, ROUGH)
-            averages.append(self._coefs.mean(axis=1))
+            averages.append(self._coefs.mean(axis=1).T)
         coefs = np.array(averages)
-        return LinearModels.from_dense(coefs[:, :-1], coefs[:, -1])
+        return LinearModels.from_dense(coefs[..., :-1], coefs[..., -1])
 
     def solve(self, alpha: float, diversity: float, tolerance: float) -> bool:
         """Descend by proximal Newton steps, and return whether that converged."""
         penalties = (alpha * self._l1_ratio, alpha * (1 - self._l1_ratio), float(diversity))
-        if self._loss.is_quadratic:
-            return self._step(penalties, tolerance)
-        objective = self._objective(*penalties)
+        tolerance *= max(self._objective.unit, 1)
+        terms = self._objective.evaluate(self._scores)
+        if self._objective.is_quadratic:
+            return self._step(terms, penalties, tolerance)
+        total, earlier, run = self._total(terms, *penalties), (self._coefs, self._scores), 0
         for _ in range(_MAX_NEWTON_STEPS):
-            before, start = objective, (self._coefs.copy(), self._scores)
-            self._step(penalties, tolerance)
-            objective = self._objective(*penalties)
-            if objective > before:
-                # Newton overshot. The quadratic that bounds the loss cannot.
-                self._coefs, self._scores = start
-                self._step(penalties, tolerance, self._loss.curvature_bound)
-                objective = self._objective(*penalties)
-            if before - objective <= 10 * tolerance * len(self._scores):
+            start, before = (self._coefs, self._scores), total
+            # A curvature that only stands for the Hessian takes short steps, which momentum lengthens.
+            momentum = 0.0 if self._objective.is_diagonal else run / (run + 3)
+            self._coefs, self._scores = (a + momentum * (a - b) for a, b in zip(start, earlier, strict=True))
+            self._step(self._objective.evaluate(self._scores) if momentum else terms, penalties, tolerance)
+            for halvings in range(_MAX_HALVINGS + 1):
+                trial = self._objective.evaluate(self._scores)
+                if (total := self._total(trial, *penalties)) <= before + tolerance:
+                    break
+                # The step overshot. Twice the curvature halves it, and leaves its zeros exact.
+                self._coefs, self._scores, run = start[0].copy(), start[1], -1
+                stiffer = np.maximum(terms.curvature * 2**halvings, self._shares * self._objective.unit)
+                self._step(terms._replace(curvature=stiffer), penalties, tolerance)
+            terms, earlier, run = trial, start, run + 1
+            if before - total <= 10 * tolerance * len(self._scores):
                 return True
         return False
 
-    def _step(
-        self, penalties: tuple[float, float, float], tolerance: float, least: float = _LEAST_CURVATURE
-    ) -> bool:
-        """Minimise the penalties plus the loss's quadratic approximation, its curvature `least` or more."""
-        slopes, curvatures = self._loss.derivatives(self._y, self._scores)
-        weights, residuals = np.maximum(curvatures, least) / self._n_rows, -slopes / self._n_rows
+    def _step(self, terms: Terms, penalties: tuple[float, float, float], tolerance: float) -> bool:
+        """Minimise the penalties plus the weighted least squares that `terms` describe."""
+        least = _LEAST_CURVATURE * self._objective.unit * self._shares
+        weights = np.ascontiguousarray(np.maximum(terms.curvature, least))
+        residuals = np.ascontiguousarray(-terms.gradient)
         state = (self._columns, weights, residuals, self._coefs, self._is_penalised)
-        passes = int(np.clip(_WORK_PER_CALL / (self._coefs.size * len(self._y)), 100, _MAX_PASSES))
+        passes = int(np.clip(_WORK_PER_CALL / (self._coefs.size * len(least)), 100, _MAX_PASSES))
         calls = range(_MAX_PASSES // passes)
         converged = any(descend(*state, *penalties, tolerance, passes) < passes for _ in calls)
-        self._scores = self._scores - (slopes / self._n_rows + residuals) / weights
+        self._scores = self._scores - (terms.gradient + residuals) / weights[:, np.newaxis]
         return converged
 
-    def _objective(self, l1: float, l2: float, diversity: float) -> float:
-        sizes = np.abs(self._coefs[(self._coefs.any(axis=1) * self._is_penalised).nonzero()])
+    def _total(self, terms: Terms, l1: float, l2: float, diversity: float) -> float:
+        used = np.unique(np.flatnonzero(self._coefs) // self._coefs[0].size)
+        sizes = np.linalg.norm(self._coefs[used[self._is_penalised[used] > 0]], axis=2)
         squares = (sizes**2).sum()
         shared = ((sizes.sum(axis=1) ** 2).sum() - squares) / 2
-        fit = self._loss.value(self._y, self._scores).sum() / self._n_rows
-        return float(fit + l1 * sizes.sum() + l2 * squares / 2 + diversity * shared)
+        return float(terms.value.sum() + l1 * sizes.sum() + l2 * squares / 2 + diversity * shared)
+
+
+def _compressed(problem: Problem) -> tuple[Floats, Objective, Floats]:
+    """Least squares sees only cross products, which the triangle of a QR holds in fewer rows."""
+    triangle = np.asarray(np.linalg.qr(np.column_stack(problem.least_squares), mode="r"))
+    triangle *= np.sqrt(len(triangle) / len(problem.X))
+    response = replace(problem.response, values=triangle[:, -1], weights=np.ones(len(triangle)))
+    return triangle[:, :-1], response.objective, response.shares
 
 
 def alpha_grid(problem: Problem, l1_ratio: float, count: int, depth: float) -> Floats:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from sparsemble._design.problem import Problem
-from sparsemble._families.loss import Loss
-from sparsemble._solvers.newton import newton_fit
+from sparsemble._families import Response, Terms
+from sparsemble._solvers.newton import newton_fit_all
 from sparsemble._typing import Bools, Floats, Ints
 
 # A column, or the response, with less than this share of its length left is already explained.
@@ -15,7 +15,7 @@ _EXPLAINED = 1e-10
 # Normal priors that keep a separable fit finite: 1 / variance, for a chosen and for a fixed column.
 _CHOSEN_PRECISION = 1.0
 _FIXED_PRECISION = 0.01
-_LEAST_CURVATURE = 1e-10
+_LEAST_CURVATURE = 1e-14
 
 
 class ForwardModel:
@@ -71,47 +71,49 @@ class ForwardModel:
 
 
 class ForwardSearch:
-    """Forward selection under any loss, among the columns of X after its first `n_fixed`."""
+    """Forward selection for a response of one score, among the columns of X after its first `n_fixed`."""
 
-    def __init__(self, X: Floats, y: Floats, loss: Loss, n_fixed: int) -> None:
-        self._X, self._y, self._loss, self._n_fixed = X, y, loss, n_fixed
+    def __init__(self, X: Floats, response: Response, n_fixed: int) -> None:
+        self._X, self._objective, self._n_rows, self._n_fixed = X, response.objective, response.size, n_fixed
 
     def steps(self) -> Iterator[tuple[int, float]]:
         """Yield each column that enters and the fall in deviance that it brings, while any can help."""
-        return self._exact_steps() if self._loss.is_quadratic else self._score_test_steps()
+        return self._exact_steps() if self._objective.is_quadratic else self._score_test_steps()
 
     def fit(self, chosen: Iterable[int], start: Floats | None = None) -> Floats:
         """Return a coefficient for every column of X, from a fit on the fixed and the chosen ones."""
         columns = np.array([*range(self._n_fixed), *chosen], dtype=np.int64)
         precisions = np.where(columns < self._n_fixed, _FIXED_PRECISION, _CHOSEN_PRECISION)
-        penalties = np.zeros(1) if self._loss.is_quadratic else precisions / len(self._y)
+        penalties = 0.0 if self._objective.is_quadratic else precisions / self._n_rows
         start = None if start is None else start[np.newaxis, columns]
         coefs = np.zeros(self._X.shape[1])
-        coefs[columns] = newton_fit(self._X.T[np.newaxis, columns], self._y, self._loss, penalties, start)[0]
+        coefs[columns] = newton_fit_all(self._X[:, columns], self._objective, penalties, start)[0]
         return coefs
 
+    def _terms(self, coefs: Floats) -> Terms:
+        return self._objective.evaluate((self._X @ coefs)[np.newaxis, np.newaxis])
+
+    def _least_squares(self, terms: Terms, chosen: list[int]) -> ForwardModel:
+        roots = np.sqrt(np.maximum(terms.curvature[0], _LEAST_CURVATURE))
+        present = [*range(self._n_fixed), *chosen]
+        return ForwardModel(self._X * roots[:, np.newaxis], -terms.gradient[0, 0] / roots, present)
+
     def _exact_steps(self) -> Iterator[tuple[int, float]]:
-        model = ForwardModel(self._X, self._y, range(self._n_fixed))
+        model = self._least_squares(self._terms(np.zeros(self._X.shape[1])), [])
         while (best := model.best())[1] > 0:
-            yield best[0], -len(self._y) * math.log(max(1 - best[1], _EXPLAINED))
+            yield best[0], -self._n_rows * math.log(max(1 - best[1], _EXPLAINED))
             model.add(best[0])
 
     def _score_test_steps(self) -> Iterator[tuple[int, float]]:
         """Try only the candidate with the best score test: least squares on the working response."""
         chosen: list[int] = []
         coefs = self.fit(chosen)
-        scores = self._X @ coefs
-        while True:
-            slopes, curvatures = self._loss.derivatives(self._y, scores)
-            roots = np.sqrt(np.maximum(curvatures, _LEAST_CURVATURE))
-            present = [*range(self._n_fixed), *chosen]
-            column, gain = ForwardModel(self._X * roots[:, np.newaxis], -slopes / roots, present).best()
-            if gain == 0:
-                return
-            chosen.append(column)
-            coefs, before = self.fit(chosen, coefs), self._loss.value(self._y, scores).sum()
-            scores = self._X @ coefs
-            yield column, 2 * float(before - self._loss.value(self._y, scores).sum())
+        terms = self._terms(coefs)
+        while (best := self._least_squares(terms, chosen).best())[1] > 0:
+            chosen.append(best[0])
+            coefs, before = self.fit(chosen, coefs), terms.value[0]
+            terms = self._terms(coefs)
+            yield best[0], 2 * self._n_rows * float(before - terms.value[0])
 
 
 def with_fixed_columns(problem: Problem, rows: Ints, columns: Ints) -> Floats:

@@ -39,12 +39,13 @@ def fit_bag(problem: Problem, units: Ints, subset_size: int | None, n_candidates
     free = np.delete(np.arange(problem.X.shape[1]), problem.forced)
     drawn = rng.permutation(free)[: subset_size or default_subset_size(len(free))]
 
-    X, y = with_fixed_columns(problem, rows, drawn), problem.y[rows]
-    fixed_model = ForwardModel(X, y, range(n_fixed))
+    X, response = with_fixed_columns(problem, rows, drawn), problem.response.take(rows)
+    roots = np.sqrt(response.weights)
+    fixed_model = ForwardModel(X * roots[:, np.newaxis], response.values * roots, range(n_fixed))
     screened = np.argsort(-fixed_model.gains()[n_fixed:], kind="stable")[:n_candidates]
-    search = ForwardSearch(X[:, [*range(n_fixed), *(n_fixed + screened)]], y, problem.loss, n_fixed)
+    search = ForwardSearch(X[:, [*range(n_fixed), *(n_fixed + screened)]], response, n_fixed)
     # Repeated rows add no freedom, so it is the distinct ones that a model could saturate.
-    room = max(int(np.count_nonzero(copies)) - fixed_model.rank - 1, 0)
+    room = max(round(problem.response.weights[copies > 0].sum()) - fixed_model.rank - 1, 0)
     steps = takewhile(lambda step: step[1] > _AIC_PRICE, islice(search.steps(), room))
     coefs = search.fit(column for column, _ in steps)
     return Bag(np.concatenate([problem.forced, drawn[screened]]), coefs[1:], coefs[0], copies == 0)
@@ -60,7 +61,7 @@ def gather(bags: list[Bag]) -> LinearModels:
 
 
 def out_of_bag_scores(X: Floats, models: LinearModels, bags: list[Bag]) -> Floats:
-    """Return each row's mean score from the models that never saw it, or NaN if all did."""
-    left_out = np.column_stack([bag.left_out for bag in bags])
-    counts = left_out.sum(axis=1)
-    return (models.scores(X) * left_out).sum(axis=1) / np.where(counts, counts, np.nan)
+    """Return each row's mean scores from the models that never saw it, or NaN if all did."""
+    left_out = np.array([bag.left_out for bag in bags])[:, np.newaxis]
+    counts = left_out.sum(axis=0)
+    return (models.scores(X) * left_out).sum(axis=0) / np.where(counts, counts, np.nan)

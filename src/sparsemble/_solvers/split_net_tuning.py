@@ -79,8 +79,9 @@ def diversity_grid(problem: Problem, n_models: int, l1_ratio: float, alpha: floa
     """Return log-spaced diversities from the least, to a factor of 2, with disjoint models; and 0."""
     if n_models == 1:
         return np.zeros(1)
-    net = warmed_up(problem, n_models, l1_ratio, alpha, _DIVERSITY_RANGE[0])
-    for top in _DIVERSITY_RANGE:
+    candidates = _DIVERSITY_RANGE * max(problem.objective.unit, 1)
+    net = warmed_up(problem, n_models, l1_ratio, alpha, candidates[0])
+    for top in candidates:
         net.solve(alpha, top, ROUGH)
         if net.is_disjoint:
             break
@@ -89,8 +90,7 @@ def diversity_grid(problem: Problem, n_models: int, l1_ratio: float, alpha: floa
 
 def _depth(problem: Problem) -> float:
     """Return the ratio of a grid's last value to its first."""
-    n_rows, n_columns = problem.X.shape
-    return 1e-4 if n_rows > n_columns else 1e-2
+    return 1e-4 if problem.response.size > problem.X.shape[1] else 1e-2
 
 
 def _path(

@@ -10,13 +10,15 @@ from scipy.special import betainc, betaln
 
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.problem import Problem, TrainingData
-from sparsemble._families.loss import SquaredLoss
+from sparsemble._families import Response
+from sparsemble._families.gaussian import Gaussian
 from sparsemble._parallel import run_tasks
 from sparsemble._solvers.elastic_net import SplitNet, alpha_grid
 from sparsemble._solvers.forward import ForwardModel
-from sparsemble._solvers.newton import newton_fit
+from sparsemble._solvers.newton import newton_fit_all
 from sparsemble._typing import Floats, Ints
-from sparsemble._validation.folds import Folds, Path, Split
+from sparsemble._validation.folds import Folds, Path
+from sparsemble._validation.splits import Split
 
 DEFAULT_THRESHOLDS = {"p_value": 0.05, "partial_r2": 0.1, "r2": 0.01, "adjusted_r2": 0.0, "size": 0.0}
 _N_ALPHAS = 12
@@ -55,11 +57,10 @@ def log_p_value(partial_r2: float, df: int) -> float:
 
 def split_variables(problem: Problem, n_models: int, stop: Stop) -> list[Ints]:
     """Return each model's own columns in order of entry. The most significant candidate goes first."""
-    n_rows, n_columns = problem.X.shape
-    total_df = n_rows - problem.fit_intercept
+    n_columns, total_df = problem.X.shape[1], problem.response.size - problem.fit_intercept
     pool = np.ones(n_columns, dtype=bool)
     # Models beyond one for each column stay empty.
-    models = [ForwardModel(problem.X, problem.y, problem.forced) for _ in range(min(n_models, n_columns))]
+    models = [ForwardModel(*problem.least_squares, problem.forced) for _ in range(min(n_models, n_columns))]
     chosen: list[list[int]] = [[] for _ in range(n_models)]
 
     def bid(g: int) -> tuple[float, int]:
@@ -100,18 +101,20 @@ def fit_models(
     return LinearModels.from_dense(coefs, np.zeros(len(coefs))), held_out.T
 
 
-def stepwise_lasso_start(X: Floats, y: Floats, n_models: int) -> LinearModels:
+def stepwise_lasso_start(X: Floats, y: Floats, weights: Floats, n_models: int) -> LinearModels:
     """Return the published start of best split selection: stepwise split, then a lasso in each model.
 
     X and y are standardised. The lasso's folds take every fifth row, so no seed is needed.
     """
-    problem = TrainingData(X, y, SquaredLoss(), True, np.empty(0, dtype=np.int64)).standardised()
+    problem = TrainingData(
+        X, Response(Gaussian(), y, weights), True, np.empty(0, dtype=np.int64)
+    ).standardised()
     if len(y) < 2:
         return LinearModels.from_dense(np.zeros((n_models, X.shape[1])), np.zeros(n_models))
     folds = np.arange(len(y)) % _START_FOLDS
     splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
     models, _ = fit_models(problem, split_variables(problem, n_models, Stop()), 1.0, splits, n_jobs=1)
-    return replace(problem.in_original_units(models), intercepts=np.zeros(n_models))
+    return replace(problem.in_original_units(models), intercepts=np.zeros((n_models, 1)))
 
 
 def _fit_model(
@@ -122,12 +125,12 @@ def _fit_model(
     path: Path = _least_squares
     if l1_ratio is not None:
         path = partial(_net_path, l1_ratio, alpha_grid(own, l1_ratio, _N_ALPHAS, _ALPHA_DEPTH))
-    data = TrainingData(own.X, own.y, own.loss, own.fit_intercept, own.forced)
+    data = TrainingData(own.X, own.response, own.fit_intercept, own.forced)
     scored = Folds(data, splits, n_jobs=1).score(path)
     best = int(scored.mean_errors.argmin())
     coefs = np.zeros(problem.X.shape[1])
-    coefs[columns] = path(own).dense(len(columns))[best]
-    return coefs, scored.scores[:, best]
+    coefs[columns] = path(own).dense(len(columns))[best, 0]
+    return coefs, scored.scores[best, 0]
 
 
 def _net_path(l1_ratio: float, alphas: Floats, problem: Problem) -> LinearModels:
@@ -135,5 +138,4 @@ def _net_path(l1_ratio: float, alphas: Floats, problem: Problem) -> LinearModels
 
 
 def _least_squares(problem: Problem) -> LinearModels:
-    coefs = newton_fit(problem.X.T[np.newaxis], problem.y, problem.loss, np.zeros(1))
-    return LinearModels.from_dense(coefs, np.zeros(1))
+    return LinearModels.from_dense(newton_fit_all(problem.X, problem.objective, 0.0), 0.0)

@@ -4,11 +4,21 @@ import math
 
 import numpy as np
 
+from sparsemble._families import Family
 from sparsemble._typing import Floats
 from sparsemble.exceptions import SettingError
 
 # Rounding keeps 0.55 * 100 from becoming 56.
 _DIGITS = 9
+
+
+def check_has_intervals(family: Family) -> None:
+    """Raise an error unless intervals of one width suit the family."""
+    if not family.has_intervals:
+        raise SettingError(
+            f"A prediction interval needs a numeric response with even noise, and this is "
+            f"{family.words.response}. Leave it out, and use the predictions as they are."
+        )
 
 
 def conformal_half_width(residuals: Floats, level: float) -> float:

@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from sparsemble.cli._console import say
+from sparsemble.cli._response import as_response
 from sparsemble.cli._runtime import Command
 from sparsemble.exceptions import DataError
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from sparsemble._estimator.base import TableEstimator
+    from sparsemble._families import Response
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _MOST_SKIPPED = 1_000_000
@@ -39,11 +41,18 @@ def _option(flag: str, metavar: str | None, text: str, **settings: Any) -> click
 _DATA = click.Argument(["data"], type=_FILE)
 _TRAINING_OPTIONS = [
     _option("--target", "COLUMN", "The response.", required=True),
+    _option("--event", "COLUMN", "Makes --target a time: 1 if it ended in the event, 0 if censored."),
+    _option("--family", "NAME", "poisson for counts, gamma for amounts, multinomial for coded classes."),
+    _option("--positive", "LABEL", "Which of two classes the models describe, or which value is the event."),
     _option("--response", "FILE", "A second table that holds the response.", type=_FILE),
     _option("--response-sheet", "NAME", "The sheet of that second table."),
     _option("--groups", "COLUMN", "The subject of each row; no split divides a subject."),
     _option("--categorical", "COLUMNS", "Read as factors.", multiple=True),
 ]
+_EXPOSURE = _option("--exposure", "COLUMN", "The time or size that a count is proportional to.")
+_WEIGHT = _option("--sample-weight", "COLUMN", "The weight of each row; whole numbers count copies.")
+# The flags that name a column for a part other than a predictor's.
+_ROLES = ("target", "event", "exposure", "sample-weight", "groups")
 _READING_OPTIONS = [
     _option("--numeric", "COLUMNS", "Read as numbers; other cells become gaps.", multiple=True),
     _option("--id", "COLUMN", "The sample identifiers."),
@@ -65,8 +74,9 @@ class Source:
 
     path: Path
     reading: dict[str, Any]
-    target: str | None = None
-    groups: str | None = None
+    roles: dict[str, str] = field(default_factory=dict)
+    family: str | None = None
+    positive: str | None = None
     response: Path | None = None
     response_sheet: str | None = None
 
@@ -76,11 +86,15 @@ class TrainingTable:
     """The rows that have a response. Without identifiers, the unnamed index counts data rows from 1."""
 
     X: "pd.DataFrame"
-    y: "pd.Series"
-    is_binary: bool
+    response: "Response"
     groups: "pd.Series | None"
     file_name: str
     notes: list[str]
+
+    @property
+    def target(self) -> str:
+        """The name of the response."""
+        return self.response.roles["target"]
 
     @property
     def account(self) -> list[str]:
@@ -97,10 +111,12 @@ def _passes_source(parameters: Sequence[click.Parameter]) -> Callable[[Command],
         @functools.wraps(command)
         def run(**options: Any) -> None:
             flags = {str(parameter.name): options.pop(str(parameter.name)) for parameter in parameters}
-            roles = {
-                name: flags.pop(name, None) for name in ("target", "groups", "response", "response_sheet")
+            named = {role: flags.pop(role.replace("-", "_"), None) for role in _ROLES}
+            roles = {role: name for role, name in named.items() if name is not None}
+            rest = {
+                name: flags.pop(name, None) for name in ("family", "positive", "response", "response_sheet")
             }
-            command(source=Source(flags.pop("data"), flags, **roles), **options)
+            command(source=Source(flags.pop("data"), flags, roles, **rest), **options)
 
         # Where click's own decorators collect a command's parameters, last first.
         vars(run)["__click_params__"] = [*getattr(command, "__click_params__", []), *reversed(parameters)]
@@ -110,7 +126,8 @@ def _passes_source(parameters: Sequence[click.Parameter]) -> Callable[[Command],
 
 
 training_table = _passes_source([_DATA, *_TRAINING_OPTIONS, *_READING_OPTIONS])
-new_table = _passes_source([_DATA, *_READING_OPTIONS])
+weighted_table = _passes_source([_DATA, *_TRAINING_OPTIONS, _EXPOSURE, _WEIGHT, *_READING_OPTIONS])
+new_table = _passes_source([_DATA, _EXPOSURE, *_READING_OPTIONS])
 
 
 def load_training(source: Source) -> TrainingTable:
@@ -122,35 +139,39 @@ def load_training(source: Source) -> TrainingTable:
     table = read_training(
         source.path,
         options,
-        roles={role: name for role in ("target", "groups") if (name := getattr(source, role)) is not None},
+        roles=source.roles,
         response=source.response,
         response_sheet=source.response_sheet,
     )
     frame, notes = _numbered(table.frame), table.notes
-    target, grouping = table.roles["target"], table.roles.get("groups")
-    if n_lacking := int(frame[target].isna().sum()):
-        notes.append(f"Dropped {_count(n_lacking, 'row')} with no {target!r}, of {len(frame):,}.")
-        frame = frame[frame[target].notna()]
-    y = _as_response(frame[target])
-    groups = None if grouping is None else frame[grouping]
-    X = frame.drop(columns=[name for name in (target, grouping) if name is not None])
+    for name in [name for role, name in table.roles.items() if role != "groups"]:
+        if n_lacking := int(frame[name].isna().sum()):
+            notes.append(f"Dropped {_count(n_lacking, 'row')} with no {name!r}, of {len(frame):,}.")
+            frame = frame[frame[name].notna()]
+    if "sample-weight" in table.roles:
+        notes.append(_describe_weights(frame[table.roles["sample-weight"]]))
+    X = frame.drop(columns=list(table.roles.values()))
     _report(source, X, "predictor", notes, err=False)
     if not len(X.columns):
         raise DataError("The table has no column to predict from. Add one, or check --separator.")
-    return TrainingTable(X, y, y.nunique() == 2, groups, source.path.name, notes)
+    response = as_response(
+        {role: frame[name] for role, name in table.roles.items()}, source.family, source.positive
+    )
+    groups = frame[table.roles["groups"]] if "groups" in table.roles else None
+    return TrainingTable(X, response, groups, source.path.name, notes)
 
 
-def load_new_rows(source: Source, model: "TableEstimator") -> "pd.DataFrame":
-    """Read the model's variables, and print what was read on standard error.
+def load_new_rows(source: Source, model: "TableEstimator") -> tuple["pd.DataFrame", "pd.DataFrame"]:
+    """Read the model's variables and any columns that have a role, and print what was read on standard error.
 
     The index holds the identifiers and has their name. Without any it is unnamed, and counts from 1.
     """
     from sparsemble.io._tables.options import ReadOptions
     from sparsemble.io._tables.reading import read_new_rows
 
-    table = read_new_rows(source.path, ReadOptions(**source.reading), model)
+    table = read_new_rows(source.path, ReadOptions(**source.reading), model, source.roles)
     _report(source, table.frame, "predictor", table.notes, err=True)
-    return _numbered(table.frame)
+    return _numbered(table.frame), table.extras
 
 
 def _numbered(frame: "pd.DataFrame") -> "pd.DataFrame":
@@ -159,25 +180,13 @@ def _numbered(frame: "pd.DataFrame") -> "pd.DataFrame":
     return frame
 
 
-def _as_response(y: "pd.Series") -> "pd.Series":
-    """Return numbers, or two labels in the plainest type that holds them."""
-    from sparsemble._settings import list_names
-
-    if len(y) < 2:
-        raise DataError(
-            f"{y.name!r} has a value in {_count(len(y), 'row')}, too few to learn from. Add rows."
-        )
-    if y.dtype.kind == "b":
-        return y.astype(bool)
-    if y.dtype.kind == "f":
-        is_coded = y.nunique() == 2 and (y % 1 == 0).all() and y.abs().max() < 2**53
-        return y.astype(int) if is_coded else y
-    if y.nunique() != 2:
-        raise DataError(
-            f"{y.name!r} has {_count(y.nunique(), 'class', 'classes')}: {list_names(y.unique())}. The "
-            "response must be numeric or have two classes. Recode it, or make a gap of a label with --na."
-        )
-    return y.astype(object)
+def _describe_weights(weights: "pd.Series") -> str:
+    if weights.dtype.kind != "f" or (weights % 1).any():
+        return f"Rows are weighted in proportion to {weights.name!r}."
+    return (
+        f"{weights.name!r} holds whole numbers, which count copies of a row: {weights.sum():,.0f} in all. "
+        "If they are survey weights, divide them by their mean."
+    )
 
 
 def _report(source: Source, X: "pd.DataFrame", noun: str, notes: list[str], *, err: bool) -> None:

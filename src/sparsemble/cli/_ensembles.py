@@ -3,37 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-import sparsemble
+from sparsemble._methods import ENSEMBLES, build
 from sparsemble._text import enumerate_names
 from sparsemble.cli._runtime import Command
 from sparsemble.exceptions import SettingError
 
-
-@dataclass(frozen=True)
-class Method:
-    """The names of a method's public estimators, the settings that it takes and those that it fixes."""
-
-    regressor: str
-    classifier: str | None
-    takes: tuple[str, ...]
-    fixes: dict[str, Any] = field(default_factory=dict)
-
-
-_BEST_SPLIT = "BestSplitRegressorCV", "BestSplitClassifierCV"
-_SPLIT_NET = "SplitElasticNetCV", "SplitLogisticRegressionCV", ("n_models", "alpha", "diversity")
-METHODS = {
-    "best-split": Method(*_BEST_SPLIT, ("n_models", "model_size", "max_sharing", "shrinkage", "search")),
-    "best-subset": Method(*_BEST_SPLIT, ("model_size", "shrinkage", "search"), {"n_models": 1}),
-    "stepwise-split": Method("StepwiseSplitRegressor", None, ("n_models", "model_size", "weights")),
-    "split-lasso": Method(*_SPLIT_NET, {"l1_ratio": 1.0}),
-    "split-elastic-net": Method(*_SPLIT_NET),
-    "random-glm": Method("RandomGLMRegressor", "RandomGLMClassifier", ("n_models",)),
-}
+if TYPE_CHECKING:
+    from sparsemble._families import Response
 
 
 class _Values(click.ParamType):
@@ -78,7 +58,11 @@ def ensemble_options(command: Command) -> Command:
     for setting, (kind, metavar, text) in reversed(_SETTINGS.items()):
         command = click.option(_flag(setting), type=kind, metavar=metavar, help=text)(command)
     return click.option(
-        "--method", type=click.Choice(list(METHODS)), default="best-split", metavar="NAME", help="See above."
+        "--method",
+        type=click.Choice(list(ENSEMBLES)),
+        default="best-split",
+        metavar="NAME",
+        help="See above.",
     )(command)
 
 
@@ -86,8 +70,8 @@ def given_settings(method: str, flags: dict[str, Any]) -> dict[str, Any]:
     """Return the settings that the user gave, all of which must apply to the method."""
     given = {setting: value for setting, value in flags.items() if value is not None}
     for setting in given:
-        if setting not in METHODS[method].takes:
-            takers = [name for name, other in METHODS.items() if setting in other.takes]
+        if setting not in ENSEMBLES[method].flags:
+            takers = [name for name, other in ENSEMBLES.items() if setting in other.flags]
             raise SettingError(
                 f"{_flag(setting)} applies to {enumerate_names(takers)}, and not to {method}. "
                 "Leave it out, or change --method."
@@ -95,14 +79,10 @@ def given_settings(method: str, flags: dict[str, Any]) -> dict[str, Any]:
     return given
 
 
-def make_ensemble(method: str, settings: dict[str, Any], *, binary: bool, folds: int, seed: int) -> Any:
-    """Return the unfitted estimator."""
-    chosen = METHODS[method]
-    name = chosen.classifier if binary else chosen.regressor
-    if name is None:
-        raise SettingError(f"{method} needs a numeric response, and this has two values. Change --method.")
-    model = getattr(sparsemble, name)(**chosen.fixes, **settings, random_state=seed)
-    return model.set_params(cv=folds) if hasattr(model, "cv") else model
+def make_ensemble(method: str, settings: dict[str, Any], response: "Response", **if_taken: Any) -> Any:
+    """Return the unfitted estimator, with its settings and as many of the others as it takes."""
+    model = build(method, response, ENSEMBLES)
+    return model.set_params(**settings, **{k: v for k, v in if_taken.items() if k in model.get_params()})
 
 
 def column_names(values: Sequence[str], columns: Sequence[str]) -> list[str] | None:

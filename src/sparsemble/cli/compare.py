@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from sparsemble.cli._console import say, show_table
-from sparsemble.cli._data import Source, load_training, training_table
+from sparsemble.cli._data import Source, load_training, weighted_table
 from sparsemble.cli._runtime import computes, results_folder, seed_option, write_results
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ _HEADER = ["method", "error", "above best", "one model", "variables", "seconds"]
 
 
 @click.command()
-@training_table
+@weighted_table
 @click.option(
     "--method",
     "methods",
@@ -46,31 +46,35 @@ def compare(
     best-split, stepwise-split, split-lasso, split-elastic-net, random-glm,
     best-subset, stepwise, lasso, elastic-net, ridge, pls, random-forest,
     xgboost (if installed) and mean.
+
+    By default all run that can learn the response.
     """  # noqa: D301
     from sparsemble import evaluation
     from sparsemble.io._csv_text import csv_text
     from sparsemble.report import comparison_report
 
     table = load_training(source)
-    if table.is_binary:
-        say(f"{table.y.name!r} has two values, so methods are scored by log loss.", label="Response")
+    if (family := table.response.family).account(table.response, table.target):
+        scoring = (
+            f"{table.target!r} is {family.words.response}, so methods are scored by {family.words.error}."
+        )
+        say(scoring, label="Response")
     comparison = evaluation.compare(
         table.X,
-        table.y,
+        table.response,
         groups=table.groups,
         methods=[name.strip() for names in methods for name in names.split(",")] or None,
-        binary=table.is_binary,
         cv=folds,
         n_repeats=repeats,
         random_state=seed,
     )
-    _show(comparison)
+    _show(comparison, family.words.error)
     files = {"comparison.csv": comparison.table, "fold_errors.csv": comparison.errors.reset_index()}
-    page = comparison_report(comparison, table.y, notes=table.account, seed=seed)
+    page = comparison_report(comparison, table.response, notes=table.account, seed=seed)
     write_results(out, {name: csv_text(frame) for name, frame in files.items()} | {"report.html": page})
 
 
-def _show(comparison: "Comparison") -> None:
+def _show(comparison: "Comparison", measure: str) -> None:
     # One format for every error, with four digits for the least.
     least = comparison.table["error"].min()
     form = f".{max(3 - math.floor(math.log10(least)), 0)}f" if 1e-4 <= least < 1e7 else ".2e"
@@ -85,7 +89,6 @@ def _show(comparison: "Comparison") -> None:
         ]
         for row in comparison.table.itertuples()
     ]
-    measure = "mean squared error" if comparison.classes is None else "log loss"
     say(comparison.verdict, label="Verdict")
     say()
     show_table(_HEADER, rows)

@@ -7,7 +7,7 @@ import click
 
 from sparsemble._text import count, figure, percent
 from sparsemble.cli._console import say, show_table
-from sparsemble.cli._data import Source, TrainingTable, load_training, training_table
+from sparsemble.cli._data import Source, TrainingTable, load_training, weighted_table
 from sparsemble.cli._ensembles import (
     column_names,
     ensemble_options,
@@ -21,6 +21,7 @@ from sparsemble.exceptions import SparsembleError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from sparsemble._families import Family
     from sparsemble.evaluation import Assessment, Stability
 
 _LEADING = 10
@@ -28,7 +29,7 @@ _TUNED = ("model_size", "max_sharing", "shrinkage", "alpha", "diversity")
 
 
 @click.command(short_help="Fit an ensemble, and measure its error on held-out rows.")
-@training_table
+@weighted_table
 @ensemble_options
 @click.option(
     "--folds", type=click.IntRange(min=2), default=5, metavar="K", help="Folds, to tune and to assess."
@@ -59,7 +60,8 @@ def fit(
     """Fit an ensemble of sparse linear models to the table DATA.
 
     The methods are best-split, best-subset, stepwise-split, split-lasso, split-elastic-net and random-glm.
-    A target with two values gets logistic models.
+    A target with two values gets logistic models, and one with more labels multinomial models. --event gives
+    Cox models, and --family the others.
 
     Sizes, sharing and penalties are chosen by cross-validation. Give one value to fix a setting, or several,
     as in --model-size 5,10,20, to choose among them.
@@ -73,25 +75,30 @@ def fit(
 
     table = load_training(source)
     settings["always_include"] = column_names(always_include, table.X.columns)
-    model = make_ensemble(method, settings, binary=table.is_binary, folds=folds, seed=seed)
+    model = make_ensemble(
+        method, settings, table.response, cv=folds, random_state=seed, positive=source.positive
+    )
     with naming_flags():
-        model.fit(table.X, table.y, groups=table.groups)
+        model.fit(table.X, table.response, groups=table.groups)
         assessment = None if no_assess else _assess(model, table, folds, seed)
         refits = None if n_subsamples is None else _refit(model, table, n_subsamples, seed)
-    if assessment is not None and not table.is_binary:
+    if assessment is not None and table.response.family.has_intervals:
         model.calibrate(assessment.residuals)
     variables = model.summary() if refits is None else _with_stability(model.summary(), refits)
 
     for warning in baseline_warning(assessment):
         say(warning, label="Warning:")
-    _say_response(model, table)
+    if account := table.response.family.account(table.response, table.target):
+        say(account, label="Response")
     _say_model(model, method)
     _say_error(assessment)
     if refits is not None:
         say(stability_verdict(refits), label="Stability")
-    _show_leading(variables)
-    page = fit_report(model, table.X, table.y, assessment=assessment, stability=refits, notes=table.account)
-    saved = model_text(model, str(table.y.name))
+    _show_leading(variables, table.response.family)
+    page = fit_report(
+        model, table.X, table.response, assessment=assessment, stability=refits, notes=table.account
+    )
+    saved = model_text(model)
     write_results(out, {"model.json": saved, "variables.csv": csv_text(variables), "report.html": page})
 
 
@@ -99,7 +106,7 @@ def _assess(model: Any, table: TrainingTable, folds: int, seed: int) -> "Assessm
     from sparsemble.evaluation import assess
 
     try:
-        return assess(model, table.X, table.y, groups=table.groups, cv=folds, random_state=seed)
+        return assess(model, table.X, table.response, groups=table.groups, cv=folds, random_state=seed)
     except SparsembleError as error:
         raise type(error)(f"{error} To fit without the outer cross-validation, add --no-assess.") from None
 
@@ -109,7 +116,7 @@ def _refit(model: Any, table: TrainingTable, n_subsamples: int, seed: int) -> "S
 
     try:
         return stability(
-            model, table.X, table.y, groups=table.groups, n_subsamples=n_subsamples, random_state=seed
+            model, table.X, table.response, groups=table.groups, n_subsamples=n_subsamples, random_state=seed
         )
     except SparsembleError as error:
         raise type(error)(f"{error} To fit without refits on halves, leave out --stability.") from None
@@ -122,16 +129,6 @@ def _with_stability(variables: "pd.DataFrame", refits: "Stability") -> "pd.DataF
         chance_level=refits.chance_level,
         above_chance=names.isin(refits.variables[refits.above_chance]),
     )
-
-
-def _say_response(model: Any, table: TrainingTable) -> None:
-    if table.is_binary:
-        first, second = (f"{str(c)!r} ({count((table.y == c).sum(), 'row')})" for c in model.classes_)
-        say(
-            f"{table.y.name!r} has two values, {first} and {second}, so the models are logistic. "
-            f"Coefficients are log odds of {str(model.classes_[1])!r}.",
-            label="Response",
-        )
 
 
 def _say_model(model: Any, method: str) -> None:
@@ -147,26 +144,30 @@ def _say_error(assessment: "Assessment | None") -> None:
         say("not measured (--no-assess)", label="Held-out")
         return
 
-    from sparsemble.report._fit_text import error_name
+    from sparsemble.evaluation._assess import predicted
 
-    accuracy = "" if assessment.accuracy is None else f"; {assessment.accuracy:.0%} of labels right"
+    held_out = predicted(assessment)
+    family = held_out.response.family
+    others = "".join(f"; {value} {phrase}" for phrase, value in family.highlights(held_out))
     say(
-        f"{error_name(assessment.classes is not None)} {figure(assessment.error)}, against "
-        f"{figure(assessment.baseline_error)} for predicting the mean{accuracy} "
-        f"(outer cross-validation, {count(assessment.folds.max() + 1, 'fold')})",
+        f"{family.words.error} {figure(assessment.error)}, against {figure(assessment.baseline_error)} for "
+        f"predicting {family.words.baseline}{others} (outer cross-validation, "
+        f"{count(assessment.folds.max() + 1, 'fold')})",
         label="Held-out",
     )
 
 
-def _show_leading(variables: "pd.DataFrame") -> None:
+def _show_leading(variables: "pd.DataFrame", family: "Family") -> None:
     used = variables[(variables["level"] == "") & (variables["n_models"] > 0)]
     leading = used.head(_LEADING)
-    columns = {
-        "variable": leading["variable"],
-        "coefficient": [figure(value) or "by level" for value in leading["coefficient"]],
-        "standardised effect": leading["effect"].map(figure),
-        "models": leading["n_models"].map(str),
-    }
+    columns = {"variable": leading["variable"]}
+    for title in ("coefficient", family.words.ratio):
+        if (name := title.replace(" ", "_")) in leading:
+            columns[title] = [figure(value) or "by level" for value in leading[name]]
+    if len(family.score_labels) > 1:
+        by_class = leading[[f"effect_{label}" for label in family.score_labels]].abs().to_numpy()
+        columns["most for"] = [family.score_labels[k] for k in by_class.argmax(axis=1)]
+    columns |= {"standardised effect": leading["effect"].map(figure), "models": leading["n_models"].map(str)}
     if "stability" in leading:
         columns["refits"] = leading["stability"].map(percent)
     say()

@@ -1,5 +1,6 @@
 """`sparsemble predict`: a saved model's predictions for new rows, as CSV."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ import click
 from sparsemble.cli._console import say
 from sparsemble.cli._data import Source, load_new_rows, new_table
 from sparsemble.cli._runtime import check_outputs, reports_errors
-from sparsemble.exceptions import SettingError
+from sparsemble.exceptions import DataError, SettingError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,13 +26,21 @@ if TYPE_CHECKING:
     help="Add the ends of a prediction interval at this level, such as 0.9.",
 )
 @click.option(
+    "--horizon",
+    type=click.FloatRange(min=0),
+    metavar="T",
+    help="For a censored time, add the risk of an event by time T.",
+)
+@click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
     help="Write the CSV to this file, and not to standard output.",
 )
 @reports_errors
-def predict(model_file: Path, source: Source, level: float | None, out: Path | None) -> None:
+def predict(
+    model_file: Path, source: Source, level: float | None, horizon: float | None, out: Path | None
+) -> None:
     """Predict the rows of the table DATA with MODEL, the model.json that `fit` or `select` wrote.
 
     Columns are matched by name, in any order. Only those that the model uses are needed, and their cells may
@@ -39,6 +48,7 @@ def predict(model_file: Path, source: Source, level: float | None, out: Path | N
     """
     check_outputs([] if out is None else [out])
 
+    from sparsemble._estimator.base import fitted_model
     from sparsemble.io import load_model
     from sparsemble.io._atomic import write_files
     from sparsemble.io._csv_text import csv_text
@@ -46,7 +56,10 @@ def predict(model_file: Path, source: Source, level: float | None, out: Path | N
     model = load_model(model_file)
     if level is not None:
         _check_has_intervals(model)
-    text = csv_text(_predictions(model, load_new_rows(source, model), level))
+    trained = {role: name for role, name in fitted_model(model).roles.items() if role == "exposure"}
+    source = replace(source, roles=trained | source.roles)
+    X, extras = load_new_rows(source, model)
+    text = csv_text(_predictions(model, X, _exposure(source, extras), level, horizon))
     if out is None:
         # As bytes, so that a redirected file is UTF-8 whatever the locale.
         click.echo(text.encode(), nl=False)
@@ -57,8 +70,10 @@ def predict(model_file: Path, source: Source, level: float | None, out: Path | N
 
 
 def _check_has_intervals(model: Any) -> None:
-    if hasattr(model, "classes_"):
-        raise SettingError("--interval needs a numeric response. Leave it out, and use the probabilities.")
+    from sparsemble._estimator.base import fitted_model
+    from sparsemble._validation.conformal import check_has_intervals
+
+    check_has_intervals(fitted_model(model).family)
     if not hasattr(model, "held_out_residuals_"):
         raise SettingError(
             "This model holds no held-out residuals, which --interval needs. "
@@ -66,18 +81,29 @@ def _check_has_intervals(model: Any) -> None:
         )
 
 
-def _predictions(model: Any, X: "pd.DataFrame", level: float | None) -> "pd.DataFrame":
+def _exposure(source: Source, extras: "pd.DataFrame") -> "pd.Series | None":
+    name = source.roles.get("exposure")
+    if name is not None and name not in extras:
+        raise DataError(
+            f"The table has no column {name!r} for the exposure. Add one, of 1s for rates, or name another "
+            "with --exposure."
+        )
+    return None if name is None else extras[name]
+
+
+def _predictions(
+    model: Any, X: "pd.DataFrame", exposure: "pd.Series | None", level: float | None, horizon: float | None
+) -> "pd.DataFrame":
+    import numpy as np
     import pandas as pd
 
-    if hasattr(model, "classes_"):
-        probabilities = model.predict_proba(X)
-        columns = {
-            "prediction": model.classes_[probabilities.argmax(axis=1)],
-            "probability": probabilities.max(axis=1),
-            f"probability_{model.classes_[1]}": probabilities[:, 1],
-        }
-    else:
-        columns = {"prediction": model.predict(X)}
+    from sparsemble._estimator.base import fitted_model
+
+    fitted = fitted_model(model)
+    scores = fitted.exposed(fitted.scores(X), exposure)
+    columns = fitted.family.prediction_columns(scores)
+    if horizon is not None:
+        columns["risk"] = fitted.family.risks(scores, np.array([horizon]))[:, 0]
     if level is not None:
         columns["lower"], columns["upper"] = model.predict_interval(X, level).T
     if X.index.name is not None:

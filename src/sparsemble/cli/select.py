@@ -91,26 +91,26 @@ def select(
 
     selector = _build(method, {name: value for name, value in settings.items() if value is not None})
     table = load_training(source)
-    if table.is_binary:
-        first, second = sorted(table.y.unique())
+    if (labels := table.response.family.labels) is not None and len(labels) == 2:
+        first, second = labels
         coding = "" if (first, second) == (0, 1) else f": 0 for {first} and 1 for {second}"
         say(
-            f"{table.y.name!r} has two values. Selection uses a linear model of the 0/1 response{coding}.",
+            f"{table.target!r} has two values. Selection uses a linear model of the 0/1 response{coding}.",
             label="Response",
         )
     if table.groups is not None:
         say(_GROUPS_NOTE, label="Groups")
     selector.set_params(always_include=column_names(always_include, table.X.columns), random_state=seed)
     with naming_flags(), warnings.catch_warnings(record=True) as caught:
-        selector.fit(table.X, table.y, table.groups)
+        selector.fit(table.X, table.response, table.groups)
     cautions = list(dict.fromkeys(str(warning.message) for warning in caught))
     for caution in cautions:
         say(caution, label="Warning:", err=True)
     variables = selector.summary()
     _show(selector, variables)
-    model = model_text(selector, target=str(table.y.name))
+    model = model_text(selector)
     notes = table.account if table.groups is None else [*table.account, _GROUPS_NOTE]
-    page = selection_report(selector, table.y, notes=notes, cautions=cautions)
+    page = selection_report(selector, table.response, notes=notes, cautions=cautions)
     write_results(out, {"model.json": model, "variables.csv": csv_text(variables), "report.html": page})
 
 

@@ -117,9 +117,9 @@ def _genes(data: Path | None, target: str | None) -> "Study":
             "This study needs the Bardet-Biedl data (eyedata, in R's flare package) as a table. "
             "Give its path: sparsemble study genes DATA."
         )
-    table = load_training(Source(data, {}, target or read_table(data).columns[0]))
-    say(str(table.y.name), label="Response")
-    return GenesStudy(table.X, table.y)
+    table = load_training(Source(data, {}, {"target": target or read_table(data).columns[0]}))
+    say(table.target, label="Response")
+    return GenesStudy(table.X, table.response)
 
 
 def _show(table: "StudyTable") -> None:

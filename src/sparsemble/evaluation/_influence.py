@@ -1,12 +1,12 @@
 """Which rows pull hardest on a fitted ensemble."""
 
-from typing import Any
-
 import numpy as np
-from scipy.special import expit
 
+from sparsemble._estimator.base import fitted_model
+from sparsemble._estimator.fitted import FittedModel
+from sparsemble._methods import method_of
 from sparsemble._typing import Floats
-from sparsemble.evaluation._assess import Assessment
+from sparsemble.evaluation._assess import Assessment, predicted
 from sparsemble.evaluation._refit import Sample
 from sparsemble.exceptions import DataError
 from sparsemble.linear_model._base import EnsembleEstimator
@@ -18,24 +18,29 @@ _MOST_LEVERAGE = 0.99
 def influence_shares(model: EnsembleEstimator, sample: Sample, assessment: Assessment | None) -> Floats:
     """Return each row's share of the total of Cook's distance, ``e^2 h / v``.
 
-    h is the row's leverage, v the variance function, and e its residual when it is left out. That comes
+    h is the row's leverage, v the curvature of its loss, and e the gradient when it is left out. That comes
     from the assessment, which also sees the row's pull on the choice of variables, or else from the
-    training residual over ``1 - h``.
+    training gradient over ``1 - h``.
     """
-    ensemble = model._ensemble
-    X = model._imputer.fill(model._read_new_rows(sample.X), ensemble.models.columns)
-    scores = (X @ ensemble.models.coefs.T + ensemble.models.intercepts) @ ensemble.weights
-    fitted = scores if sample.classes is None else expit(scores)
-    variances = np.maximum(model._loss.derivatives(sample.y, scores)[1], 1e-10)
-    leverage = np.minimum(_mean_leverage(model, X, variances), _MOST_LEVERAGE)
-    residuals = (sample.y - fitted) / (1 - leverage)
+    fitted, response = fitted_model(model), sample.response
+    X, objective = fitted.used_columns(sample.X), response.objective
+    scores = fitted.ensemble.average().scores_of_used(X)
+    _, (gradient,), (curvature,) = objective.evaluate(scores)
+    curvature = np.maximum(curvature, 1e-10 * objective.unit / len(X))
+    # Without the penalty, a row can seem to dominate a direction that the fit has shrunk away.
+    ridge = method_of(model).ridge(model, objective.unit)
+    leverage = np.minimum(_mean_leverage(fitted, X, curvature, ridge, model.fit_intercept), _MOST_LEVERAGE)
+    gradient = gradient / (1 - leverage)
     if assessment is not None:
-        if assessment.rows.max() >= len(X) or (sample.y[assessment.rows] != assessment.observed).any():
+        if assessment.rows.max() >= len(X) or not np.array_equal(
+            response.values[assessment.rows], assessment.observed
+        ):
             raise DataError("The assessment is of other rows than X and y. Pass the same ones to assess.")
-        residuals[assessment.rows] = assessment.residuals
-    residuals /= model.response_scale_ or 1.0
-    distances = residuals**2 * leverage / variances
-    is_exact = np.abs(residuals).max() < 1e-6 or distances.sum() == 0
+        scores[0][:, assessment.rows] = predicted(assessment).scores
+        gradient[:, assessment.rows] = objective.evaluate(scores).gradient[0][:, assessment.rows]
+    residuals = np.linalg.norm(gradient / (fitted.response_scale or 1.0), axis=0) * len(X)
+    distances = residuals**2 * leverage / curvature
+    is_exact = residuals.max() < 1e-6 or distances.sum() == 0
     return np.full(len(X), 1 / len(X)) if is_exact else distances / distances.sum()
 
 
@@ -44,27 +49,18 @@ def unusual_share(n_rows: int) -> float:
     return float(np.clip(10 / n_rows, 0.02, 0.5))
 
 
-def _mean_leverage(model: EnsembleEstimator, X: Floats, variances: Floats) -> Floats:
+def _mean_leverage(
+    fitted: FittedModel, X: Floats, curvature: Floats, ridge: float, intercept: bool
+) -> Floats:
     """Return the mean over the models of each row's leverage, given the columns that they use."""
-    ensemble, scaling = model._ensemble, model._imputer.scaling
-    columns = ensemble.models.columns
-    standardised = (X - scaling.mean[columns] * model.fit_intercept) * scaling.inverse_scale[columns]
-    design = np.sqrt(variances)[:, np.newaxis] * np.column_stack([np.ones(len(X)), standardised])
-    penalties = np.r_[0, np.full(len(columns), len(X) * _ridge_penalty(model))]
-    supports = (np.r_[model.fit_intercept, coefs != 0] for coefs in ensemble.models.coefs)
-    return ensemble.weights @ [_leverage(design[:, support], penalties[support]) for support in supports]
-
-
-def _ridge_penalty(model: Any) -> float:
-    """Return what the fit adds to the curvature of the mean loss in each standardised coefficient.
-
-    Without it, a row can seem to dominate a direction of collinear data that the fit has shrunk away.
-    """
-    if hasattr(model, "shrinkage_"):
-        return model.shrinkage_ * model._loss.curvature_bound
-    if hasattr(model, "l1_ratio"):
-        return getattr(model, "alpha_", model.alpha) * (1 - model.l1_ratio)
-    return 0.0
+    models, scaling = fitted.ensemble.models, fitted.imputer.scaling
+    standardised = (X - scaling.mean[models.columns] * intercept) * scaling.inverse_scale[models.columns]
+    design = np.sqrt(curvature)[:, np.newaxis] * np.column_stack([np.ones(len(X)), standardised])
+    penalties = np.r_[0, np.full(len(models.columns), ridge)]
+    supports = (np.r_[intercept, coefs.any(axis=0)] for coefs in models.coefs)
+    return fitted.ensemble.weights @ [
+        _leverage(design[:, support], penalties[support]) for support in supports
+    ]
 
 
 def _leverage(design: Floats, penalties: Floats) -> Floats:

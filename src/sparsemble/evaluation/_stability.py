@@ -8,13 +8,14 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from sparsemble._design.recipe import ColumnRecipe
-from sparsemble._estimator.base import TableEstimator
+from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._estimator.inputs import find_variables
+from sparsemble._families import Response
 from sparsemble._parallel import task_seeds
 from sparsemble._settings import check_integer
 from sparsemble._typing import Bools, Floats, Ints, RandomState, TableLike
 from sparsemble._validation.splits import make_splits
-from sparsemble.evaluation._refit import Sample, refit, run_refits
+from sparsemble.evaluation._refit import Sample, read_sample, refit, run_refits
 from sparsemble.exceptions import DataError, SettingError
 
 MAX_REFITS = 100_000
@@ -81,9 +82,11 @@ class Stability:
 def stability(
     estimator: Any,
     X: TableLike,
-    y: ArrayLike,
+    y: Any,
     *,
     groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
     n_subsamples: int = 50,
     n_permutations: int = 9,
     n_jobs: int | None = None,
@@ -104,6 +107,8 @@ def stability(
         The response.
     groups : array-like of shape (n_samples,), default=None
         The subject of each row. Halves hold whole subjects, and a subject's responses are permuted together.
+    sample_weight, exposure : array-like of shape (n_samples,), default=None
+        As for an ensemble's `fit`. They are permuted with the response.
     n_subsamples : int, default=50
         The number of refits for each response.
     n_permutations : int, default=9
@@ -121,18 +126,20 @@ def stability(
         raise SettingError(f"estimator is a {type(estimator).__name__}; give one of sparsemble's own.")
     check_integer("n_subsamples", n_subsamples, low=2, high=MAX_REFITS // 2)
     check_integer("n_permutations", n_permutations, high=MAX_REFITS // n_subsamples - 1)
-    sample = Sample.read(estimator, X, y, groups)
-    if len(sample.y) < 4:
-        raise DataError(f"Refits on halves need at least 4 rows, and there are {len(sample.y)}. Add more.")
+    sample = read_sample(estimator, X, y, groups, sample_weight=sample_weight, exposure=exposure)
+    if len(counted := sample.response.counted) < len(sample.response):
+        sample = sample.take(counted)
+    if len(counted) < 4:
+        raise DataError(f"Refits on halves need at least 4 rows, and there are {len(counted)}. Add more.")
     names = _variable_names(sample)
-    forced = find_variables("always_include", estimator.always_include, ColumnRecipe(names))
+    forced = find_variables("always_include", getattr(estimator, "always_include", None), ColumnRecipe(names))
 
     seeds = task_seeds(random_state, n_permutations + 1)
-    responses = np.array([sample.y] + [_permuted(sample, seed) for seed in seeds[1:]])
+    responses = [sample.response] + [_permuted(sample, seed) for seed in seeds[1:]]
     tasks = [
         (response, rows, seed)
         for response, y_seed in enumerate(seeds)
-        for rows, seed in _halves(replace(sample, y=responses[response]), n_subsamples, y_seed)
+        for rows, seed in _halves(replace(sample, response=responses[response]), n_subsamples, y_seed)
     ]
     shared = (estimator, sample, responses)
     used = run_refits(
@@ -156,30 +163,31 @@ def _variable_names(sample: Sample) -> tuple[str, ...]:
     return tuple(f"x{j}" for j in range(sample.X.shape[1]))
 
 
-def _permuted(sample: Sample, seed: int) -> Floats:
+def _permuted(sample: Sample, seed: int) -> Response:
     """Shuffle the subjects, and the rows within each.
 
     A plain shuffle would lose the likeness of one subject's responses, and set the level too low.
     """
     rng, units = np.random.default_rng(seed), sample.units
     sources = np.lexsort((rng.random(len(units)), rng.permutation(units.max() + 1)[units]))
-    y = np.empty_like(sample.y)
-    y[np.argsort(units, kind="stable")] = sample.y[sources]
-    return y
+    order = np.empty_like(sources)
+    order[np.argsort(units, kind="stable")] = sources
+    return sample.response.take(order)
 
 
 def _halves(sample: Sample, count: int, seed: int) -> list[tuple[Ints, int]]:
     """Return subsamples in complementary pairs, so that all rows count alike, each with a seed."""
-    stratify = sample.classes is not None
     halves: list[tuple[Ints, int]] = []
     for pair_seed in task_seeds(seed, count):
         if len(halves) < count:
-            pair = make_splits(2, sample.y, sample.groups, stratify=stratify, random_state=pair_seed)
+            pair = make_splits(2, sample.response, sample.groups, random_state=pair_seed)
             halves += [(rows, pair_seed) for rows, _ in pair]
     return halves[:count]
 
 
-def _used_variables(estimator: Any, sample: Sample, responses: Floats, task: tuple[int, Ints, int]) -> Ints:
+def _used_variables(
+    estimator: Any, sample: Sample, responses: list[Response], task: tuple[int, Ints, int]
+) -> Ints:
     response, rows, seed = task
-    model = refit(estimator, replace(sample, y=responses[response]), rows, seed)
-    return np.empty(0, dtype=np.int64) if model is None else model._used_variables()
+    model = refit(estimator, replace(sample, response=responses[response]), rows, seed)
+    return np.empty(0, dtype=np.int64) if model is None else fitted_model(model).used_variables

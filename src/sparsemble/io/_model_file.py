@@ -1,26 +1,29 @@
 """The model file: versioned JSON that holds a fitted estimator whole. See docs/model-file.md."""
 
 import json
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 
 from sparsemble._design.ensemble import LinearEnsemble, LinearModels
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._design.scaling import Scaling
-from sparsemble._estimator.base import TableEstimator
+from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings, restore_fitted_model
+from sparsemble._estimator.fitted import FittedModel, without_single_score
+from sparsemble._families import FAMILIES, Family
 from sparsemble._typing import Floats
 from sparsemble._version import __version__
 from sparsemble.exceptions import ModelFileError
 from sparsemble.io._atomic import write_files
 from sparsemble.io._codec import decode, decode_estimator, encode, encode_settings, is_own_estimator
+from sparsemble.io._migration import migrate
 
 FORMAT = "sparsemble-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save_model(model: TableEstimator, path: str | PathLike[str]) -> None:
@@ -74,7 +77,7 @@ def load_model(path: str | PathLike[str]) -> Any:
                 f"{path} has format version {document['format_version']}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade sparsemble."
             )
-        return _restore(document)
+        return _restore(migrate(document))
     except ModelFileError:
         raise
     except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
@@ -82,7 +85,7 @@ def load_model(path: str | PathLike[str]) -> Any:
         raise ModelFileError(f"{path} is damaged: {cause}. Copy it again, or refit the model.") from None
 
 
-def model_text(model: TableEstimator, target: str | None = None) -> str:
+def model_text(model: TableEstimator) -> str:
     """Return the text of a model file, a line for each section."""
     if not isinstance(model, TableEstimator) or not is_own_estimator(model):
         raise ModelFileError(
@@ -93,19 +96,24 @@ def model_text(model: TableEstimator, target: str | None = None) -> str:
         raise ModelFileError("The model is not fitted. Call fit before saving it.")
     if hasattr(model, "classes_") and not np.array_equal(decode(encode(model.classes_)), model.classes_):
         raise ModelFileError("Only labels that are text, numbers or booleans can be saved. Recode them.")
-    recipe, imputer, ensemble = model._recipe, model._imputer, model._ensemble
+    fitted = fitted_model(model)
+    recipe, imputer, ensemble, family = fitted.recipe, fitted.imputer, fitted.ensemble, fitted.family
     results = {name: value for name, value in vars(model).items() if _is_result(name)}
-    if target is not None:
-        results["target_name_"] = target
     document = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "written_by": __version__,
         "estimator": {"class": type(model).__name__, "settings": encode_settings(model)},
+        "response": {
+            "family": family.name,
+            "state": {field.name: encode(getattr(family, field.name)) for field in fields(family)},
+            "scale": fitted.response_scale,
+            "roles": dict(fitted.roles),
+        },
         "ensemble": {
             "columns": ensemble.models.columns.tolist(),
-            "coefs": ensemble.models.coefs.tolist(),
-            "intercepts": ensemble.models.intercepts.tolist(),
+            "coefs": without_single_score(ensemble.models.coefs, axis=1).tolist(),
+            "intercepts": without_single_score(ensemble.models.intercepts, axis=1).tolist(),
             "weights": ensemble.weights.tolist(),
         },
         "recipe": {
@@ -130,23 +138,33 @@ def _is_result(name: str) -> bool:
 
 def _restore(document: dict[str, Any]) -> TableEstimator:
     model = decode_estimator(document["estimator"])
-    model._recipe = _restore_recipe(document["recipe"])
-    model._imputer = _restore_imputer(document["imputer"], len(model._recipe.owners))
-    model._ensemble = _restore_ensemble(document["ensemble"], len(model._recipe.owners))
     for name, value in document["results"].items():
         if _is_result(name):
             setattr(model, name, decode(value))
-    _check_results(model)
+    recipe, response = _restore_recipe(document["recipe"]), document["response"]
+    names, family = recipe.names, _restore_family(response)
+    if model.n_features_in_ != len(names) or tuple(getattr(model, "feature_names_in_", names)) != names:
+        raise ValueError("its sections disagree on the variables")
+    if family.task not in response_settings(model)["tasks"]:
+        raise ValueError(f"a {type(model).__name__} cannot hold the family {family.name!r}")
+    fitted = FittedModel(
+        recipe=recipe,
+        imputer=_restore_imputer(document["imputer"], len(recipe.owners)),
+        ensemble=_restore_ensemble(document["ensemble"], len(recipe.owners), len(family.score_labels)),
+        family=family,
+        is_named=hasattr(model, "feature_names_in_"),
+        response_scale=float(_numbers(response, "scale")),
+        roles={role: _texts([name])[0] for role, name in response["roles"].items()},
+    )
+    restore_fitted_model(model, fitted)
     return model
 
 
-def _check_results(model: TableEstimator) -> None:
-    """Check the results that prediction reads."""
-    names = model._recipe.names
-    if model.n_features_in_ != len(names) or tuple(getattr(model, "feature_names_in_", names)) != names:
-        raise ValueError("its sections disagree on the variables")
-    if (is_classifier(model) or hasattr(model, "classes_")) and model.classes_.shape != (2,):
-        raise ValueError("'classes_' should hold two labels")
+def _restore_family(section: dict[str, Any]) -> Family:
+    if section["family"] not in FAMILIES:
+        raise ModelFileError(f"This version has no family {section['family']!r}. Upgrade sparsemble.")
+    kind = FAMILIES[section["family"]]
+    return kind(**{field.name: decode(section["state"][field.name]) for field in fields(kind)})
 
 
 def _restore_recipe(section: dict[str, Any]) -> ColumnRecipe:
@@ -172,12 +190,13 @@ def _restore_imputer(section: dict[str, Any], n_columns: int) -> LowRankImputer:
     return LowRankImputer(scaling, loadings, noise)
 
 
-def _restore_ensemble(section: dict[str, Any], n_columns: int) -> LinearEnsemble:
+def _restore_ensemble(section: dict[str, Any], n_columns: int, n_scores: int) -> LinearEnsemble:
     columns, n_models = np.array(section["columns"], dtype=np.int64), len(section["weights"])
     if len(set(section["columns"]).intersection(range(n_columns))) != len(columns):
         raise ValueError("each coefficient should have a column of its own")
-    coefs = _numbers(section, "coefs", n_models, len(columns))
-    models = LinearModels(columns, coefs, _numbers(section, "intercepts", n_models))
+    shape = (n_models,) if n_scores == 1 else (n_models, n_scores)
+    coefs = _numbers(section, "coefs", *shape, len(columns)).reshape(n_models, n_scores, len(columns))
+    models = LinearModels(columns, coefs, _numbers(section, "intercepts", *shape).reshape(n_models, n_scores))
     weights = _numbers(section, "weights", n_models)
     if not np.isclose(weights.sum(), 1):
         raise ValueError("'weights' should sum to 1")

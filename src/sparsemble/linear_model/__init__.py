@@ -5,6 +5,8 @@ from sparsemble.linear_model._best_split import (
     BestSplitClassifierCV,
     BestSplitRegressor,
     BestSplitRegressorCV,
+    BestSplitSurvival,
+    BestSplitSurvivalCV,
 )
 from sparsemble.linear_model._random_glm import RandomGLMClassifier, RandomGLMRegressor
 from sparsemble.linear_model._split_net import (
@@ -20,6 +22,8 @@ __all__ = [
     "BestSplitClassifierCV",
     "BestSplitRegressor",
     "BestSplitRegressorCV",
+    "BestSplitSurvival",
+    "BestSplitSurvivalCV",
     "RandomGLMClassifier",
     "RandomGLMRegressor",
     "SplitElasticNet",

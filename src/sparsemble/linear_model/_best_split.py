@@ -1,20 +1,21 @@
 """Best split selection as scikit-learn estimators."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._settings import as_values, check_choice, check_integer, check_number
 from sparsemble._solvers.best_split import grid, tuning
 from sparsemble._solvers.best_split.choice import cautious_cells, first_minimum, guarded_choice
-from sparsemble._typing import RandomState, Splitter
+from sparsemble._typing import Ints, RandomState, Splitter
 from sparsemble.exceptions import SettingError
-from sparsemble.linear_model._base import EnsembleClassifier, EnsembleEstimator, EnsembleRegressor
+from sparsemble.linear_model._base import EnsembleEstimator
+from sparsemble.linear_model._tasks import EnsembleClassifier, EnsembleRegressor, EnsembleSurvival
 
 Number = TypeVar("Number", int, float)
 
@@ -28,9 +29,14 @@ class _BestSplitBase(EnsembleEstimator):
     max_sharing_: int
     shrinkage_: float
 
-    def _check_search(self) -> None:
+    def _check_search(self, data: TrainingData) -> None:
         check_integer("n_models", self.n_models, high=grid.MAX_PLACES)
-        check_choice("search", self.search, tuning.SEARCHES)
+        is_published = check_choice("search", self.search, tuning.SEARCHES) != "swap"
+        if is_published and not data.response.objective.is_bounded:
+            raise SettingError(
+                f"search is {self.search!r}, which is published for numbers and two classes, and this is "
+                f"{data.response.family.words.response}. Give 'swap'."
+            )
 
     def _checked_size(self, data: TrainingData, value: Any) -> int:
         size = check_integer("model_size", value)
@@ -57,31 +63,20 @@ class _BestSplitBase(EnsembleEstimator):
         return tuning.solve(problem, self.search, int(self.n_models), *cell)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _BestSplit(_BestSplitBase):
-    def __init__(
-        self,
-        *,
-        n_models: int = 5,
-        model_size: int | None = None,
-        max_sharing: int | None = None,
-        shrinkage: float = 0.0,
-        search: str = "swap",
-        fit_intercept: bool = True,
-        always_include: Any = None,
-    ) -> None:
-        self.n_models = n_models
-        self.model_size = model_size
-        self.max_sharing = max_sharing
-        self.shrinkage = shrinkage
-        self.search = search
-        self.fit_intercept = fit_intercept
-        self.always_include = always_include
+    n_models: int = 5
+    model_size: int | None = None
+    max_sharing: int | None = None
+    shrinkage: float = 0.0
+    search: str = "swap"
+    always_include: Any = None
 
-    def _tune(self, data: TrainingData, groups: ArrayLike | None) -> None:
-        self._check_search()
+    def _tune(self, data: TrainingData, groups: Ints | None) -> None:
+        self._check_search(data)
         size, sharing = self.model_size, self.max_sharing
         if size is None:
-            size = min(grid.default_size(len(data.y)), tuning.largest_size(data, self.n_models))
+            size = min(grid.default_size(data.response.size), tuning.largest_size(data, self.n_models))
         self.model_size_ = self._checked_size(data, size)
         if sharing is None:
             sharing = grid.default_sharing(self.n_models, size, tuning.free_columns(data))
@@ -89,41 +84,26 @@ class _BestSplit(_BestSplitBase):
         self.shrinkage_ = self._checked_shrinkage(self.shrinkage)
         if min(size, tuning.free_columns(data)) > tuning.free_rows(data):
             raise SettingError(
-                f"model_size is {size}, too large for {len(data.y)} rows. "
+                f"model_size is {size}, too large for {data.response.size} rows. "
                 f"Give a whole number from 1 to {tuning.free_rows(data)}."
             )
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _BestSplitCV(_BestSplitBase):
-    def __init__(
-        self,
-        *,
-        n_models: int = 5,
-        model_size: int | Sequence[int] | None = None,
-        max_sharing: int | Sequence[int] | None = None,
-        shrinkage: float | Sequence[float] | None = None,
-        search: str = "swap",
-        rule: str | None = None,
-        cv: Splitter = 5,
-        fit_intercept: bool = True,
-        always_include: Any = None,
-        n_jobs: int | None = None,
-        random_state: RandomState = None,
-    ) -> None:
-        self.n_models = n_models
-        self.model_size = model_size
-        self.max_sharing = max_sharing
-        self.shrinkage = shrinkage
-        self.search = search
-        self.rule = rule
-        self.cv = cv
-        self.fit_intercept = fit_intercept
-        self.always_include = always_include
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_models: int = 5
+    model_size: int | Sequence[int] | None = None
+    max_sharing: int | Sequence[int] | None = None
+    shrinkage: float | Sequence[float] | None = None
+    search: str = "swap"
+    rule: str | None = None
+    cv: Splitter = 5
+    always_include: Any = None
+    n_jobs: int | None = None
+    random_state: RandomState = None
 
-    def _tune(self, data: TrainingData, groups: ArrayLike | None) -> None:
-        self._check_search()
+    def _tune(self, data: TrainingData, groups: Ints | None) -> None:
+        self._check_search(data)
         is_ours = self.search == "swap"
         rule = ("guarded" if is_ours else "min") if self.rule is None else self.rule
         check_choice("rule", rule, ("guarded", "min"))
@@ -141,7 +121,7 @@ class _BestSplitCV(_BestSplitBase):
             )
         if rule == "guarded":
             cautious = cautious_cells(cells, self.n_models, data)
-            self.best_index_ = guarded_choice(held_out, cautious, len(data.y))
+            self.best_index_ = guarded_choice(held_out, cautious, data.response.size)
         else:
             self.best_index_ = first_minimum(errors)
         shrinkage, sharing, size = cells[self.best_index_]
@@ -157,7 +137,7 @@ class _BestSplitCV(_BestSplitBase):
     def _grid(self, data: TrainingData) -> grid.Grid:
         n_models, largest = int(self.n_models), tuning.largest_size(data, self.n_models)
         make = grid.automatic_grid if self.search == "swap" else grid.published_grid
-        automatic = make(n_models, len(data.y), largest)
+        automatic = make(n_models, data.response.size, largest)
         return grid.Grid(
             n_models,
             self._values("shrinkage", self._checked_shrinkage) or automatic.shrinkages,
@@ -170,6 +150,7 @@ class _BestSplitCV(_BestSplitBase):
         return () if given is None else tuple(sorted(set(map(checked, as_values(setting, given)))))
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BestSplitRegressor(_BestSplit, EnsembleRegressor):
     """A few sparse linear models that share few variables, learnt together and averaged.
 
@@ -194,6 +175,8 @@ class BestSplitRegressor(_BestSplit, EnsembleRegressor):
         "swap" grows the models in turn, then exchanges variables one for one while an objective falls.
         "gradient" is the published projected subset gradient descent. "marginal" keeps the allowed
         variables most correlated with y, as R's PSGD does.
+    family : {"gaussian", "poisson", "gamma"}, default="gaussian"
+        Least squares; or a model of the log of the mean, for counts or for positive amounts.
     fit_intercept : bool, default=True
         Whether the models have an intercept.
     always_include : list of str or int, default=None
@@ -232,7 +215,11 @@ class BestSplitRegressor(_BestSplit, EnsembleRegressor):
     20
     """
 
+    family: str = "gaussian"
+    fit_intercept: bool = True
 
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class BestSplitRegressorCV(_BestSplitCV, EnsembleRegressor):
     """Best split selection, with size, sharing and shrinkage chosen by cross-validation.
 
@@ -259,6 +246,8 @@ class BestSplitRegressorCV(_BestSplitCV, EnsembleRegressor):
         and otherwise "min".
     cv : int, splitter or iterable of splits, default=5
         A number gives shuffled folds, which keep the `groups` of `fit` whole.
+    family : {"gaussian", "poisson", "gamma"}, default="gaussian"
+        Least squares; or a model of the log of the mean, for counts or for positive amounts.
     fit_intercept : bool, default=True
         Whether the models have an intercept.
     always_include : list of str or int, default=None
@@ -295,30 +284,40 @@ class BestSplitRegressorCV(_BestSplitCV, EnsembleRegressor):
     True
     """
 
+    family: str = "gaussian"
+    fit_intercept: bool = True
 
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class BestSplitClassifier(_BestSplit, EnsembleClassifier):
-    """Best split selection for a response with two labels.
+    """Best split selection for a response of two or more labels.
 
     Each model minimises ``mean log loss + shrinkage |b|^2 / 8`` under the limits of `BestSplitRegressor`,
-    and the models are averaged on the logit scale. A shrunk model is rescaled against labels drawn slightly
-    towards one half, so that separable data gives finite, moderate odds.
+    and the models are averaged on the logit scale. With three or more labels the models are multinomial,
+    and a variable enters a model for all the classes at once.
 
     Parameters
     ----------
     n_models, model_size, max_sharing, shrinkage, search, fit_intercept, always_include
         As in `BestSplitRegressor`.
+    positive : label, default=None
+        Which of two classes the coefficients, the summary and the reports describe. None is ``classes_[1]``.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (2,)
-        The labels. Coefficients are log odds of the second.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted. With more than two, `coef_` has a row for each.
 
     See Also
     --------
     BestSplitRegressor : The other attributes.
     """
 
+    positive: Any = None
+    fit_intercept: bool = True
 
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class BestSplitClassifierCV(_BestSplitCV, EnsembleClassifier):
     """`BestSplitClassifier`, tuned for log loss on stratified folds.
 
@@ -328,13 +327,67 @@ class BestSplitClassifierCV(_BestSplitCV, EnsembleClassifier):
         As in `BestSplitRegressorCV`.
     fit_intercept, always_include, n_jobs, random_state
         Likewise.
+    positive : label, default=None
+        Which of two classes the coefficients, the summary and the reports describe. None is ``classes_[1]``.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (2,)
-        The labels. Coefficients are log odds of the second.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted. With more than two, `coef_` has a row for each.
 
     See Also
     --------
     BestSplitRegressorCV : The other attributes.
+    """
+
+    positive: Any = None
+    fit_intercept: bool = True
+
+
+class BestSplitSurvival(_BestSplit, EnsembleSurvival):
+    """Best split selection of Cox models, for a censored time.
+
+    Each model maximises its partial likelihood, with Efron's treatment of ties and a ridge penalty, under
+    the limits of `BestSplitRegressor`. y is a record array of event and time, as in scikit-survival, or a
+    data frame with the columns `event` and `time`. An event is 1 or true, and a censored time 0 or false.
+
+    Parameters
+    ----------
+    n_models, model_size, max_sharing, shrinkage, search, always_include
+        As in `BestSplitRegressor`. The only search is "swap".
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_columns,)
+        The log hazard ratio for one unit of each column, in the averaged model.
+
+    See Also
+    --------
+    BestSplitRegressor : The other attributes.
+    """
+
+
+class BestSplitSurvivalCV(_BestSplitCV, EnsembleSurvival):
+    """`BestSplitSurvival`, tuned for the partial likelihood of folds that share out the events.
+
+    Parameters
+    ----------
+    n_models, model_size, max_sharing, shrinkage, search, rule, cv, always_include, n_jobs, random_state
+        As in `BestSplitRegressorCV`. The only search is "swap".
+
+    See Also
+    --------
+    BestSplitRegressorCV : The attributes.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> from sparsemble import BestSplitSurvivalCV
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(80, 30))
+    >>> time = rng.exponential(np.exp(-2 * X[:, 0]))
+    >>> y = pd.DataFrame({"event": time < 2, "time": np.minimum(time, 2)})
+    >>> model = BestSplitSurvivalCV(random_state=0).fit(X, y)
+    >>> model.predict_survival(X[:3], [0.5, 1.0]).shape
+    (3, 2)
     """

@@ -1,58 +1,50 @@
 """Random GLM: a bagged ensemble of forward-selected models."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import expit
+import pandas as pd
+from sklearn.utils import Tags
 
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_integer
 from sparsemble._solvers.random_glm import fit_bag, gather, out_of_bag_scores
-from sparsemble._typing import Floats, RandomState
-from sparsemble._validation.splits import group_codes
-from sparsemble.linear_model._base import EnsembleClassifier, EnsembleEstimator, EnsembleRegressor
+from sparsemble._typing import Ints, RandomState
+from sparsemble.linear_model._base import EnsembleEstimator
+from sparsemble.linear_model._tasks import EnsembleClassifier, EnsembleRegressor
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _RandomGLM(EnsembleEstimator):
-    def __init__(
-        self,
-        *,
-        n_models: int = 100,
-        subset_size: int | None = None,
-        n_candidates: int = 50,
-        fit_intercept: bool = True,
-        always_include: Any = None,
-        n_jobs: int | None = None,
-        random_state: RandomState = None,
-    ) -> None:
-        self.n_models = n_models
-        self.subset_size = subset_size
-        self.n_candidates = n_candidates
-        self.fit_intercept = fit_intercept
-        self.always_include = always_include
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_models: int = 100
+    subset_size: int | None = None
+    n_candidates: int = 50
+    fit_intercept: bool = True
+    always_include: Any = None
+    n_jobs: int | None = None
+    random_state: RandomState = None
 
-    def _tune(self, data: TrainingData, groups: ArrayLike | None) -> None:
+    def _tune(self, data: TrainingData, groups: Ints | None) -> None:
         if self.subset_size is not None:
             check_integer("subset_size", self.subset_size)
         check_integer("n_candidates", self.n_candidates)
-        self._units = np.arange(len(data.y)) if groups is None else group_codes(groups, len(data.y))
+        self._response = data.response
+        self._units = pd.factorize(
+            data.response.counted if groups is None else groups[data.response.counted]
+        )[0]
 
     def _solve(self, problem: Problem) -> LinearEnsemble:
         shared = (problem, self._units, self.subset_size, self.n_candidates)
         seeds = task_seeds(self.random_state, self.n_models)
         bags = list(run_tasks(fit_bag, seeds, shared=shared, n_jobs=self.n_jobs, label="Bagging"))
         models = gather(bags)
-        scores = problem.y_mean + problem.y_scale * out_of_bag_scores(problem.X, models, bags)
-        self.oob_prediction_ = self._as_prediction(scores)
+        scores = problem.score_shift + problem.score_scale * out_of_bag_scores(problem.X, models, bags)
+        self.oob_prediction_ = np.full(len(self._response), np.nan)
+        self.oob_prediction_[self._response.counted] = self._response.family.predict(scores)
         return LinearEnsemble.equally_weighted(models)
-
-    def _as_prediction(self, scores: Floats) -> Floats:
-        return scores
 
 
 class RandomGLMRegressor(EnsembleRegressor, _RandomGLM):
@@ -92,6 +84,7 @@ class RandomGLMRegressor(EnsembleRegressor, _RandomGLM):
     """
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class RandomGLMClassifier(EnsembleClassifier, _RandomGLM):
     """`RandomGLMRegressor` for two labels, with logistic models averaged on the logit scale.
 
@@ -102,16 +95,24 @@ class RandomGLMClassifier(EnsembleClassifier, _RandomGLM):
     ----------
     n_models, subset_size, n_candidates, fit_intercept, always_include, n_jobs, random_state
         As in `RandomGLMRegressor`.
+    positive : label, default=None
+        Which of two classes the coefficients, the summary and the reports describe. None is ``classes_[1]``.
 
     Attributes
     ----------
     classes_ : ndarray of shape (2,)
-        The labels. Coefficients are on the log odds of the second.
+        The labels.
     oob_prediction_ : ndarray of shape (n_samples,)
-        Each training row's probability of ``classes_[1]`` from the bags that left it out; NaN if none did.
+        Each training row's probability of the `positive` class from the bags that left it out; NaN
+        if none did.
     coef_, intercept_, model_coefs_, model_intercepts_, feature_counts_
         As in `RandomGLMRegressor`.
     """
 
-    def _as_prediction(self, scores: Floats) -> Floats:
-        return expit(scores)
+    positive: Any = None
+    family = "binomial"
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags

@@ -1,6 +1,7 @@
 """Split elastic nets: models that pay a penalty for sharing a variable."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,59 +12,39 @@ from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._settings import as_values, check_number
 from sparsemble._solvers.elastic_net import ADEQUATE, PRECISE
 from sparsemble._solvers.split_net_tuning import tune_in_turn, warmed_up
-from sparsemble._typing import Floats, RandomState, Splitter
+from sparsemble._typing import Floats, Ints, RandomState, Splitter
 from sparsemble.exceptions import SparsembleWarning
-from sparsemble.linear_model._base import EnsembleClassifier, EnsembleEstimator, EnsembleRegressor
+from sparsemble.linear_model._base import EnsembleEstimator
+from sparsemble.linear_model._tasks import EnsembleClassifier, EnsembleRegressor
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _SplitNet(EnsembleEstimator):
-    def __init__(
-        self,
-        *,
-        n_models: int = 5,
-        alpha: float = 0.05,
-        l1_ratio: float = 0.75,
-        diversity: float = 0.1,
-        fit_intercept: bool = True,
-        always_include: Any = None,
-    ) -> None:
-        self.n_models = n_models
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.diversity = diversity
-        self.fit_intercept = fit_intercept
-        self.always_include = always_include
+    n_models: int = 5
+    alpha: float = 0.05
+    l1_ratio: float = 0.75
+    diversity: float = 0.1
+    fit_intercept: bool = True
+    always_include: Any = None
 
     def _solve(self, problem: Problem) -> LinearEnsemble:
         alpha, diversity = check_number("alpha", self.alpha), check_number("diversity", self.diversity)
         return _fit(problem, self.n_models, check_number("l1_ratio", self.l1_ratio, high=1), alpha, diversity)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _SplitNetCV(EnsembleEstimator):
-    def __init__(
-        self,
-        *,
-        n_models: int = 5,
-        alpha: ArrayLike | None = None,
-        l1_ratio: float = 0.75,
-        diversity: ArrayLike | None = None,
-        cv: Splitter = 5,
-        fit_intercept: bool = True,
-        always_include: Any = None,
-        n_jobs: int | None = None,
-        random_state: RandomState = None,
-    ) -> None:
-        self.n_models = n_models
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.diversity = diversity
-        self.cv = cv
-        self.fit_intercept = fit_intercept
-        self.always_include = always_include
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_models: int = 5
+    alpha: ArrayLike | None = None
+    l1_ratio: float = 0.75
+    diversity: ArrayLike | None = None
+    cv: Splitter = 5
+    fit_intercept: bool = True
+    always_include: Any = None
+    n_jobs: int | None = None
+    random_state: RandomState = None
 
-    def _tune(self, data: TrainingData, groups: ArrayLike | None) -> None:
+    def _tune(self, data: TrainingData, groups: Ints | None) -> None:
         l1_ratio = check_number("l1_ratio", self.l1_ratio, high=1)
         grids = _grid("alpha", self.alpha), _grid("diversity", self.diversity)
         cells = tune_in_turn(self._folds(data, groups), self.n_models, l1_ratio, *grids)
@@ -99,6 +80,7 @@ def _fit(problem: Problem, n_models: int, l1_ratio: float, alpha: float, diversi
     return LinearEnsemble.equally_weighted(net.models)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SplitElasticNet(EnsembleRegressor, _SplitNet):
     """Elastic nets that are fitted together, and pay for sharing a variable (SplitReg).
 
@@ -119,6 +101,8 @@ class SplitElasticNet(EnsembleRegressor, _SplitNet):
         1 for lasso models, 0 for ridge.
     diversity : float, default=0.1
         The price of sharing. At 0 every model is the same elastic net.
+    family : {"gaussian", "poisson", "gamma"}, default="gaussian"
+        Least squares; or a model of the log of the mean, for counts or for positive amounts.
     fit_intercept : bool, default=True
         Whether to centre the data and fit an intercept.
     always_include : sequence of str or int, default=None
@@ -132,24 +116,35 @@ class SplitElasticNet(EnsembleRegressor, _SplitNet):
         The single models, and how many of them use each column.
     """
 
+    family: str = "gaussian"
 
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class SplitLogisticRegression(EnsembleClassifier, _SplitNet):
-    """`SplitElasticNet` for two labels: the mean log loss takes the place of the squared error.
+    """`SplitElasticNet` for labels: the mean log loss takes the place of the squared error.
+
+    With three or more labels the models are multinomial, and |b_gj| is the length of a variable's
+    coefficients over the classes, so that it enters for all of them at once.
 
     Parameters
     ----------
     n_models, alpha, l1_ratio, diversity, fit_intercept, always_include
         As in `SplitElasticNet`.
+    positive : label, default=None
+        Which of two classes the coefficients, the summary and the reports describe. None is ``classes_[1]``.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (2,)
-        The labels. Coefficients are on the log odds of the second.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted. With more than two, `coef_` has a row for each.
     coef_, intercept_, model_coefs_, model_intercepts_, feature_counts_
         As in `SplitElasticNet`.
     """
 
+    positive: Any = None
 
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class SplitElasticNetCV(EnsembleRegressor, _SplitNetCV):
     """`SplitElasticNet` with its two penalties cross-validated in turn, until the error stops falling.
 
@@ -166,6 +161,8 @@ class SplitElasticNetCV(EnsembleRegressor, _SplitNetCV):
         disjoint, and 0.
     cv : int, splitter or iterable of splits, default=5
         The folds. A number gives shuffled folds that keep `groups` whole.
+    family : {"gaussian", "poisson", "gamma"}, default="gaussian"
+        Least squares; or a model of the log of the mean, for counts or for positive amounts.
     fit_intercept : bool, default=True
         Whether to centre the data and fit an intercept.
     always_include : sequence of str or int, default=None
@@ -187,7 +184,10 @@ class SplitElasticNetCV(EnsembleRegressor, _SplitNetCV):
         As in `SplitElasticNet`.
     """
 
+    family: str = "gaussian"
 
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class SplitLogisticRegressionCV(EnsembleClassifier, _SplitNetCV):
     """`SplitLogisticRegression` with its penalties chosen by the log loss of stratified folds.
 
@@ -195,13 +195,17 @@ class SplitLogisticRegressionCV(EnsembleClassifier, _SplitNetCV):
     ----------
     n_models, alpha, l1_ratio, diversity, cv, fit_intercept, always_include, n_jobs, random_state
         As in `SplitElasticNetCV`.
+    positive : label, default=None
+        Which of two classes the coefficients, the summary and the reports describe. None is ``classes_[1]``.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (2,)
-        The labels. Coefficients are on the log odds of the second.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted. With more than two, `coef_` has a row for each.
     alpha_, diversity_, cv_results_, best_index_
         As in `SplitElasticNetCV`.
     coef_, intercept_, model_coefs_, model_intercepts_, feature_counts_
         As in `SplitElasticNet`.
     """
+
+    positive: Any = None

@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from sparsemble._design.ensemble import LinearEnsemble
@@ -12,9 +11,9 @@ from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._settings import check_choice, check_integer, check_number
 from sparsemble._solvers.stepwise_split import DEFAULT_THRESHOLDS, Stop, fit_models, split_variables
 from sparsemble._solvers.weighting import WEIGHTINGS
-from sparsemble._typing import RandomState, Splitter
+from sparsemble._typing import Ints, RandomState, Splitter
 from sparsemble.exceptions import SettingError
-from sparsemble.linear_model._base import EnsembleRegressor
+from sparsemble.linear_model._tasks import EnsembleRegressor
 
 _L1_RATIOS = {"lasso": 1.0, "elastic_net": 0.75, "least_squares": None}
 
@@ -94,18 +93,21 @@ class StepwiseSplitRegressor(EnsembleRegressor):
         tags.regressor_tags.poor_score = self.n_models != 1 and self.weights != "stacking"
         return tags
 
-    def _tune(self, data: TrainingData, groups: ArrayLike | None) -> None:
+    def _tune(self, data: TrainingData, groups: Ints | None) -> None:
         check_choice("final_fit", self.final_fit, _L1_RATIOS)
         check_choice("weights", self.weights, WEIGHTINGS)
-        self._splits = self._folds(data, groups).splits
+        # The problem holds only the rows that count.
+        places = np.cumsum(data.response.weights > 0) - 1
+        self._splits = [(places[train], places[test]) for train, test in self._folds(data, groups).splits]
 
     def _solve(self, problem: Problem) -> LinearEnsemble:
         supports = split_variables(problem, self.n_models, self._stop())
         models, held_out = fit_models(
             problem, supports, _L1_RATIOS[self.final_fit], self._splits, self.n_jobs
         )
-        y = problem.y[np.concatenate([test for _, test in self._splits])]
-        return LinearEnsemble(models, WEIGHTINGS[self.weights](y[:, np.newaxis] - held_out))
+        tested = problem.response.take(np.concatenate([test for _, test in self._splits]))
+        residuals = (tested.values - held_out.T) * np.sqrt(tested.shares * len(tested))
+        return LinearEnsemble(models, WEIGHTINGS[self.weights](residuals.T))
 
     def _stop(self) -> Stop:
         statistic = check_choice("stop", self.stop, DEFAULT_THRESHOLDS)

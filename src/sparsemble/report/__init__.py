@@ -3,7 +3,7 @@
 from sparsemble.report._comparison_page import comparison_report
 from sparsemble.report._comparison_plots import plot_comparison, plot_tradeoff
 from sparsemble.report._fit_page import fit_report
-from sparsemble.report._held_out_plots import plot_calibration, plot_predictions, plot_roc
+from sparsemble.report._held_out_plots import plot_calibration, plot_predictions, plot_risk_groups, plot_roc
 from sparsemble.report._influence_plot import plot_influence
 from sparsemble.report._model_map import plot_model_map
 from sparsemble.report._profile_plot import plot_profile
@@ -24,6 +24,7 @@ __all__ = [
     "plot_model_map",
     "plot_predictions",
     "plot_profile",
+    "plot_risk_groups",
     "plot_roc",
     "plot_stability",
     "plot_tradeoff",

@@ -2,39 +2,22 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
+from sparsemble._families import Words
+from sparsemble._methods import BASELINE, METHODS
 from sparsemble._text import count, enumerate_names, figure, percent
 from sparsemble.evaluation import Comparison
-from sparsemble.evaluation._methods import BASELINE
+from sparsemble.evaluation._compare import words_of
 from sparsemble.report._comparison_plots import check_comparison, plot_comparison, plot_tradeoff
-from sparsemble.report._fit_text import error_name
 from sparsemble.report._methods import references, response_name, software
 from sparsemble.report._page import Block, Page, Plot, Section, Table
 
-_DESCRIPTIONS = {
-    "best-split": "best split selection (Christidis et al., 2023)",
-    "best-subset": "best subset selection",
-    "stepwise-split": "stepwise split selection (Christidis et al., 2023)",
-    "split-lasso": "the split lasso (Christidis et al., 2019)",
-    "split-elastic-net": "the split elastic net (Christidis et al., 2019)",
-    "random-glm": "Random GLM (Song et al., 2013)",
-    "stepwise": "forward selection",
-    "lasso": "the lasso",
-    "elastic-net": "the elastic net",
-    "ridge": "ridge regression",
-    "pls": "partial least squares",
-    "random-forest": "a random forest",
-    "xgboost": "XGBoost",
-    BASELINE: "the training mean",
-}
-
 
 def comparison_report(
-    comparison: Comparison, y: ArrayLike | None = None, *, notes: Sequence[str] = (), seed: int | None = None
+    comparison: Comparison, y: Any = None, *, notes: Sequence[str] = (), seed: int | None = None
 ) -> str:
     """Return the page that ``sparsemble compare`` writes.
 
@@ -55,11 +38,11 @@ def comparison_report(
         One self-contained HTML file, to be saved as UTF-8.
     """
     table = check_comparison(comparison).table
-    ranked, error = table.dropna(subset="error"), error_name(comparison.classes is not None)
-    methods, informative = _methods(comparison, error, seed), ranked["beats_mean"].any()
-    rows = [] if y is None else [count(np.size(y), "row")]
+    ranked, words = table.dropna(subset="error"), words_of(comparison)
+    methods, informative = _methods(comparison, words.error, seed), ranked["beats_mean"].any()
+    rows = [] if y is None else [count(len(y), "row")]
     no_better = (
-        "Every method is no better than the mean: none has a gain that is clear of chance. "
+        f"Every method is no better than {words.baseline}: none has a gain that is clear of chance. "
         "The order below may be chance."
     )
     failures = [f"{row.method} failed. {row.failure}" for row in table.itertuples() if row.failure]
@@ -67,8 +50,8 @@ def comparison_report(
         title=f"Comparing methods for {response_name(comparison, y)}",
         subtitle=" · ".join([*rows, count(len(table), "method"), count(len(comparison.errors), "fold")]),
         warnings=[] if informative else [no_better],
-        answer=[*_answer(ranked, error), *failures],
-        key_figures=_key_figures(ranked, error) if informative else [],
+        answer=[*_answer(ranked, words), *failures],
+        key_figures=_key_figures(ranked, words) if informative else [],
         evidence=[
             Section("Errors on held-out rows", _errors(comparison, ranked)),
             Section("What the accuracy costs in variables", _tradeoff(comparison, ranked)),
@@ -84,12 +67,16 @@ def comparison_report(
     ).html()
 
 
-def _answer(ranked: pd.DataFrame, error: str) -> list[str]:
+def _answer(ranked: pd.DataFrame, words: Words) -> list[str]:
     best, baseline = ranked.iloc[0], ranked.set_index("method").loc[BASELINE]
     against = (
-        "" if best["method"] == BASELINE else f", against {figure(baseline['error'])} for predicting the mean"
+        ""
+        if best["method"] == BASELINE
+        else f", against {figure(baseline['error'])} for predicting {words.baseline}"
     )
-    lowest = f"The lowest held-out {error} is that of {best['method']}: {figure(best['error'])}{against}."
+    lowest = (
+        f"The lowest held-out {words.error} is that of {best['method']}: {figure(best['error'])}{against}."
+    )
     close = ranked[ranked["difference"] <= 2 * ranked["difference_standard_error"]]
     if len(close) <= 1:
         return [lowest + " Every other method is clearly worse." * (len(ranked) > 1)]
@@ -107,12 +94,12 @@ def _answer(ranked: pd.DataFrame, error: str) -> list[str]:
     return answer
 
 
-def _key_figures(ranked: pd.DataFrame, error: str) -> list[tuple[str, str]]:
+def _key_figures(ranked: pd.DataFrame, words: Words) -> list[tuple[str, str]]:
     errors = ranked.set_index("method")["error"]
     return [
         ("has the lowest error", errors.index[0]),
-        (f"held-out {error}", figure(errors.iloc[0])),
-        ("less error than the mean", percent(1 - errors.iloc[0] / errors[BASELINE])),
+        (f"held-out {words.error}", figure(errors.iloc[0])),
+        (f"less error than {words.baseline}", percent(1 - errors.iloc[0] / errors[BASELINE])),
     ]
 
 
@@ -154,7 +141,7 @@ def _tradeoff(comparison: Comparison, ranked: pd.DataFrame) -> list[Block]:
 
 def _methods(comparison: Comparison, error: str, seed: int | None) -> str:
     n_repeats, n_folds = comparison.errors.index.levshape
-    names = [_DESCRIPTIONS.get(name, name) for name in comparison.table["method"]]
+    names = [METHODS[name].description if name in METHODS else name for name in comparison.table["method"]]
     repeated = f", repeated {n_repeats} times" if n_repeats > 1 else ""
     return (
         f"We compared {enumerate_names(names, len(names))} by their {error} in a cross-validation of "

@@ -7,23 +7,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier
 
+from sparsemble._estimator.base import fitted_model
 from sparsemble._text import count, enumerate_names, figure, percent
 from sparsemble._typing import Floats, TableLike
 from sparsemble._validation.conformal import conformal_half_width
 from sparsemble.evaluation import Assessment, Stability
+from sparsemble.evaluation._assess import predicted
 from sparsemble.evaluation._influence import influence_shares, unusual_share
 from sparsemble.evaluation._refit import Sample
 from sparsemble.exceptions import SettingError
-from sparsemble.report._fit_text import baseline_warning, error_name, fit_methods, outcome, stability_verdict
-from sparsemble.report._held_out_plots import plot_calibration, plot_predictions, plot_roc
-from sparsemble.report._influence_plot import draw_influence, row_labels, unusual_rows
+from sparsemble.report._charts import as_blocks
+from sparsemble.report._effect_tables import effect_tables
+from sparsemble.report._fit_text import baseline_warning, fit_methods, stability_verdict
+from sparsemble.report._held_out_plots import exhibits
+from sparsemble.report._influence_plot import draw_influence, row_labels, training_sample, unusual_rows
 from sparsemble.report._methods import describe_factors, describe_gaps, references, response_name
 from sparsemble.report._model_map import check_ensemble, plot_model_map
 from sparsemble.report._page import Block, Page, Plot, Section, Table
 from sparsemble.report._profile_plot import profile_blocks
-from sparsemble.report._single_models import equations, fitted_values, model_errors
+from sparsemble.report._single_models import equations, model_errors
 from sparsemble.report._stability_plot import plot_stability
 from sparsemble.report._tuning_plot import plot_tuning, varied_settings
 
@@ -33,8 +36,10 @@ _MOST_ROWS = 10
 def fit_report(
     estimator: Any,
     X: TableLike | None = None,
-    y: ArrayLike | None = None,
+    y: Any = None,
     *,
+    sample_weight: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
     assessment: Assessment | None = None,
     stability: Stability | None = None,
     notes: Sequence[str] = (),
@@ -49,6 +54,8 @@ def fit_report(
         The rows that it was fitted to.
     y : array-like of shape (n_samples,), default=None
         Their response. A Series gives it its name.
+    sample_weight, exposure : array-like of shape (n_samples,), default=None
+        What `fit` was given.
     assessment : Assessment, default=None
         What `assess` returned for this estimator and these rows.
     stability : Stability, default=None
@@ -64,11 +71,16 @@ def fit_report(
     model = check_ensemble(estimator)
     if (X is None) != (y is None):
         raise SettingError("Only one of X and y is given. Give both, or neither.")
-    sample = None if X is None else Sample.read(model, X, y, None)
+    sample = None if X is None else training_sample(model, X, y, sample_weight, exposure)
     missing = None if sample is None else pd.isna(np.asarray(sample.X)).mean(axis=0)
     target = response_name(model, y)
-    methods = fit_methods(model, assessment, stability, gaps=missing is not None and bool(missing.any()))
-    rows = [] if sample is None else [count(len(sample.y), "row")]
+    gaps, weighted = (
+        missing is not None and bool(missing.any()),
+        sample is not None and sample.response.is_weighted,
+    )
+    methods = fit_methods(model, assessment, stability, gaps=gaps, weighted=weighted)
+    account = "" if sample is None else sample.response.family.account(sample.response, target)
+    rows = [] if sample is None else [count(len(sample.response), "row")]
     return Page(
         title=f"Predicting {target}",
         subtitle=" · ".join([*rows, count(model.n_features_in_, "variable"), type(model).__name__]),
@@ -76,25 +88,26 @@ def fit_report(
         answer=[_performance(model, target, assessment), _variables(model, stability)],
         key_figures=_key_figures(model, assessment),
         evidence=[
-            Section("Which model uses which variable", [_model_map(model, target)]),
+            Section(
+                "Which model uses which variable",
+                [_model_map(model, target), *effect_tables(fitted_model(model))],
+            ),
             Section("Along the axis", profile_blocks(model)),
             Section("How sure is the choice of variables?", _stability(stability)),
             Section("Predictions and unusual rows", _diagnostics(model, target, sample, assessment)),
             Section("The models", [model_errors(model, sample, assessment), *equations(model, target)]),
             Section("How the settings were chosen", _tuning(model)),
         ],
-        data=[*notes, *_data_notes(model, missing)],
+        data=[*notes, *filter(None, [account]), *_data_notes(model, missing)],
         methods=methods,
         references=references(methods),
     ).html()
 
 
 def _performance(model: Any, target: str, assessment: Assessment | None) -> str:
-    predicted = (
-        f"whether {target} is {model.classes_[1]} or {model.classes_[0]}" if is_classifier(model) else target
-    )
+    family = fitted_model(model).family
     opening = (
-        f"An ensemble of {count(len(model.model_weights_), 'model')} predicts {predicted} from "
+        f"An ensemble of {count(len(model.model_weights_), 'model')} predicts {family.subject(target)} from "
         f"{len(model.used_features_):,} of {count(model.n_features_in_, 'variable')}."
     )
     if assessment is None:
@@ -102,9 +115,9 @@ def _performance(model: Any, target: str, assessment: Assessment | None) -> str:
     if not assessment.beats_baseline:
         return opening
     return (
-        f"{opening} On rows that took no part in fitting or tuning, its {error_name(is_classifier(model))} "
+        f"{opening} On rows that took no part in fitting or tuning, its {family.words.error} "
         f"is {figure(assessment.error)} (standard error {figure(assessment.standard_error, 2)}), against "
-        f"{figure(assessment.baseline_error)} for predicting the mean."
+        f"{figure(assessment.baseline_error)} for predicting {family.words.baseline}."
     )
 
 
@@ -128,19 +141,19 @@ def _key_figures(model: Any, assessment: Assessment | None) -> list[tuple[str, s
     figures = [(f"of {count(model.n_features_in_, 'variable')} used", f"{len(model.used_features_):,}")]
     if assessment is None:
         return figures
-    figures.append((f"held-out {error_name(is_classifier(model))}", figure(assessment.error)))
+    family = fitted_model(model).family
+    figures.append((f"held-out {family.words.error}", figure(assessment.error)))
     if assessment.beats_baseline:
         figures.append(
-            ("less error than the mean", percent(1 - assessment.error / assessment.baseline_error))
+            (
+                f"less error than {family.words.baseline}",
+                percent(1 - assessment.error / assessment.baseline_error),
+            )
         )
     else:
-        figures.append(("for predicting the mean", figure(assessment.baseline_error)))
-    if assessment.accuracy is not None:
-        commoner = max(assessment.observed.mean(), 1 - assessment.observed.mean())
-        figures.append(
-            (f"labelled right; the commoner label is {commoner:.0%}", f"{assessment.accuracy:.0%}")
-        )
-    elif len(assessment.residuals) >= 9:
+        figures.append((f"for predicting {family.words.baseline}", figure(assessment.baseline_error)))
+    figures += family.highlights(predicted(assessment))
+    if family.has_intervals and len(assessment.rows) >= 9:
         figures.append(
             ("90% prediction interval", f"± {figure(conformal_half_width(assessment.residuals, 0.9))}")
         )
@@ -148,11 +161,7 @@ def _key_figures(model: Any, assessment: Assessment | None) -> list[tuple[str, s
 
 
 def _model_map(model: Any, target: str) -> Plot:
-    change = (
-        f"the log odds of {outcome(model, target)}"
-        if is_classifier(model)
-        else f"{target}, in standard deviations,"
-    )
+    change = fitted_model(model).family.effect_unit(target)
     caption = (
         "A dot marks a variable that a model uses, and its area is the size of the effect there. An effect "
         f"is the change in {change} for one standard deviation of the variable, with the others held fixed. "
@@ -185,9 +194,9 @@ def _stability(stability: Stability | None) -> list[Block]:
 def _diagnostics(
     model: Any, target: str, sample: Sample | None, assessment: Assessment | None
 ) -> list[Block]:
-    plots = [] if assessment is None else _held_out_plots(assessment, outcome(model, target))
+    plots, tables = as_blocks([] if assessment is None else exhibits(assessment, target))
     if sample is None:
-        return [plots] if plots else []
+        return [plots, *tables] if plots else []
     shares = influence_shares(model, sample, assessment)
     unusual, limit = unusual_rows(shares), f"{unusual_share(len(shares)):.0%}"
     caption = (
@@ -197,37 +206,25 @@ def _diagnostics(
         f"{'hold' if len(unusual) > 1 else 'holds'} more than {limit} (dashed)."
     )
     plots.append(Plot("Influential rows", caption, partial(draw_influence, shares, row_labels(sample))))
-    return [plots, _row_table(model, target, sample, shares)] if len(unusual) else [plots]
-
-
-def _held_out_plots(assessment: Assessment, event: str) -> list[Plot]:
-    if assessment.classes is None:
-        caption = (
-            "Each row is predicted by an ensemble that never saw it. Perfect predictions lie on the line."
-        )
-        return [Plot("Held-out predictions", caption, partial(plot_predictions, assessment))]
-    roc = f"How well held-out probabilities pick out {event}, over all cut-offs. Guessing follows the line."
-    calibration = (
-        f"How often {event} among rows with similar held-out probabilities, with 95% intervals. "
-        "Probabilities that mean what they say lie on the line."
-    )
-    return [
-        Plot("ROC curve", roc, partial(plot_roc, assessment)),
-        Plot("Calibration", calibration, partial(plot_calibration, assessment)),
-    ]
+    return [plots, *tables, *([_row_table(model, target, sample, shares)] if len(unusual) else [])]
 
 
 def _row_table(model: Any, target: str, sample: Sample, shares: Floats) -> Table:
-    rows, labels = unusual_rows(shares)[:_MOST_ROWS], row_labels(sample)
-    if is_classifier(model):
-        fitted = f"Fitted probability of {outcome(model, target)}"
-        observed = [str(model.classes_[int(code)]) for code in sample.y[rows]]
-    else:
-        fitted, observed = "Fitted", [figure(value, 4) for value in sample.y[rows]]
-    cells = zip(labels[rows], observed, fitted_values(model, sample.take(rows)), shares[rows], strict=True)
+    rows, labels, fitted = unusual_rows(shares)[:_MOST_ROWS], row_labels(sample), fitted_model(model)
+    part = sample.take(rows)
+    heading, predictions = fitted.family.show_predicted(
+        part.response.with_offset(fitted.scores(part.X)), target
+    )
+    cells = zip(
+        labels[rows],
+        fitted.family.show_observed(part.response.values),
+        predictions,
+        shares[rows],
+        strict=True,
+    )
     return Table(
-        (str(labels.name or "Row"), "Observed", fitted, "Share of influence"),
-        [(str(label), seen, figure(value, 4), percent(share)) for label, seen, value, share in cells],
+        (str(labels.name or "Row"), "Observed", f"Fitted {heading}".strip(), "Share of influence"),
+        [(str(label), seen, value, percent(share)) for label, seen, value, share in cells],
         "Check these rows for errors, and see whether the conclusions hold without them. None was removed.",
     )
 

@@ -1,14 +1,19 @@
 """Held-out predictions against what was observed."""
 
-import numpy as np
 from matplotlib.axes import Axes
-from scipy.special import betaincinv
-from sklearn.metrics import auc, roc_curve
 
+from sparsemble._families.exhibits import Chart, Exhibit
 from sparsemble.evaluation import Assessment
+from sparsemble.evaluation._assess import predicted
 from sparsemble.exceptions import SettingError
-from sparsemble.report import _canvas as canvas
-from sparsemble.report._canvas import BLUE, GREY, HALF_WIDTH, as_typed
+from sparsemble.report._charts import draw_chart
+
+_PLOTTERS = {
+    "Held-out predictions": "plot_predictions",
+    "ROC curve": "plot_roc",
+    "Calibration": "plot_calibration",
+    "Kaplan-Meier curves": "plot_risk_groups",
+}
 
 
 def plot_predictions(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
@@ -25,13 +30,7 @@ def plot_predictions(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     -------
     matplotlib Axes
     """
-    _check(assessment, binary=False)
-    ax = _square(ax)
-    canvas.dots(ax, assessment.predictions, assessment.observed)
-    ends = [*ax.get_xlim(), *ax.get_ylim()]
-    _diagonal(ax, min(ends), max(ends))
-    canvas.label_axes(ax, "Predicted when held out", "Observed")
-    return ax
+    return _draw("Held-out predictions", assessment, ax)
 
 
 def plot_roc(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
@@ -48,18 +47,11 @@ def plot_roc(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     -------
     matplotlib Axes
     """
-    _check(assessment, binary=True)
-    if np.ptp(assessment.observed) == 0:
-        return canvas.nothing_to_show(ax, "The held-out rows are all of one class.")
-    ax = _unit_square(ax, "False positive rate", "True positive rate")
-    false, true, _ = roc_curve(assessment.observed, assessment.predictions)
-    ax.plot(false, true, color=BLUE, linewidth=1.6)
-    ax.text(0.98, 0.04, f"Area under the curve: {auc(false, true):.2f}", ha="right", **as_typed())
-    return ax
+    return _draw("ROC curve", assessment, ax)
 
 
 def plot_calibration(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
-    """Draw the observed share of the second class against its held-out probability.
+    """Draw the observed share of the second class, or of right labels, against its held-out probability.
 
     Rows are sorted by probability into 2 to 10 bins of equal size. A bar is a bin's 95% Jeffreys interval.
 
@@ -74,44 +66,41 @@ def plot_calibration(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     -------
     matplotlib Axes
     """
-    _check(assessment, binary=True)
-    ax = _unit_square(ax, "Predicted probability", "Observed share")
-    predicted = assessment.predictions
-    n_bins = int(np.clip(len(predicted) // 12, 2, 10))
-    edges = np.quantile(predicted, np.arange(1, n_bins) / n_bins)
-    bins = np.unique(np.searchsorted(edges, predicted), return_inverse=True)[1]
-    sizes, events = np.bincount(bins), np.bincount(bins, assessment.observed)
-    centres = np.bincount(bins, predicted) / sizes
-    low, high = betaincinv(events + 0.5, sizes - events + 0.5, [[0.025], [0.975]])
-    ax.vlines(centres, np.where(events == 0, 0, low), np.where(events == sizes, 1, high), color=canvas.SKY)
-    ax.plot(centres, events / sizes, "o-", color=BLUE, linewidth=1, markersize=4.5)
-    return ax
+    return _draw("Calibration", assessment, ax)
 
 
-def _check(assessment: Assessment, *, binary: bool) -> None:
+def plot_risk_groups(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
+    """Draw the Kaplan-Meier curve of each third of the rows, by held-out risk score.
+
+    Parameters
+    ----------
+    assessment : Assessment
+        What `assess` returned for a censored time.
+    ax : matplotlib Axes, default=None
+        Where to draw. By default, on a new figure that pyplot does not manage.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    return _draw("Kaplan-Meier curves", assessment, ax)
+
+
+def exhibits(assessment: Assessment, target: str | None = None) -> list[Exhibit]:
+    """Return what the response's family shows of held-out predictions."""
     if not isinstance(assessment, Assessment):
         raise SettingError(
             f"assessment is a {type(assessment).__name__}; give what sparsemble.assess(model, X, y) returns."
         )
-    if binary and assessment.classes is None:
-        raise SettingError("This plot is for two classes. For a numeric response, use plot_predictions.")
-    if not binary and assessment.classes is not None:
-        raise SettingError("This plot is for a numeric response. Use plot_roc or plot_calibration.")
+    held_out = predicted(assessment)
+    name = target or held_out.response.roles.get("target", "the response")
+    return held_out.response.family.exhibits(held_out, name)
 
 
-def _square(ax: Axes | None) -> Axes:
-    return canvas.canvas(ax, HALF_WIDTH, HALF_WIDTH - 1, left=0.8)
-
-
-def _unit_square(ax: Axes | None, x: str, y: str) -> Axes:
-    ax = _square(ax)
-    canvas.share_axis(ax.xaxis)
-    canvas.share_axis(ax.yaxis)
-    _diagonal(ax, -0.02, 1.02)
-    canvas.label_axes(ax, x, y)
-    return ax
-
-
-def _diagonal(ax: Axes, low: float, high: float) -> None:
-    ax.plot([low, high], [low, high], color=GREY, linewidth=0.8, linestyle="--", zorder=1)
-    ax.set(xlim=(low, high), ylim=(low, high))
+def _draw(title: str, assessment: Assessment, ax: Axes | None) -> Axes:
+    charts = {shown.title: shown for shown in exhibits(assessment) if isinstance(shown, Chart)}
+    if title not in charts:
+        others = " or ".join(_PLOTTERS.get(other, "fit_report") for other in charts)
+        kind = predicted(assessment).response.family.words.response
+        raise SettingError(f"This plot is not for {kind}. Use {others}.")
+    return draw_chart(charts[title], ax)

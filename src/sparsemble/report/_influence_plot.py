@@ -7,10 +7,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from sparsemble._estimator.base import fitted_model
 from sparsemble._typing import Floats, Ints, TableLike
 from sparsemble.evaluation import Assessment
 from sparsemble.evaluation._influence import influence_shares, unusual_share
-from sparsemble.evaluation._refit import Sample
+from sparsemble.evaluation._refit import Sample, read_sample
+from sparsemble.exceptions import SettingError
 from sparsemble.report import _canvas as canvas
 from sparsemble.report._canvas import BLUE, GREY, RED
 from sparsemble.report._model_map import check_ensemble
@@ -22,9 +24,11 @@ _MOST_NAMED = 5
 def plot_influence(
     estimator: Any,
     X: TableLike,
-    y: ArrayLike,
+    y: Any,
     *,
     assessment: Assessment | None = None,
+    sample_weight: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw each training row's share of the total influence, and mark those that are unusual.
@@ -41,6 +45,8 @@ def plot_influence(
         Their response.
     assessment : Assessment, default=None
         What `assess` returned for them. Without it, a row that steers the choice of variables can go unseen.
+    sample_weight, exposure : array-like of shape (n_samples,), default=None
+        What `fit` was given.
     ax : matplotlib Axes, default=None
         Where to draw. By default, on a new figure that pyplot does not manage.
 
@@ -48,13 +54,24 @@ def plot_influence(
     -------
     matplotlib Axes
     """
-    sample = Sample.read(check_ensemble(estimator), X, y, None)
+    sample = training_sample(estimator, X, y, sample_weight, exposure)
     return draw_influence(influence_shares(estimator, sample, assessment), row_labels(sample), ax)
+
+
+def training_sample(estimator: Any, X: TableLike, y: Any, sample_weight: Any, exposure: Any) -> Sample:
+    """Return the rows that an ensemble was fitted to."""
+    sample = read_sample(check_ensemble(estimator), X, y, sample_weight=sample_weight, exposure=exposure)
+    fitted = fitted_model(estimator)
+    if ("exposure" in fitted.roles) != (sample.response.offset is not None):
+        raise SettingError("exposure must be what fit was given.")
+    if not np.array_equal(fitted.family.labels, sample.response.family.labels):  # type: ignore[arg-type]
+        raise SettingError("y has other labels than the model. Give the rows that it was fitted to.")
+    return sample
 
 
 def row_labels(sample: Sample) -> pd.Index:
     """Return a frame's index, or else the rows' positions."""
-    return sample.X.index if isinstance(sample.X, pd.DataFrame) else pd.RangeIndex(len(sample.y))
+    return sample.X.index if isinstance(sample.X, pd.DataFrame) else pd.RangeIndex(len(sample.response))
 
 
 def unusual_rows(shares: Floats) -> Ints:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from sparsemble._estimator.base import TableEstimator
+from sparsemble._estimator.base import TableEstimator, fitted_model
+from sparsemble._families import Response
 from sparsemble._text import count, enumerate_names
 from sparsemble._typing import Floats
 from sparsemble._version import __version__
@@ -55,13 +56,14 @@ def _setting(value: Any) -> str:
 
 def describe_factors(model: TableEstimator) -> list[str]:
     """Return sentences on the variables that were not plain, varying numbers."""
-    recipe, sentences = model._recipe, []
+    fitted, sentences = fitted_model(model), []
+    recipe = fitted.recipe
     if factors := [recipe.names[j] for j, levels in recipe.levels.items() if levels]:
         sentences.append(
             "Categorical, with an indicator for each level (or for one of two): "
             f"{enumerate_names(factors, 20)}."
         )
-    varies = np.bincount(recipe.owners, model._imputer.scaling.scale > 0, minlength=len(recipe.names)) > 0
+    varies = np.bincount(recipe.owners, fitted.imputer.scaling.scale > 0, minlength=len(recipe.names)) > 0
     if idle := [recipe.names[j] for j in np.flatnonzero(~varies)]:
         sentences.append(f"Constant, empty or set aside, and so unused: {enumerate_names(idle, 10)}.")
     return sentences
@@ -80,5 +82,11 @@ def describe_gaps(missing_shares: Floats) -> str:
 
 def response_name(model: object, y: Any) -> str:
     """Return the response's name, from a Series or from the model file."""
-    name = getattr(y, "name", None)
+    name = (
+        y.roles.get("target")
+        if isinstance(y, Response)
+        else None
+        if hasattr(y, "columns")
+        else getattr(y, "name", None)
+    )
     return getattr(model, "target_name_", "the response") if name is None else str(name)

@@ -6,6 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
+from sparsemble._estimator.base import fitted_model
+from sparsemble._estimator.fitted import over_scores
 from sparsemble._settings import check_integer
 from sparsemble._text import count
 from sparsemble._typing import Floats
@@ -32,7 +34,8 @@ def plot_model_map(estimator: Any, *, max_variables: int = 25, ax: Axes | None =
     """Draw which model uses which variable, and each variable's effect in the ensemble.
 
     A dot's area is the size of the standardised effect in that model. It is filled if the effect is
-    positive, and hollow if negative. Each level of a factor has a row of its own.
+    positive, and hollow if negative. Each level of a factor has a row of its own. With several classes an
+    effect is the root mean square over them, and has no sign.
 
     Parameters
     ----------
@@ -49,11 +52,13 @@ def plot_model_map(estimator: Any, *, max_variables: int = 25, ax: Axes | None =
     """
     model = check_ensemble(estimator)
     check_integer("max_variables", max_variables)
-    models = model._ensemble.models
+    fitted = fitted_model(model)
+    models = fitted.ensemble.models
     if not len(models.columns):
         return canvas.nothing_to_show(ax, "No model uses any variable.")
-    effects = models.coefs * model._imputer.scaling.scale[models.columns] / (model.response_scale_ or 1.0)
-    averaged = model.model_weights_ @ effects
+    by_score = fitted.effects(models.coefs, models.columns)
+    effects, averaged = over_scores(by_score), over_scores(fitted.ensemble.averaged(by_score))
+    has_signs = by_score.shape[1] == 1
     shown = np.argsort(-np.abs(averaged), kind="stable")[:max_variables]
 
     hidden = len(averaged) - len(shown)
@@ -62,12 +67,12 @@ def plot_model_map(estimator: Any, *, max_variables: int = 25, ax: Axes | None =
     ax.spines["bottom"].set_visible(False)
     positions = (np.arange(len(effects)) + 0.5) * _MODELS_END / len(effects)
     _draw_dots(ax, positions, effects[:, shown])
-    _draw_bars(ax, averaged[shown])
+    _draw_bars(ax, averaged[shown], "+.3f" if has_signs else ".3f")
     _head_columns(ax, positions)
     if hidden:
         ax.set_xlabel(f"and {count(hidden, 'smaller effect')}", loc="left", **as_typed(color=GREY))
     entries = {"Positive": canvas.key("o"), "Negative": canvas.key("o", RED, markerfacecolor="white")}
-    canvas.legend(ax, entries, above=17)
+    canvas.legend(ax, entries if has_signs else {"Size of effect": canvas.key("o")}, above=17)
     return ax
 
 
@@ -85,7 +90,7 @@ def _draw_dots(ax: Axes, positions: Floats, effects: Floats) -> None:
         ax.scatter(positions[model], row, areas[chosen], rasterized=len(row) > 300, **style)
 
 
-def _draw_bars(ax: Axes, effects: Floats) -> None:
+def _draw_bars(ax: Axes, effects: Floats, form: str) -> None:
     low, high = min(effects.min(), 0), max(effects.max(), 0)
     width, height = canvas.size_in_points(ax)
     stretch = max(1 - _BARS_START - _FIGURE_WIDTH / width, 0.05) / (high - low or 1)
@@ -96,7 +101,7 @@ def _draw_bars(ax: Axes, effects: Floats) -> None:
     ax.vlines(zero, -0.7, len(effects) - 0.5, color=GREY, linewidth=0.6)
     style = as_typed(fontsize=ax.get_yticklabels()[0].get_fontsize())
     for row, effect in enumerate(effects):
-        ax.text(1, row, f"{effect:+.3f}".replace("-", "\N{MINUS SIGN}"), ha="right", va="center", **style)
+        ax.text(1, row, format(effect, form).replace("-", "\N{MINUS SIGN}"), ha="right", va="center", **style)
 
 
 def _head_columns(ax: Axes, positions: Floats) -> None:

@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from sparsemble._estimator.base import TableEstimator
+from sparsemble._estimator.base import TableEstimator, fitted_model
+from sparsemble._estimator.fitted import over_scores
 from sparsemble._typing import Floats, Ints
 from sparsemble.exceptions import SettingError
 from sparsemble.report import _canvas as canvas
@@ -31,13 +32,13 @@ def is_ordered(model: TableEstimator) -> bool:
     # Genes are numbered 1, 2, 3 as well, so only names that do more than count are a sign.
     if steps.max() < 1.5 * steps.min() and not (positions[0] <= 1 and (steps == 1).all()):
         return True
-    loadings = model._imputer.loadings[columns]
+    loadings = fitted_model(model).imputer.loadings[columns]
     return bool(np.median((loadings[1:] * loadings[:-1]).sum(axis=1)) >= _NEIGHBOUR_CORRELATION)
 
 
 def _axis(model: TableEstimator) -> tuple[Ints, Floats, str]:
     """Return the largest run of columns whose names differ in one number, those numbers, and a label."""
-    recipe = model._recipe
+    recipe = fitted_model(model).recipe
     numeric = np.flatnonzero(~np.isin(recipe.owners, list(recipe.levels)))
     families = defaultdict(list)
     for column in numeric:
@@ -79,10 +80,10 @@ def plot_profile(estimator: Any, *, positions: ArrayLike | None = None, ax: Axes
         return canvas.nothing_to_show(ax, "No numeric variable has a place on the axis.")
     ax = canvas.canvas(ax, top=0.35)
     if hasattr(estimator, "selection_frequencies_"):
-        entries = _draw_frequencies(ax, estimator, estimator._recipe.owners[columns], x)
+        entries = _draw_frequencies(ax, estimator, fitted_model(estimator).recipe.owners[columns], x)
     else:
         entries = _draw_effects(ax, estimator, columns, x)
-    means = estimator._imputer.scaling.mean[columns]
+    means = fitted_model(estimator).imputer.scaling.mean[columns]
     heights = 0.05 + 0.9 * (means - means.min()) / (np.ptp(means) or 1)
     style: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "alpha": 0.6, "zorder": 0}
     (entries["Column means"],) = ax.plot(x, heights, transform=ax.get_xaxis_transform(), **style)
@@ -96,7 +97,7 @@ def _given_axis(model: TableEstimator, positions: ArrayLike) -> tuple[Ints, Floa
     places = np.asarray(positions)
     if places.shape != (model.n_features_in_,) or places.dtype.kind not in "iuf":
         raise SettingError(f"positions must be {model.n_features_in_:,} numbers, one for each variable.")
-    x = places[model._recipe.owners].astype(np.float64)
+    x = places[fitted_model(model).recipe.owners].astype(np.float64)
     columns = np.argsort(x, kind="stable")
     columns = columns[np.isfinite(x[columns])]
     return columns, x[columns], "Position"
@@ -114,8 +115,8 @@ def _draw_frequencies(ax: Axes, selector: Any, variables: Ints, x: Floats) -> di
 
 
 def _draw_effects(ax: Axes, model: Any, columns: Ints, x: Floats) -> dict[str, Any]:
-    response_scale = getattr(model, "response_scale_", 1.0) or 1.0
-    effects = (model.coef_ * model._imputer.scaling.scale / response_scale)[columns]
+    fitted = fitted_model(model)
+    effects = over_scores(fitted.effects(fitted.coefs))[columns]
     used = np.flatnonzero(effects)
     colors = np.where(effects[used] > 0, BLUE, RED).tolist()
     ax.vlines(x[used], 0, effects[used], colors=colors, linewidth=1.3, rasterized=len(used) > 1000)

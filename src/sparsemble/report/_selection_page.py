@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
+from sparsemble._estimator.base import fitted_model
 from sparsemble._text import count, enumerate_names, figure, percent
 from sparsemble.report._methods import (
     describe_factors,
@@ -26,7 +26,7 @@ _MOST_ROWS, _MOST_CLUSTERS = 60, 15
 
 
 def selection_report(
-    selector: Any, y: ArrayLike | None = None, *, notes: Sequence[str] = (), cautions: Sequence[str] = ()
+    selector: Any, y: Any = None, *, notes: Sequence[str] = (), cautions: Sequence[str] = ()
 ) -> str:
     """Return the page that ``sparsemble select`` writes.
 
@@ -48,7 +48,7 @@ def selection_report(
     """
     table = check_selector(selector).summary()
     variables, target, methods = table.query("level == ''"), response_name(selector, y), _methods(selector)
-    rows = [] if y is None else [count(np.size(y), "row")]
+    rows = [] if y is None else [count(len(y), "row")]
     return Page(
         title=f"Which variables matter for {target}",
         subtitle=" · ".join([*rows, count(len(variables), "variable"), type(selector).__name__]),
@@ -87,7 +87,7 @@ def _answer(selector: Any, variables: pd.DataFrame) -> str:
         verb = "is" if len(names) == 1 else "are"
         listed = enumerate_names(names, 10)
         answer = f"Of {count(len(variables), 'variable')}, {len(names):,} {verb} selected: {listed}."
-        if leaders := [selector._recipe.names[j] for j in _standing_for_clusters(selector)]:
+        if leaders := [fitted_model(selector).recipe.names[j] for j in _standing_for_clusters(selector)]:
             answer += (
                 f" The evidence for {enumerate_names(leaders)} is shared with near-duplicates, and one of "
                 "those may be what really matters."
@@ -200,14 +200,16 @@ def _convergence(selector: Any) -> list[Block]:
     frequencies = selector.selection_frequencies_
     close = np.abs(frequencies - selector.threshold_) < 2 * selector.monte_carlo_errors_
     close[_standing_for_clusters(selector)] = False
-    names = [selector._recipe.names[j] for j in np.flatnonzero(close)]
+    names = [fitted_model(selector).recipe.names[j] for j in np.flatnonzero(close)]
     verdict = "No verdict rests on a frequency within two Monte Carlo errors of the threshold."
     if names:
         verdict = (
             f"A longer run could change the verdict on {enumerate_names(names)}: the frequency is within "
             "two Monte Carlo errors of the threshold."
         )
-    if unsettled := [selector._recipe.names[j] for j in getattr(selector, "unsettled_variables_", ())]:
+    if unsettled := [
+        fitted_model(selector).recipe.names[j] for j in getattr(selector, "unsettled_variables_", ())
+    ]:
         verdict += f" The chains disagree on {enumerate_names(unsettled)}."
     caption = (
         f"The frequencies of the {count(len(selector.running_variables_), 'leading variable')} as the run "

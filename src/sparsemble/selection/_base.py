@@ -1,6 +1,7 @@
 """What every selector shares: reading the table, the model of the selected variables, and the summary."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,31 +9,39 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from sparsemble._design.imputation import LowRankImputer
-from sparsemble._estimator.base import TableEstimator
-from sparsemble._estimator.inputs import as_numeric_response, two_classes
+from sparsemble._estimator.base import TableEstimator, fitted_model
+from sparsemble._estimator.inputs import as_table
 from sparsemble._estimator.summary import variables_table
+from sparsemble._families import Response, read_response
+from sparsemble._families.linear_probability import LinearProbability
 from sparsemble._typing import Floats, Ints, TableLike
+from sparsemble.exceptions import DataError
 
 
 class TableSelector(SelectorMixin, TableEstimator):
     """Selects whole variables of a table, and predicts from a linear model of those."""
 
-    def _read_training_data(self, X: TableLike, y: Any) -> tuple[Floats, Floats]:
+    def _read_training_data(self, X: TableLike, y: Any) -> tuple[Floats, Response]:
         """Forget any earlier fit, and return the design matrix and the response, coded 0/1 if binary."""
-        matrix, response = self._read_training_table(X, y)
-        if len(pd.unique(response)) == 2:
-            self.classes_, values = two_classes(response)
-        else:
-            values = as_numeric_response(response)
+        self._forget()
+        table = as_table(X)
+        response = read_response(y, len(table))
+        if response.values.ndim > 1 or response.objective.n_scores > 1:
+            raise DataError(
+                f"A selector's response must be numeric or have two classes, and this is "
+                f"{response.family.words.response}. Recode it."
+            )
+        if response.family.labels is not None:
+            response = replace(response, family=LinearProbability(response.family.labels))
+        self._recipe, matrix = self._learn_recipe(table, response)
         owners, n_variables = self._recipe.owners, len(self._recipe.names)
         # A variable that was set aside has no column, and counts as wholly missing.
         self.missing_shares_ = np.ones(n_variables)
         self.missing_shares_[owners] = np.isnan(matrix).mean(axis=0)
         self._imputer = LowRankImputer.fit(matrix)
-        return matrix, values
+        return matrix, response
 
     def predict(self, X: TableLike) -> NDArray[Any]:
         """Predict from the linear model of the selected variables.
@@ -48,8 +57,7 @@ class TableSelector(SelectorMixin, TableEstimator):
         ndarray of shape (n_samples,)
             The response or, if it had two values in training, the more probable of them.
         """
-        scores = self._ensemble_scores(X)
-        return self.classes_[(scores > 0.5).astype(int)] if hasattr(self, "classes_") else scores
+        return fitted_model(self).family.prediction_columns(self._scores(X))["prediction"]
 
     @available_if(lambda selector: hasattr(selector, "classes_"))
     def predict_proba(self, X: TableLike) -> Floats:
@@ -64,8 +72,7 @@ class TableSelector(SelectorMixin, TableEstimator):
         -------
         ndarray of shape (n_samples, 2)
         """
-        second = np.clip(self._ensemble_scores(X), 0.0, 1.0)
-        return np.column_stack([1 - second, second])
+        return self._probabilities(X)
 
     def summary(self) -> pd.DataFrame:
         """Return the variables table, selected variables first, with a factor's levels beneath it.
@@ -77,9 +84,9 @@ class TableSelector(SelectorMixin, TableEstimator):
             ``missing_share``. The subset selectors add ``frequency``, ``monte_carlo_error``, ``cluster``
             (numbered from 1) and ``cluster_probability``.
         """
-        check_is_fitted(self)
+        recipe = fitted_model(self).recipe
         figures = {"selected": self.get_support(), "missing_share": self.missing_shares_, **self._evidence()}
-        table = variables_table(self._recipe, self._ranking(), figures, {"coefficient": self.coef_})
+        table = variables_table(recipe, self._ranking(), figures, {"coefficient": self.coef_})
         leading = [
             name for name in ("variable", "level", "frequency", "selected", "coefficient") if name in table
         ]

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,15 +11,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.imputation import LowRankImputer
+from sparsemble._estimator.fitted import FittedModel
 from sparsemble._estimator.inputs import find_variables
-from sparsemble._families.loss import SquaredLoss
+from sparsemble._families import Response
+from sparsemble._families.gaussian import Gaussian
 from sparsemble._parallel import one_blas_thread, task_seeds
 from sparsemble._settings import check_number, list_names
 from sparsemble._solvers.selection.coefficients import pooled_model
 from sparsemble._solvers.selection.design import MIN_OBSERVED, SelectionDesign
 from sparsemble._typing import Bools, Floats, Ints, RandomState, Splitter, TableLike
-from sparsemble._validation.folds import HeldOutScores, Split
-from sparsemble._validation.splits import make_splits
+from sparsemble._validation.held_out import HeldOut, HeldOutScores
+from sparsemble._validation.splits import Split, make_splits
 from sparsemble.exceptions import SettingError, SparsembleWarning
 from sparsemble.selection._base import TableSelector
 
@@ -86,16 +88,15 @@ class FrequencySelector(TableSelector):
         matrix, response = self._read_training_data(X, y)
         forced = find_variables("always_include", self.always_include, self._recipe)
         seed, fold_seed, coefficient_seed = task_seeds(self.random_state, 3)
-        splits = (
-            make_splits(self.cv, response, groups, stratify=False, random_state=fold_seed) if tuned else []
-        )
+        linear = replace(response, family=Gaussian())
+        splits = make_splits(self.cv, linear, groups, random_state=fold_seed) if tuned else []
         with one_blas_thread:
-            design = SelectionDesign.build(matrix, response, self._recipe, forced)
-            self._keep(self._measure(design, response, seed), forced)
+            design = SelectionDesign.build(matrix, response.values, self._recipe, forced)
+            self._keep_frequencies(self._measure(design, response.values, seed), forced)
             if tuned:
-                self._tune_threshold(matrix, response, forced, splits, fold_seed)
+                self._tune_threshold(matrix, linear, forced, splits, fold_seed)
         self._training_ = (design, coefficient_seed)
-        self._ensemble = self._estimate(self._threshold_in_use())
+        self._keep(self._recipe, self._imputer, self._estimate(self._threshold_in_use()), response, matrix)
         self._warn_of_scarce_variables(design)
         self._warn(design)
         return self
@@ -110,7 +111,7 @@ class FrequencySelector(TableSelector):
                 stacklevel=3,
             )
 
-    def _keep(self, found: Frequencies, forced: Ints) -> None:
+    def _keep_frequencies(self, found: Frequencies, forced: Ints) -> None:
         found.running[:, forced] = 1.0
         self.selection_frequencies_ = found.running[-1].copy()
         self.monte_carlo_errors_ = found.errors
@@ -121,15 +122,15 @@ class FrequencySelector(TableSelector):
         for name, value in found.results.items():
             setattr(self, name, value)
 
-    def _tune_threshold(self, X: Floats, y: Floats, forced: Ints, splits: list[Split], seed: int) -> None:
+    def _tune_threshold(self, X: Floats, y: Response, forced: Ints, splits: list[Split], seed: int) -> None:
         """Take the highest threshold whose excess over the least error is within one standard error."""
         seeds = task_seeds(seed, len(splits))
-        scores = [self._score_thresholds(X, y, forced, *task) for task in zip(splits, seeds, strict=True)]
-        tests = [test for _, test in splits]
-        sizes = np.array([len(test) for test in tests])
-        held_out = HeldOutScores(np.vstack(scores), y[np.concatenate(tests)], sizes, SquaredLoss())
-        excess = held_out.errors - held_out.errors[:, [np.argmin(held_out.mean_errors)]]
-        as_good = excess.mean(axis=0) <= excess.std(axis=0) / np.sqrt(len(excess))
+        scores = [
+            self._score_thresholds(X, y.values, forced, *task) for task in zip(splits, seeds, strict=True)
+        ]
+        held_out = HeldOutScores(HeldOut.of(y, splits), np.concatenate(scores, axis=-1))
+        excess = held_out.errors - held_out.errors[np.argmin(held_out.mean_errors)]
+        as_good = held_out.held_out.mean(excess) <= held_out.held_out.standard_error(excess)
         self.best_index_ = int(np.flatnonzero(as_good)[-1])
         self.cv_results_ = {
             "param_threshold": _THRESHOLDS.copy(),
@@ -138,7 +139,7 @@ class FrequencySelector(TableSelector):
         }
 
     def _score_thresholds(self, X: Floats, y: Floats, forced: Ints, split: Split, seed: int) -> Floats:
-        """Repeat the whole selection on a fold, and return the held-out rows x thresholds predictions."""
+        """Repeat the whole selection on a fold, and return the thresholds x K x held-out rows scores."""
         train, test = split
         design = SelectionDesign.build(X[train], y[train], self._recipe, forced)
         found = self._measure(design, y[train], seed)
@@ -147,7 +148,7 @@ class FrequencySelector(TableSelector):
         supports = (
             _support(found.running[-1], found.clusters, found.cluster_probabilities, t) for t in _THRESHOLDS
         )
-        return np.hstack([pooled_model(design, np.flatnonzero(kept), seed).scores(rows) for kept in supports])
+        return np.vstack([pooled_model(design, np.flatnonzero(kept), seed).scores(rows) for kept in supports])
 
     def _fixed_threshold(self) -> float | None:
         """Return the threshold, or None if cross-validation chooses it."""
@@ -182,16 +183,16 @@ class FrequencySelector(TableSelector):
         return "_modelled_" in vars(self)
 
     @property
-    def _ensemble(self) -> LinearEnsemble:
+    def _fitted(self) -> FittedModel:
         """The model of the selected variables, estimated again if the threshold has changed."""
         if self._modelled_[0] != self.threshold:
-            self._ensemble = self._estimate(self.threshold_)
+            self._fitted = replace(self._modelled_[1], ensemble=self._estimate(self.threshold_))
         return self._modelled_[1]
 
-    @_ensemble.setter
-    def _ensemble(self, ensemble: LinearEnsemble) -> None:
+    @_fitted.setter
+    def _fitted(self, fitted: FittedModel) -> None:
         # The trailing underscore has the next fit forget it.
-        self._modelled_ = (self.threshold, ensemble)
+        self._modelled_ = (self.threshold, fitted)
 
     def _estimate(self, threshold: float) -> LinearEnsemble:
         if not hasattr(self, "_training_"):

@@ -8,6 +8,7 @@ from sklearn.linear_model import LassoCV
 from sklearn.utils.validation import check_is_fitted
 
 from sparsemble._design.ensemble import LinearEnsemble
+from sparsemble._families import read_response
 from sparsemble._parallel import one_blas_thread, task_seeds
 from sparsemble._settings import check_choice, check_integer, check_number
 from sparsemble._solvers.selection.coefficients import pooled_model
@@ -53,13 +54,13 @@ class SingleSelector(TableSelector):
         matrix, response = self._read_training_data(X, y)
         with one_blas_thread:
             filled = self._imputer.fill(matrix)
-            design = SelectionDesign.build(filled, response, self._recipe, np.empty(0, dtype=np.int64))
+            design = SelectionDesign.build(filled, response.values, self._recipe, np.empty(0, dtype=np.int64))
             self.support_ = np.zeros(self.n_features_in_, dtype=bool)
             if design.offers_choice:
                 refuse_too_few_variables(rule, len(design.free))
                 self.support_[design.free] = self._select(design, seed)
             model = pooled_model(design, np.flatnonzero(self.support_), seed)
-        self._ensemble = LinearEnsemble.equally_weighted(model)
+        self._keep(self._recipe, self._imputer, LinearEnsemble.equally_weighted(model), response, filled)
         return self
 
     def _apply_rule(self, design: SelectionDesign, rng: np.random.Generator) -> Bools | None:
@@ -113,7 +114,10 @@ class LassoSelector(SingleSelector):
 
     def _select(self, design: SelectionDesign, seed: int) -> Bools:
         X, y = design.table.columns.T, design.table.y
-        lasso = LassoCV(cv=make_splits(self.cv, y, stratify=False, random_state=seed), max_iter=10_000)
+        lasso = LassoCV(
+            cv=make_splits(self.cv, read_response(y, len(y), family="gaussian"), random_state=seed),
+            max_iter=10_000,
+        )
         return np.isin(design.free, design.owners[lasso.fit(X, y).coef_ != 0])
 
 

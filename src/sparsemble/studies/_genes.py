@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from sparsemble._estimator.inputs import as_numeric_response
+from sparsemble._families import read_response
 from sparsemble.evaluation._refit import Sample
 from sparsemble.evaluation._trial import run_trial
 from sparsemble.exceptions import DataError
@@ -26,21 +26,24 @@ class GenesStudy(Study):
 
     name = "genes"
 
-    def __init__(self, X: pd.DataFrame, y: pd.Series) -> None:
-        response = as_numeric_response(y.to_numpy())
-        if len(response) <= _N_TRAIN or len(np.unique(response)) <= 2:
+    def __init__(self, X: pd.DataFrame, y: Any) -> None:
+        y = read_response(y, len(X))
+        response = y.values
+        if len(response) <= _N_TRAIN or not y.objective.is_quadratic:
             raise DataError(
                 f"This study needs more than {_N_TRAIN} rows and a continuous response. "
                 "Give the Bardet-Biedl data, and name its response with --target."
             )
         self.settings, self.methods = [{}], all_methods()
-        self._sample = Sample(X, (response - response.mean()) / response.std(ddof=1), None, None)
+        self._sample = Sample.read(X, (response - response.mean()) / response.std(ddof=1))
         self.data_digest = hashlib.sha256(X.to_csv(index=False).encode() + response.tobytes()).hexdigest()
 
     def measure(self, method: Any, setting: Setting, data_seed: int, fit_seed: int) -> Figures:
-        train, test = np.split(np.random.default_rng(data_seed).permutation(len(self._sample.y)), [_N_TRAIN])
+        train, test = np.split(
+            np.random.default_rng(data_seed).permutation(len(self._sample.response)), [_N_TRAIN]
+        )
         trial, model = run_trial(method, self._sample, (train, test), fit_seed)
-        figures = {"error": float(trial.errors.mean()), "model_error": trial.model_error}
+        figures = {"error": trial.error, "model_error": trial.model_error}
         if isinstance(model, BestSplitRegressorCV):
             figures |= {name: len(model.shared_features(k)) for name, k in _SHARED.items()}
         return figures
@@ -63,6 +66,10 @@ class GenesStudy(Study):
         for name, estimator in searches().items():
             sizes = _TALKS_SIZES if name in TALKS_SEARCHES else None
             model = clone(estimator).set_params(model_size=sizes, random_state=0)
-            genes = model.fit(self._sample.X, self._sample.y).summary().query("level == '' and n_models > 0")
+            genes = (
+                model.fit(self._sample.X, self._sample.response)
+                .summary()
+                .query("level == '' and n_models > 0")
+            )
             sets.append(genes.sort_values("n_models", ascending=False, kind="stable").assign(method=name))
         return {"genes-sets.csv": pd.concat(sets)[["method", "variable", "n_models"]]}

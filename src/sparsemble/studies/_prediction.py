@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from sparsemble._families import read_response
+from sparsemble._methods import BASELINE, default_methods
 from sparsemble.datasets import make_split_regression
-from sparsemble.evaluation._methods import BASELINE, regressors
 from sparsemble.evaluation._refit import Sample
 from sparsemble.evaluation._trial import run_trial
 from sparsemble.linear_model import BestSplitRegressorCV
@@ -24,6 +25,11 @@ def searches() -> dict[str, Any]:
         "best-split-marginal": BestSplitRegressorCV(search="marginal"),
         DEFAULT: BestSplitRegressorCV(),
     }
+
+
+def regressors() -> dict[str, Any]:
+    """Return an unfitted estimator of each method for a numeric response."""
+    return default_methods(read_response(np.arange(3.0), 3))
 
 
 def all_methods() -> dict[str, Any]:
@@ -55,10 +61,10 @@ def simulate(estimator: Any, setting: Setting, data_seed: int, fit_seed: int) ->
         random_state=data_seed,
     )
     train, test = np.split(np.arange(len(y)), [_N_TRAIN])
-    trial, model = run_trial(estimator, Sample(X, y, None, None), (train, test), fit_seed)
-    used = np.isin(np.arange(len(coef)), model._used_variables())
+    trial, model = run_trial(estimator, Sample.read(X, y), (train, test), fit_seed)
+    used = np.isin([f"x{j}" for j in range(len(coef))], model.used_features_)
     figures = {
-        "error": float(trial.errors.mean()),
+        "error": trial.error,
         "model_error": trial.model_error,
         "recall": support_recall(coef, used),
         "precision": support_precision(coef, used),

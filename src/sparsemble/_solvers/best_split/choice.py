@@ -1,13 +1,14 @@
 """The guarded choice of a grid cell."""
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import chdtrc
+from scipy.stats import false_discovery_control
 
 from sparsemble._design.problem import TrainingData
 from sparsemble._solvers.best_split.grid import least_large_size
 from sparsemble._solvers.best_split.subsets import SubsetProblem
 from sparsemble._typing import Bools, Floats
-from sparsemble._validation.folds import HeldOutScores
+from sparsemble._validation.held_out import HeldOutScores
 
 # Held-out errors are noisier than a likelihood, so their evidence is divided by this.
 _TEMPERATURE = 2.5
@@ -27,7 +28,7 @@ def cautious_cells(cells: Floats, n_models: int, data: TrainingData) -> Bools:
     return (
         (shrinkage >= _CAUTIOUS_SHRINKAGE)
         & (sharing <= max(n_models / 2, 1))
-        & (size >= least_large_size(len(data.y)))
+        & (size >= least_large_size(data.response.size))
         & (size * n_models / sharing <= count_correlated(data))
     )
 
@@ -38,11 +39,13 @@ def count_correlated(data: TrainingData) -> int:
     if np.isnan(standardised.X.sum()):
         np.nan_to_num(standardised.X, copy=False)
     problem = SubsetProblem(standardised)
-    n, p = problem.X.shape
-    correlations = np.abs(problem.slopes) / (np.sqrt(np.mean(problem.null_response**2)) + _TINY)
-    fisher_z = np.arctanh(np.minimum(correlations, 0.999)) * np.sqrt(max(n - 3, 0))
-    ranks = np.arange(1, p + 1)
-    return int(ranks[np.sort(2 * ndtr(-fisher_z)) <= _DISCOVERY_RATE * ranks / p].max(initial=0))
+    n, n_scores = data.response.size, len(problem.slopes)
+    variance = np.sum(problem.null_pulls**2 / problem.response.shares)
+    # K scores that sum to 0 have one degree of freedom fewer. Each gets its Fisher z.
+    freedom = max(n_scores - 1, 1)
+    correlations = np.linalg.norm(problem.slopes, axis=0) / (np.sqrt(variance) + _TINY)
+    statistics = freedom * np.arctanh(np.minimum(correlations, 0.999)) ** 2 * max(n - 3, 0)
+    return int(np.sum(false_discovery_control(chdtrc(freedom, statistics)) <= _DISCOVERY_RATE))
 
 
 def guarded_choice(held_out: HeldOutScores, cautious: Bools, n_rows: int) -> int:
@@ -55,9 +58,9 @@ def guarded_choice(held_out: HeldOutScores, cautious: Bools, n_rows: int) -> int
     fitted = np.flatnonzero(np.isfinite(errors))
     evidence = _CAUTION * cautious[fitted] - n_rows / (2 * _TEMPERATURE) * np.log(errors[fitted] + _TINY)
     weights = np.exp(evidence - evidence.max())
-    scores = held_out.scores[:, fitted]
-    consensus = scores @ weights / weights.sum()
-    distances = np.square(scores - consensus[:, np.newaxis]).mean(axis=0)
+    scores = held_out.scores[fitted]
+    consensus = np.tensordot(weights / weights.sum(), scores, 1)
+    distances = np.square(scores - consensus).sum(axis=1) @ held_out.held_out.response.shares
     return int(fitted[first_minimum(distances)])
 
 

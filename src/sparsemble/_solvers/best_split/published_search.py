@@ -24,7 +24,12 @@ Update = Callable[[SubsetProblem, float, int, SubsetFits, Bools], bool]
 
 def gradient_search(problem: SubsetProblem, grid: Grid) -> SubsetFits:
     """Return the cells x models stack of fixed points of projected subset gradient descent."""
-    return _warm_started(problem, grid, partial(descend, _top_eigenvalue(problem.X)), _MAX_CYCLES)
+    return _warm_started(
+        problem,
+        grid,
+        partial(descend, _top_eigenvalue(problem.X * np.sqrt(problem.response.shares)[:, np.newaxis])),
+        _MAX_CYCLES,
+    )
 
 
 def marginal_search(problem: SubsetProblem, grid: Grid) -> SubsetFits:
@@ -34,12 +39,13 @@ def marginal_search(problem: SubsetProblem, grid: Grid) -> SubsetFits:
 
 def _top_eigenvalue(X: Floats) -> float:
     gram = X @ X.T if len(X) < X.shape[1] else X.T @ X
-    return float(eigvalsh(gram, subset_by_index=[len(gram) - 1] * 2)[0]) / len(X)
+    return float(eigvalsh(gram, subset_by_index=[len(gram) - 1] * 2)[0])
 
 
 def _warm_started(problem: SubsetProblem, grid: Grid, update: Update, n_cycles: int) -> SubsetFits:
     """Raise the sharing limit from 1, and start each limit from the models of the one before."""
-    start = stepwise_lasso_start(problem.X, problem.null_response, grid.n_models).dense(problem.X.shape[1])
+    residuals, weights = problem.null_pulls[0] / problem.response.shares, problem.response.weights
+    start = stepwise_lasso_start(problem.X, residuals, weights, grid.n_models).dense(problem.X.shape[1])[:, 0]
     fits = problem.empty_fits(grid.n_cells, grid.n_models, grid.sizes[-1])
     cells = {cell: index for index, cell in enumerate(product(grid.shrinkages, grid.sharings, grid.sizes))}
     for shrinkage, size in product(grid.shrinkages, grid.sizes):
@@ -75,13 +81,13 @@ def project(values: Floats, allowed: Bools, size: int) -> Ints:
 
 def _assign(model: SubsetFits, support: Ints, coefs: Floats) -> None:
     model.members[:], model.coefs[:] = -1, 0.0
-    model.members[0, : len(support)], model.coefs[0, : len(support)] = support, coefs[support]
+    model.members[0, : len(support)], model.coefs[0, 0, : len(support)] = support, coefs[support]
 
 
 def _take_most_correlated(
     problem: SubsetProblem, shrinkage: float, size: int, model: SubsetFits, allowed: Bools
 ) -> bool:
-    _assign(model, project(problem.slopes, allowed, size), np.zeros(len(allowed)))
+    _assign(model, project(problem.slopes[0], allowed, size), np.zeros(len(allowed)))
     problem.refit(model, shrinkage)
     return True
 
@@ -89,14 +95,19 @@ def _take_most_correlated(
 def descend(
     top: float, problem: SubsetProblem, shrinkage: float, size: int, model: SubsetFits, allowed: Bools
 ) -> bool:
-    """Take projected gradient steps, with `top` the largest eigenvalue of X'X/n, to a fixed point."""
+    """Take projected gradient steps, with `top` the largest eigenvalue of X'X/n, to a fixed point.
+
+    The step is safe only for a bounded objective.
+    """
     X, step_size = problem.X, 1 / ((top + shrinkage) or 1.0)
     first = support = model.members[model.members >= 0]
     standing, at_limit = 0, False
     for _ in range(_MAX_STEPS):
-        coefs = model.coefs[0, : len(support)]
-        score = X[:, support] @ coefs + problem.base @ model.offsets[0]
-        residual = (problem.working_response(score) - score) / len(X)
+        coefs = model.coefs[0, 0, : len(support)]
+        score = X[:, support] @ coefs + problem.base @ model.offsets[0, 0]
+        residual = (
+            problem.objective.evaluate(score[np.newaxis, np.newaxis]).gradient[0, 0] / -problem.objective.unit
+        )
         step = step_size * (residual @ X)
         step[support] -= step_size * shrinkage * coefs
         at_limit = at_limit or np.abs(step[support]).sum() < _NO_STEP

@@ -9,6 +9,7 @@ from sparsemble._typing import Floats, Ints
 _ROUNDS = 10
 _ROWS_PER_STEP = 50
 _MAX_STEPS_PER_ROUND = 10
+_LEAST_CURVATURE = 1e-12
 
 
 def screen(problem: SubsetProblem, size: int) -> Ints:
@@ -17,25 +18,33 @@ def screen(problem: SubsetProblem, size: int) -> Ints:
     Half are those most correlated with the response. The rest are most correlated with what is left of it
     along a matching pursuit, since a column can matter only beside others, as in spectra.
     """
-    X, residual = problem.X, problem.null_response.copy()
+    X = problem.X
     n, p = X.shape
     if p <= size:
         return np.arange(p)
-    steps = min(max(n // _ROWS_PER_STEP, 1), _MAX_STEPS_PER_ROUND)
+    # The pursuit is least squares, weighted by the curvature of the model with no members.
+    roots = np.sqrt(n * np.maximum(problem.null_terms.curvature[0], _LEAST_CURVATURE))
+    residuals = problem.null_pulls * n / roots
+    steps = min(max(problem.response.size // _ROWS_PER_STEP, 1), _MAX_STEPS_PER_ROUND)
     quota = size // (2 * _ROUNDS)
     weakness = _weakness(problem.slopes)
     pool = [_least(weakness, size - _ROUNDS * quota)]
     basis, barrier = np.zeros((_ROUNDS * steps, n)), np.zeros(p)
     for first in range(0, len(basis), steps):
-        pursue(np.ascontiguousarray(X.T[_least(weakness, quota)]), residual, basis[: first + steps], first)
-        weakness = _weakness(residual / n @ X)
+        pursue(
+            np.ascontiguousarray(X.T[_least(weakness, quota)] * roots),
+            residuals,
+            basis[: first + steps],
+            first,
+        )
+        weakness = _weakness(residuals * (roots / n) @ X)
         barrier[pool[-1]] = np.inf  # No column is pooled twice.
         pool.append(_least(weakness + barrier, quota))
     return np.sort(np.concatenate(pool))
 
 
 def _weakness(slopes: Floats) -> Floats:
-    return np.rint(-RESOLUTION * np.abs(slopes))
+    return np.rint(-RESOLUTION * np.sqrt(np.einsum("kj,kj->j", slopes, slopes)))
 
 
 def _least(values: Floats, count: int) -> Ints:

@@ -15,34 +15,34 @@ _POOL_PER_PLACE = 1.5
 # Exchanges cost as the cube of the size, and change little under strong shrinkage, so tuning skips those.
 _LARGEST_TO_EXCHANGE = 10
 _MOST_SHRINKAGE_TO_EXCHANGE = 0.1
-_MAX_SURROGATES = 10
+_MAX_ROUNDS = 5
+_LEAST_FALL = 1e-7
+_LONGEST_FIRST_STEP = 5.0
 
 
 def swap_search(problem: SubsetProblem, grid: Grid) -> SubsetFits:
     """Return the cells x models stack of fits. All cells share one pool of columns and its cross products."""
     columns = screen(problem, max(_LEAST_POOL, int(_POOL_PER_PLACE * grid.n_models * grid.sizes[-1])))
     pool = problem.restricted(columns)
-    scaled = pool.X / np.sqrt(len(pool.X))
-    gram = scaled.T @ scaled
-    sizes, starts = np.array(grid.sizes), np.tile(pool.slopes, (grid.n_models, 1))
+    gram, sizes = _gram(pool, pool.null_terms.curvature[0]), np.array(grid.sizes)
+    starts = np.tile(pool.slopes, (grid.n_models, 1, 1))
     fits = pool.empty_fits(grid.n_cells, grid.n_models, sizes[-1])
     for index, (shrinkage, sharing) in enumerate(product(grid.shrinkages, grid.sharings)):
-        cells = slice(index * len(sizes), (index + 1) * len(sizes))
-        # Models that may share everything are all alike, and one stands for them.
-        path = fits[cells] if sharing < grid.n_models else pool.empty_fits(len(sizes), 1, sizes[-1])
+        # Models that may share everything are all alike, and the first stands for them.
+        path = pool.empty_fits(len(sizes), grid.n_models if sharing < grid.n_models else 1, sizes[-1])
         grow_models(gram, pool.slopes, shrinkage, sharing, sizes, path.members, path.coefs)
         for cell in _cells_to_exchange(grid, shrinkage) if pool.tuning else range(len(sizes)):
             exchange_members(gram, starts, shrinkage, sharing, path.members[cell], path.coefs[cell])
-        # So far the search has seen only the least squares that bound the loss at the empty model.
-        if not pool.loss.is_quadratic:
-            for cell in range(len(sizes)):
-                pool.refit(path[cell], shrinkage)
-                if not pool.tuning:
-                    _exchange_on_bounds(pool, gram, shrinkage, sharing, path[cell])
-        if sharing == grid.n_models:
-            fits[cells] = path
+        fits[index * len(sizes) : (index + 1) * len(sizes)] = path
+    if not pool.objective.is_quadratic:
+        _refine(pool, grid, fits)
     fits.members[:] = np.append(columns, -1)[fits.members]
     return fits
+
+
+def _gram(pool: SubsetProblem, curvature: Floats) -> Floats:
+    scaled = pool.weighted(curvature)
+    return scaled.T @ scaled
 
 
 def _cells_to_exchange(grid: Grid, shrinkage: float) -> list[int]:
@@ -51,14 +51,42 @@ def _cells_to_exchange(grid: Grid, shrinkage: float) -> list[int]:
     return [cell for cell, size in enumerate(grid.sizes) if 1 < size <= _LARGEST_TO_EXCHANGE]
 
 
-def _exchange_on_bounds(
-    pool: SubsetProblem, gram: Floats, shrinkage: float, sharing: int, fits: SubsetFits
-) -> None:
-    """Exchange on least squares that bound the loss at the current models, so that the loss falls too."""
-    for _ in range(_MAX_SURROGATES):
-        starts = pool.working_response(pool.scores(fits)) @ pool.X / len(pool.X)
-        coefs = np.zeros_like(fits.coefs)
-        if not exchange_members(gram, starts, shrinkage, sharing, fits.members, coefs):
+def _refine(pool: SubsetProblem, grid: Grid, fits: SubsetFits) -> None:
+    """Fit the objective itself. So far the search has seen only its least squares at the empty model."""
+    shrinkages, sharings, _ = grid.cells.T
+    are_alike = sharings == grid.n_models
+    cells, models = np.nonzero(~are_alike[:, np.newaxis] | (np.arange(grid.n_models) == 0))
+    distinct = fits[cells, models]
+    if not pool.objective.is_bounded:
+        _back_off(pool, distinct)
+    pool.refit(distinct, shrinkages[cells])
+    fits[cells, models] = distinct
+    for cell in range(0 if pool.tuning else grid.n_cells):
+        own = fits[cell, : 1 if are_alike[cell] else None]
+        _exchange_near(pool, shrinkages[cell], int(sharings[cell]), own)
+    fits[are_alike] = fits[are_alike, :1]
+
+
+def _back_off(pool: SubsetProblem, fits: SubsetFits) -> None:
+    """Shorten a first step that went far, since the curvature out there may be of another order."""
+    reach = np.abs(pool.member_scores(fits)).max(axis=(1, 2))
+    fits.coefs[:] *= (_LONGEST_FIRST_STEP / np.maximum(reach, _LONGEST_FIRST_STEP))[:, np.newaxis, np.newaxis]
+
+
+def _exchange_near(pool: SubsetProblem, shrinkage: float, sharing: int, fits: SubsetFits) -> None:
+    """Exchange on the least squares around the current models, for as long as their objectives fall."""
+
+    def total(models: SubsetFits) -> float:
+        return pool.terms(pool.scores(models)).value.sum() + shrinkage * np.sum(models.coefs**2) / 2
+
+    for _ in range(_MAX_ROUNDS):
+        terms = pool.terms(pool.scores(fits))
+        gram = _gram(pool, terms.curvature.mean(axis=0))
+        starts = fits.coefs @ gram[fits.members] - terms.gradient @ pool.X
+        trial = SubsetFits(fits.members.copy(), np.zeros_like(fits.coefs), fits.offsets.copy())
+        if not exchange_members(gram, starts, shrinkage, sharing, trial.members, trial.coefs):
             return
-        fits.coefs[:] = coefs
-        pool.refit(fits, shrinkage)
+        pool.refit(trial, shrinkage)
+        if not total(trial) < total(fits) - _LEAST_FALL:
+            return
+        fits[:] = trial

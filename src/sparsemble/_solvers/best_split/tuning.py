@@ -9,10 +9,12 @@ from sparsemble._design.ensemble import LinearEnsemble, LinearModels
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._solvers.best_split.grid import MAX_PLACES, Grid
 from sparsemble._solvers.best_split.published_search import gradient_search, marginal_search
+from sparsemble._solvers.best_split.recalibration import recalibrate
 from sparsemble._solvers.best_split.subsets import SubsetFits, SubsetProblem
 from sparsemble._solvers.best_split.swap_search import swap_search
 from sparsemble._typing import Floats
-from sparsemble._validation.folds import Folds, HeldOutScores
+from sparsemble._validation.folds import Folds
+from sparsemble._validation.held_out import HeldOutScores
 
 SEARCHES = {"swap": swap_search, "gradient": gradient_search, "marginal": marginal_search}
 
@@ -24,7 +26,7 @@ def free_columns(data: Problem | TrainingData) -> int:
 
 def free_rows(data: Problem | TrainingData) -> int:
     """Return the largest model that the rows determine beside the intercept and the forced columns."""
-    return max(len(data.y) - data.fit_intercept - len(data.forced), 1)
+    return max(data.response.size - data.fit_intercept - len(data.forced), 1)
 
 
 def largest_size(data: TrainingData, n_models: int) -> int:
@@ -34,7 +36,7 @@ def largest_size(data: TrainingData, n_models: int) -> int:
 
 def _search(problem: SubsetProblem, search: str, grid: Grid) -> SubsetFits:
     fits = SEARCHES[search](problem, grid)
-    problem.recalibrate(fits, np.repeat(grid.shrinkages, grid.n_cells // len(grid.shrinkages)))
+    recalibrate(problem, fits, np.repeat(grid.shrinkages, grid.n_cells // len(grid.shrinkages)))
     return fits
 
 
@@ -56,9 +58,10 @@ def path(problem: Problem, search: str, grid: Grid) -> LinearModels:
     wanted = np.minimum(grid.sizes, free_columns(problem))
     sizes, positions = np.unique(np.minimum(wanted, free_rows(problem)), return_inverse=True)
     models = subsets.averages(_search(subsets, search, replace(grid, sizes=tuple(sizes))))
-    cells = np.arange(len(models.coefs)).reshape(-1, len(sizes))[:, positions]
-    intercepts = np.where(wanted > free_rows(problem), np.nan, models.intercepts[cells])
-    return LinearModels(models.columns, models.coefs[cells.ravel()], intercepts.ravel())
+    cells = np.arange(len(models)).reshape(-1, len(sizes))[:, positions]
+    models = models.take(cells.ravel())
+    models.intercepts[np.tile(wanted > free_rows(problem), len(cells))] = np.nan
+    return models
 
 
 def score_grid(folds: Folds, search: str, grid: Grid, extend: bool) -> tuple[Floats, HeldOutScores]:
@@ -67,11 +70,13 @@ def score_grid(folds: Folds, search: str, grid: Grid, extend: bool) -> tuple[Flo
     largest = largest_size(folds.data, grid.n_models)
     while extend:
         shrinkage, _, size = cells[held_out.mean_errors.argmin()]
-        larger = grid.extension(shrinkage, len(folds.data.y), largest) if size == grid.sizes[-1] else None
+        larger = (
+            grid.extension(shrinkage, folds.data.response.size, largest) if size == grid.sizes[-1] else None
+        )
         if larger is None:
             break
         grid = replace(grid, sizes=larger.sizes)
         scores = folds.score(partial(path, search=search, grid=larger)).scores
         cells = np.vstack([cells, larger.cells])
-        held_out = replace(held_out, scores=np.hstack([held_out.scores, scores]))
+        held_out = replace(held_out, scores=np.concatenate([held_out.scores, scores]))
     return cells, held_out

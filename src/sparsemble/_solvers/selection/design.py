@@ -97,7 +97,7 @@ class SelectionDesign:
         y_scale = self.y_scaling.scale
         coefs = np.concatenate(parts) * y_scale / self.x_scaling.scale[sources]
         intercepts = self.y_scaling.mean + y_scale * intercept - coefs @ self.x_scaling.mean[sources]
-        return LinearModels(sources, coefs[np.newaxis], intercepts)
+        return LinearModels(sources, coefs[np.newaxis, np.newaxis], intercepts[np.newaxis])
 
 
 def _uncorrelated_contrasts(indicators: Floats) -> Floats:

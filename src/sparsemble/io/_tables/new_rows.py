@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sparsemble._design.text_columns import level_label
-from sparsemble._estimator.base import TableEstimator
+from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._settings import list_names
 from sparsemble._typing import Floats
 from sparsemble.exceptions import DataError
@@ -25,7 +25,7 @@ def type_columns_like(
     model: TableEstimator, table: RawTable, options: ReadOptions, roles: Mapping[str, int], notes: list[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the model's variables, under the model's names, and the columns that have a role."""
-    recipe = model._recipe
+    recipe = fitted_model(model).recipe
     if options.rename_duplicates:
         table = with_unique_names(table, options, notes)
     found = _match_columns(model, table)
@@ -35,7 +35,7 @@ def type_columns_like(
     numeric += [j for role, j in extra.items() if role != "groups"]
     reader = ColumnReader(table, numeric, options, notes)
     values = reader.matrix(columns)
-    strict = set(model._used_variables().tolist())
+    strict = set(fitted_model(model).used_variables.tolist())
 
     typed: dict[int, Any] = {}
     for position, (variable, j) in enumerate(found.items()):
@@ -65,7 +65,7 @@ def type_columns_like(
 
 def _match_columns(model: TableEstimator, table: RawTable) -> dict[int, int]:
     """Return the table's column for each variable of the model that it has."""
-    recipe, found = model._recipe, {}
+    recipe, found = fitted_model(model).recipe, {}
     spellings = Counter(map(name_key, recipe.names))
     for variable, name in enumerate(recipe.names):
         columns = table.matches(name)
@@ -76,7 +76,7 @@ def _match_columns(model: TableEstimator, table: RawTable) -> dict[int, int]:
         if len(columns) > 1:
             raise repeated_name_error(table, columns)
         found[variable] = columns[0]
-    if absent := [recipe.names[v] for v in model._used_variables().tolist() if v not in found]:
+    if absent := [recipe.names[v] for v in fitted_model(model).used_variables.tolist() if v not in found]:
         raise DataError(
             f"The model uses columns that the table lacks: {list_names(absent, most=100)}. Add them; their "
             "cells may be empty where nothing was measured."

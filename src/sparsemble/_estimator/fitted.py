@@ -1,0 +1,116 @@
+"""The one record of a fitted model, which prediction, reports, files and evaluation all read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sparsemble._design.ensemble import LinearEnsemble
+from sparsemble._design.imputation import LowRankImputer
+from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._estimator.inputs import as_frame, as_matrix, refuse_infinite
+from sparsemble._families import Family, read_exposure
+from sparsemble._settings import list_names
+from sparsemble._typing import Bools, Floats, Ints, TableLike
+from sparsemble.exceptions import DataError, SettingError
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FittedModel:
+    """All that it takes to turn a table into predictions."""
+
+    recipe: ColumnRecipe
+    imputer: LowRankImputer
+    ensemble: LinearEnsemble
+    family: Family
+    # Whether a frame's columns are matched by name, and not by position.
+    is_named: bool
+    # The unit of a standardised effect.
+    response_scale: float = 1.0
+    # The training table's names for the "target", "event" and "exposure", as far as it had them.
+    roles: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def used_variables(self) -> Ints:
+        """The variables that prediction needs."""
+        return np.unique(self.recipe.owners[self.ensemble.models.columns])
+
+    @property
+    def variable_use(self) -> Bools:
+        """The models x variables matrix of who uses what."""
+        models = self.ensemble.models
+        use = np.zeros((len(models), len(self.recipe.names)), dtype=bool)
+        model, position = np.nonzero(models.coefs.any(axis=1))
+        use[model, self.recipe.owners[models.columns[position]]] = True
+        return use
+
+    @property
+    def column_counts(self) -> Ints:
+        """The number of models that use each column."""
+        counts, models = np.zeros(len(self.recipe.owners), dtype=np.int64), self.ensemble.models
+        counts[models.columns] = models.coefs.any(axis=1).sum(axis=0)
+        return counts
+
+    @property
+    def coefs(self) -> Floats:
+        """The K x columns coefficients of the averaged model."""
+        return self.ensemble.average().dense(len(self.recipe.owners))[0]
+
+    def effects(self, coefs: Floats, columns: Ints | slice = slice(None)) -> Floats:
+        """Return the change in a score for one standard deviation of each column."""
+        return coefs / (self.response_scale or 1.0) * self.imputer.scaling.scale[columns]
+
+    def design(self, X: TableLike) -> Floats:
+        """Return the design matrix of new rows, with its gaps."""
+        frame, names, used = as_frame(X), self.recipe.names, self.used_variables
+        if frame is None:
+            frame = pd.DataFrame(X if self.recipe.levels else as_matrix(X), copy=False)
+        elif self.is_named:
+            if absent := [names[j] for j in used if names[j] not in frame.columns]:
+                raise DataError(
+                    f"The model uses columns that the table lacks: {list_names(absent, most=100)}. "
+                    "Add them; their cells may be empty where nothing was measured."
+                )
+            frame = frame.reindex(columns=names)
+        if frame.shape[1] != len(names):
+            raise DataError(f"X has {frame.shape[1]} columns, and the model was fitted to {len(names)}.")
+        design = as_matrix(self.recipe.encode(frame, needed=used))
+        # An infinity in a column that no model uses is only a stand-in lost.
+        if (infinite := np.isinf(design)).any():
+            infinite[:, self.ensemble.models.columns] = False
+            design = np.where(infinite, np.nan, design)
+            refuse_infinite(design, self.recipe)
+        return design
+
+    def used_columns(self, X: TableLike) -> Floats:
+        """Return the columns that the models use, with their gaps filled."""
+        return self.imputer.fill(self.design(X), self.ensemble.models.columns)
+
+    def model_scores(self, X: TableLike) -> Floats:
+        """Return the models x K x rows scores."""
+        return self.ensemble.models.scores_of_used(self.used_columns(X))
+
+    def scores(self, X: TableLike) -> Floats:
+        """Return the K x rows scores of the ensemble."""
+        return self.ensemble.averaged(self.model_scores(X))
+
+    def exposed(self, scores: Floats, exposure: Any) -> Floats:
+        """Return scores with the offset of an exposure, which is needed if and only if training had one."""
+        if "exposure" in self.roles and exposure is None:
+            raise SettingError("The model was fitted with an exposure. Give the rows' own, or 1 for rates.")
+        if "exposure" not in self.roles and exposure is not None:
+            raise SettingError("The model was fitted with no exposure. Leave it out, or fit with one.")
+        offset = read_exposure(self.family, exposure, scores.shape[-1])
+        return scores if offset is None else scores + offset
+
+
+def without_single_score(values: Floats, axis: int = 0) -> Floats:
+    """Return an array as users see it: without its K axis if K is 1."""
+    return values.squeeze(axis) if values.shape[axis] == 1 else values
+
+
+def over_scores(effects: Floats) -> Floats:
+    """Return one effect for each column of ... x K x columns: itself, or the root mean square of several."""
+    return effects[..., 0, :] if effects.shape[-2] == 1 else np.sqrt(np.mean(effects**2, axis=-2))

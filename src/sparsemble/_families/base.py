@@ -1,0 +1,280 @@
+"""What a family must say about its kind of response, and the response that carries its family along."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, ClassVar, Literal, Self, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparsemble._families.exhibits import Chart, Exhibit, Series
+from sparsemble._families.objective import Objective, RowObjective, Terms
+from sparsemble._families.vectors import as_numbers, as_vector
+from sparsemble._text import figure
+from sparsemble._typing import Floats, Ints
+from sparsemble.exceptions import SettingError
+
+# Which of a method's estimators takes the family.
+Task = Literal["regression", "classification", "survival"]
+ALL_TASKS: tuple[Task, ...] = get_args(Task)
+
+FAMILIES: dict[str, type["Family"]] = {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Words:
+    """A family's terms, to be set in sentences."""
+
+    response: str
+    model: str
+    error: str
+    baseline: str = "the mean"
+    # The scale on which models are averaged, if not the response's own.
+    scale: str = ""
+    # What the exponential of a coefficient is, if it is worth showing.
+    ratio: str = ""
+    # The mean error depends on how many rows are scored together.
+    errors_grow: bool = False
+    # A sentence that the methods paragraph needs.
+    detail: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """The outcome of each row as its family codes it, with its weight and the offset of its score.
+
+    A weight is the number of rows that a row stands for. `roles` names the columns that were the "target",
+    the "event" and the "exposure", as far as there were such.
+    """
+
+    family: "Family"
+    values: Floats
+    weights: Floats
+    offset: Floats | None = None
+    roles: Mapping[str, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def size(self) -> int:
+        """The number of rows that these stand for."""
+        return max(round(float(self.weights.sum())), 1)
+
+    @cached_property
+    def shares(self) -> Floats:
+        """The weights, summing to 1."""
+        return self.weights / self.weights.sum()
+
+    @property
+    def counted(self) -> Ints:
+        """The rows whose weight is not 0."""
+        return np.flatnonzero(self.weights)
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether any weight is not 1."""
+        return bool((self.weights != 1).any())
+
+    @property
+    def strata(self) -> Floats | None:
+        """The kind of each row, if folds should share the kinds out evenly."""
+        return self.family.strata(self.values)
+
+    @cached_property
+    def objective(self) -> Objective:
+        """What a solver minimises."""
+        return self.family.objective(self)
+
+    def take(self, rows: Ints | slice) -> Self:
+        """Return the response of some rows, or of the rows in another order."""
+        offset = None if self.offset is None else self.offset[rows]
+        return replace(self, values=self.values[rows], weights=self.weights[rows], offset=offset)
+
+    def with_offset(self, scores: Floats) -> Floats:
+        """Return models' scores for these rows with the rows' offsets added."""
+        return scores if self.offset is None else scores + self.offset
+
+
+@dataclass(frozen=True, eq=False)
+class Predicted:
+    """Rows, the K x rows scores that were given to them, and the fold whose model gave each."""
+
+    response: Response
+    scores: Floats
+    folds: Ints
+
+    @property
+    def predictions(self) -> Floats:
+        """The scores as predictions."""
+        return self.response.family.predict(self.response.with_offset(self.scores))
+
+
+@dataclass(frozen=True, eq=False)
+class Family(ABC):
+    """A kind of response. A subclass with a `name` is known everywhere, and its fields are saved.
+
+    Scores have the axes ... x K x rows. Predictions have the axes ... x rows, and then K if K exceeds 1.
+    The defaults suit a number with one score.
+    """
+
+    name: ClassVar[str]
+    words: ClassVar[Words]
+    task: ClassVar[Task] = "regression"
+    # Whether new models can be fitted, and not only old ones loaded.
+    is_offered: ClassVar[bool] = True
+    # The logarithm of an exposure may be added to the score.
+    takes_exposure: ClassVar[bool] = False
+    # Residuals are alike enough, from row to row, to make prediction intervals of one width.
+    has_intervals: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            FAMILIES[cls.name] = cls
+
+    # Reading
+
+    @classmethod
+    def claim(cls, y: Any) -> int:
+        """Return how strongly y suggests this family, when none is named. The strongest claim wins."""
+        return 0
+
+    @classmethod
+    def read(cls, y: Any, positive: Any = None) -> tuple["Family", Floats]:
+        """Return the family of y, and y as numbers. `positive` is the label that the models describe."""
+        if positive is not None:
+            raise SettingError(f"positive names a label, and this is {cls.words.response}. Leave it out.")
+        return cls(), as_numbers(as_vector(y))
+
+    def check(self, response: Response) -> None:  # noqa: B027
+        """Raise an error if the rows that count are not fit to learn from."""
+
+    def can_learn(self, response: Response) -> bool:
+        """Return whether a model of these rows could differ from the null model."""
+        return bool(np.ptp(response.values[response.counted]) > 0)
+
+    def strata(self, values: Floats) -> Floats | None:
+        """Return the kind of each row, if folds should share the kinds out evenly."""
+        return None
+
+    def most_folds(self, response: Response) -> int:
+        """Return the most folds that the rows should be dealt into."""
+        return len(response)
+
+    @property
+    def labels(self) -> NDArray[Any] | None:
+        """The label that each code stands for, if the response has labels."""
+        return None
+
+    @property
+    def score_labels(self) -> list[str]:
+        """What tells a model's K scores apart."""
+        return [""]
+
+    # Fitting
+
+    def row_terms(self, values: Floats, scores: Floats) -> Terms:
+        """Return each row's loss, gradient and curvature. A family has these, or its own `objective`."""
+        raise NotImplementedError
+
+    def objective(self, response: Response) -> Objective:
+        """Return what a solver minimises."""
+        terms = partial(self.row_terms, response.values)
+        return RowObjective(row_terms=terms, shares=response.shares, offset=response.offset)
+
+    def standardised(self, response: Response, centre: bool) -> tuple[Response, float, float]:
+        """Return a response that suits the solvers, and the shift and scale that take its scores back."""
+        return response, 0.0, 1.0
+
+    @abstractmethod
+    def null_scores(self, response: Response) -> Floats:
+        """Return the K finite scores of a model that knows nothing of a row."""
+
+    def fitted(self, response: Response, scores: Floats) -> Self:
+        """Return the family with whatever it learns from the training rows' scores."""
+        return self
+
+    # Predicting
+
+    def predict(self, scores: Floats) -> Floats:
+        """Return what the scores predict."""
+        return scores[..., 0, :]
+
+    def link(self, predictions: Floats) -> Floats:
+        """Return finite scores that give these predictions."""
+        return predictions[..., np.newaxis, :]
+
+    def probabilities(self, scores: Floats) -> Floats:
+        """Return the ... x rows x labels probabilities. A family with `labels` has these."""
+        raise NotImplementedError
+
+    def prediction_columns(self, scores: Floats) -> dict[str, NDArray[Any]]:
+        """Return the columns of a table of predictions."""
+        return {"prediction": self.predict(scores)}
+
+    def risks(self, scores: Floats, times: Floats) -> Floats:
+        """Return the rows x times probabilities of an event by then."""
+        raise SettingError(f"A horizon needs a censored time, and this is {self.words.response}. Drop it.")
+
+    def as_target(self, values: Floats) -> NDArray[Any]:
+        """Return y as another library's estimator takes it."""
+        return values
+
+    def ask(self, estimator: Any, X: Any, **keywords: Any) -> Floats:
+        """Return the predictions of another library's estimator, which was fitted to `as_target`."""
+        return np.ravel(estimator.predict(X, **keywords)).astype(np.float64)
+
+    # Judging
+
+    @abstractmethod
+    def errors(self, response: Response, scores: Floats) -> Floats:
+        """Return each row's deviance, at least 0. The rows are one fold's, and the scores hold the offset."""
+
+    def measures(self, held_out: Predicted) -> dict[str, float]:
+        """Return figures other than the error, by name."""
+        return {}
+
+    def highlights(self, held_out: Predicted) -> list[tuple[str, str]]:
+        """Return the measures as a reader should see them: a phrase, and the figure that stands before it."""
+        return []
+
+    def exhibits(self, held_out: Predicted, target: str) -> list[Exhibit]:
+        """Return plots and tables of the held-out predictions."""
+        return [
+            Chart(
+                title="Held-out predictions",
+                caption="Each row is predicted by an ensemble that never saw it. Perfect predictions lie on "
+                "the line.",
+                x_label="Predicted when held out",
+                y_label="Observed",
+                series=[Series("dots", held_out.predictions, held_out.response.values)],
+            )
+        ]
+
+    # Words
+
+    def account(self, response: Response, target: str) -> str:
+        """Return what a user should be told of how the response was read, if anything."""
+        return ""
+
+    def subject(self, target: str) -> str:
+        """Return what the models predict."""
+        return target
+
+    def score_names(self, target: str) -> list[str]:
+        """Return the left side of each of a model's K equations."""
+        return [target]
+
+    def effect_unit(self, target: str) -> str:
+        """Return what a standardised effect changes."""
+        return self.score_names(target)[0]
+
+    def show_observed(self, values: Floats) -> list[str]:
+        """Return each row's outcome as text."""
+        return [figure(value, 4) for value in values]
+
+    def show_predicted(self, scores: Floats, target: str) -> tuple[str, list[str]]:
+        """Return a heading, and each row's prediction as text."""
+        return "", [figure(value, 4) for value in self.predict(scores)]

@@ -1,0 +1,226 @@
+"""Censored times: Cox's proportional hazards. A row's values are its event, 0 or 1, and its time."""
+
+import warnings
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sparsemble._families.base import Family, Predicted, Response, Words
+from sparsemble._families.censoring import RiskSets, concordant_pairs, kaplan_meier
+from sparsemble._families.classes import find_label
+from sparsemble._families.efron import Efron, PartialLikelihood
+from sparsemble._families.exhibits import Chart, Exhibit, Series, Tally
+from sparsemble._families.objective import Objective, safe_exp
+from sparsemble._families.vectors import as_numbers, as_vector, columns_of, refuse
+from sparsemble._settings import list_names
+from sparsemble._text import count, figure
+from sparsemble._typing import Floats
+from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
+
+_RISK_GROUPS = {1: ["All"], 2: ["Low", "High"], 3: ["Low", "Middle", "High"]}
+
+
+@dataclass(frozen=True, eq=False)
+class Cox(Family):
+    """The score is the log hazard ratio to the mean training row, whose cumulative hazard is kept."""
+
+    event_times: Floats = field(default_factory=lambda: np.empty(0))
+    cumulative_hazard: Floats = field(default_factory=lambda: np.empty(0))
+    last_time: float = 0.0
+    # The value that marks an event, if that is not 1 or true.
+    event_label: Any = None
+
+    name = "cox"
+    task = "survival"
+    words = Words(
+        response="a censored time",
+        model="Cox model",
+        error="partial likelihood deviance",
+        baseline="equal risks",
+        scale="log hazard",
+        ratio="hazard ratio",
+        errors_grow=True,
+        detail="Tied times were handled by Efron's method, and the baseline hazard estimated by Breslow's.",
+    )
+
+    def __post_init__(self) -> None:
+        curve = np.array([self.event_times, self.cumulative_hazard], dtype=np.float64)
+        if curve.ndim != 2 or not (np.diff(curve, prepend=0) >= 0).all() or not self.last_time >= 0:
+            raise ValueError("the baseline hazard should rise with time")
+
+    @classmethod
+    def claim(cls, y: Any) -> int:
+        return 5 if len(columns_of(y)) == 2 else 0
+
+    @classmethod
+    def read(cls, y: Any, positive: Any = None) -> tuple[Family, Floats]:
+        marks, given_times = _event_and_time(y)
+        times = as_numbers(as_vector(given_times, "time"), "time")
+        refuse(times < 0, times, "The time is negative", "Count times from the start of follow-up.")
+        labels = pd.unique(marks := as_vector(marks, "event"))
+        if len(labels) > 2:
+            raise DataError(
+                f"The event has {len(labels):,} values: {list_names(labels)}. Give 1 for an event and 0 for "
+                "a censored time. To study one cause among several, count the others as censored."
+            )
+        if positive is None and not _is_indicator(labels):
+            raise DataError(
+                f"The event has the values {list_names(labels)}. Give 1 or true for an event and 0 or false "
+                "for a censored time or, on the command line, name the event's value with --positive."
+            )
+        if positive is None:
+            return cls(), np.column_stack([marks == 1, times])
+        label = labels[find_label(positive, labels)]
+        return cls(event_label=label), np.column_stack([marks == label, times])
+
+    def check(self, response: Response) -> None:
+        if not self.can_learn(response):
+            raise DataError("No row has an event, so there is nothing to learn. Check that 1 marks an event.")
+
+    def can_learn(self, response: Response) -> bool:
+        return bool(response.values[response.counted, 0].any())
+
+    def strata(self, values: Floats) -> Floats:
+        return values[:, 0]
+
+    def most_folds(self, response: Response) -> int:
+        # A fold is scored by the order of its own rows, so it needs several.
+        return max(len(response) // 3, 2)
+
+    def objective(self, response: Response) -> Objective:
+        share = float(response.values[:, 0] @ response.shares) or 0.5 / response.size
+        return PartialLikelihood(efron=Efron(_sets(response)), unit=share, is_diagonal=False, has_level=False)
+
+    def null_scores(self, response: Response) -> Floats:
+        return np.zeros(1)
+
+    def fitted(self, response: Response, scores: Floats) -> Self:
+        """Return the family with Breslow's estimate of the baseline hazard."""
+        sets = _sets(response)
+        steps = sets.deaths / sets.at_risk(sets.weights * safe_exp(scores[0, sets.order]))
+        return replace(
+            self,
+            event_times=sets.times[sets.firsts][::-1],
+            cumulative_hazard=np.cumsum(steps[::-1]),
+            last_time=float(response.values[response.counted, 1].max()),
+        )
+
+    def risks(self, scores: Floats, times: Floats) -> Floats:
+        if not (times >= 0).all():
+            raise SettingError("A time is negative or missing. Give times of 0 or more.")
+        if times.max(initial=0) > self.last_time:
+            warnings.warn(
+                f"The longest follow-up in training was {self.last_time:g}. The model knows nothing of later "
+                "times, and gives them the risk at that one, which is too low. Ask for an earlier time.",
+                SparsembleWarning,
+                stacklevel=3,
+            )
+        baseline = np.append(0.0, self.cumulative_hazard)[np.searchsorted(self.event_times, times, "right")]
+        return -np.expm1(-np.outer(safe_exp(scores[0]), baseline))
+
+    def as_target(self, values: Floats) -> NDArray[Any]:
+        return np.array(list(map(tuple, values)), dtype=[("event", bool), ("time", np.float64)])
+
+    def errors(self, response: Response, scores: Floats) -> Floats:
+        """Share each tie's deviance among its events. A censored row counts in their risk sets alone."""
+        efron, errors = Efron(sets := _sets(response)), np.zeros(scores[..., 0, :].shape)
+        deviances = 2 * np.maximum(efron.tie_losses(scores[..., 0, :])[0], 0) / sets.deaths
+        errors[..., sets.order[sets.events]] = deviances[..., sets.tie_of]
+        return np.where(np.isnan(scores[..., 0, :]), np.nan, errors)
+
+    def measures(self, held_out: Predicted) -> dict[str, float]:
+        """Return Harrell's concordance, over the pairs of rows that the same model scored."""
+        pairs = np.zeros(2)
+        for fold in np.unique(held_out.folds):
+            rows = np.flatnonzero(held_out.folds == fold)
+            part = held_out.response.take(rows)
+            pairs += concordant_pairs(*_columns(part), held_out.scores[0, rows])
+        return {"concordance": pairs[0] / pairs[1] if pairs[1] else np.nan}
+
+    def highlights(self, held_out: Predicted) -> list[tuple[str, str]]:
+        concordance = self.measures(held_out)["concordance"]
+        return [] if np.isnan(concordance) else [("concordance; chance is 0.5", f"{concordance:.2f}")]
+
+    def exhibits(self, held_out: Predicted, target: str) -> list[Exhibit]:
+        risks = held_out.scores[0]
+        thirds = np.unique(np.searchsorted(np.quantile(risks, [1 / 3, 2 / 3]), risks), return_inverse=True)[1]
+        marks = np.linspace(0, held_out.response.values[:, 1].max(), 5)[1:-1]
+        series, rows = [], []
+        for third, name in enumerate(_RISK_GROUPS[thirds.max() + 1]):
+            events, times, weights = _columns(held_out.response.take(np.flatnonzero(thirds == third)))
+            x, y = kaplan_meier(events, times, weights)
+            series.append(Series("steps", np.r_[0, x, times.max()], np.r_[1, y, y.min(initial=1)], name))
+            counts = [len(times), int(events.sum()), *(times[:, np.newaxis] >= marks).sum(axis=0)]
+            rows.append([name, *(f"{n:,}" for n in counts)])
+        chart = Chart(
+            title="Kaplan-Meier curves",
+            caption="Rows are divided into thirds by the risk score that they got when held out. The further "
+            "apart the curves, the better the model tells risks apart. Their ends rest on few rows.",
+            x_label=target,
+            y_label="Free of the event",
+            series=series,
+            shares="y",
+            has_diagonal=False,
+        )
+        header = ["Held-out risk", "Rows", "Events", *(f"At risk at {figure(mark)}" for mark in marks)]
+        return [chart, Tally(header, rows, "The rows behind the Kaplan-Meier curves.")]
+
+    def account(self, response: Response, target: str) -> str:
+        n_events, n_rows = int(response.values[response.counted, 0].sum()), len(response.counted)
+        return (
+            f"{target!r} is a time, with {count(n_events, 'event')} and {n_rows - n_events:,} censored, so "
+            "the models are Cox models. Coefficients are logarithms of hazard ratios."
+        )
+
+    def subject(self, target: str) -> str:
+        return f"the hazard of the event over {target}"
+
+    def score_names(self, target: str) -> list[str]:
+        return ["log relative hazard"]
+
+    def effect_unit(self, target: str) -> str:
+        return "the log hazard"
+
+    def show_observed(self, values: Floats) -> list[str]:
+        return [f"{'event' if event else 'censored'} at {figure(time)}" for event, time in values]
+
+    def show_predicted(self, scores: Floats, target: str) -> tuple[str, list[str]]:
+        return "hazard ratio", [figure(ratio) for ratio in safe_exp(scores[0])]
+
+
+def _columns(response: Response) -> tuple[Floats, Floats, Floats]:
+    return response.values[:, 0], response.values[:, 1], response.weights
+
+
+def _sets(response: Response) -> RiskSets:
+    return RiskSets(*_columns(response))
+
+
+def _is_indicator(values: Any) -> bool:
+    return set(pd.Series(np.asarray(values)).dropna().unique()) <= {0, 1}
+
+
+def _event_and_time(y: Any) -> tuple[Any, Any]:
+    """Tell the two columns apart by name, then by type, then by their values."""
+    if len(columns := columns_of(y)) == 2:
+        for is_event in (
+            lambda name, _: name.lower() == "event",
+            lambda name, _: name.lower() != "time",
+            lambda _, values: np.asarray(values).dtype == bool,
+            lambda _, values: _is_indicator(values),
+        ):
+            first, second = (is_event(*column) for column in columns)
+            if first != second:
+                if "cens" in (name := columns[second][0]).lower():
+                    raise DataError(
+                        f"A 1 in {name!r} could mark either an event or a censored time. Give a column "
+                        "named 'event', in which 1 is an event."
+                    )
+                return columns[second][1], columns[first][1]
+    raise DataError(
+        "A censored time needs two columns: 'event', which is 1 for an event and 0 for a censored time, and "
+        "'time'. Give y as a record array or data frame of those or, on the command line, add --event."
+    )

@@ -1,0 +1,70 @@
+"""Checks on a vector with a value for each row: a response, its weights or its exposure."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils.validation import column_or_1d
+
+from sparsemble._typing import Bools, Floats
+from sparsemble.exceptions import DataError
+
+# Squares of anything larger overflow when summed.
+LARGEST = 1e150
+
+
+def columns_of(y: Any) -> list[tuple[str, Any]]:
+    """Return the named columns of a frame, a record array or a matrix. A vector has none."""
+    if hasattr(y, "columns"):
+        return [(str(name), y[name]) for name in y.columns]
+    array = np.asarray(y)
+    if array.dtype.names:
+        return [(name, array[name]) for name in array.dtype.names]
+    return [(f"column {j + 1}", column) for j, column in enumerate(array.T)] if array.ndim == 2 else []
+
+
+def as_vector(y: Any, what: str = "response y") -> NDArray[Any]:
+    """Return a vector that has no gaps."""
+    if (width := len(columns_of(y))) > 1:
+        raise DataError(
+            f"The {what} has {width} columns, and should be a 1d array. Give one; for an event and its "
+            "time, use BestSplitSurvivalCV."
+        )
+    try:
+        values = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
+    except ValueError as error:
+        raise DataError(str(error)) from None
+    if gaps := int((pd.isna(values) | (np.ma.isMaskedArray(y) and np.ma.getmaskarray(y).ravel())).sum()):
+        raise DataError(
+            f"The {what} is missing (NaN) in {gaps} of {len(values)} rows. Drop those rows first."
+        )
+    if values.dtype.kind == "f":
+        _refuse_infinite(values, what)
+    return values
+
+
+def as_numbers(values: NDArray[Any], what: str = "response") -> Floats:
+    """Return a vector as finite floats."""
+    try:
+        if values.dtype.kind in "mM":
+            raise TypeError("it holds dates or durations")
+        numbers = np.array(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        remedy = "For an outcome with labels, use a classifier." if what == "response" else "Give numbers."
+        raise DataError(f"The {what} must be numeric ({error}). {remedy}") from None
+    _refuse_infinite(numbers, what)
+    return numbers
+
+
+def refuse(wrong: Bools, values: NDArray[Any], fault: str, remedy: str) -> None:
+    """Raise an error that points at the first wrong value, if there is one."""
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise DataError(f"{fault} ({values[row]:g}) in data row {row + 1}. {remedy}")
+
+
+def _refuse_infinite(values: NDArray[Any], what: str) -> None:
+    fault = f"The {what.removesuffix(' y')} is infinite or too large"
+    wrong = ~(np.abs(values, dtype=np.float64) <= LARGEST)
+    refuse(wrong, values, fault, "Put a finite number there, or drop the row.")

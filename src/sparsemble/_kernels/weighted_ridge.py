@@ -1,0 +1,84 @@
+"""Weighted ridge regressions on many small subsets of a pool of columns.
+
+Fit f uses the columns ``members[f]``, up to the first -1. Coefficients are fits x K x places, for K
+responses that share their weights.
+"""
+
+import numpy as np
+
+from sparsemble._kernels.jit import kernel
+from sparsemble._typing import Floats, Ints
+
+
+@kernel
+def add_scores(columns: Floats, members: Ints, coefs: Floats, scores: Floats) -> None:
+    """Add each fit's linear scores to `scores`, which is fits x K x rows."""
+    for f in range(len(members)):
+        for k in range(coefs.shape[1]):
+            out = scores[f, k]
+            for a in range(members.shape[1]):
+                if members[f, a] >= 0:
+                    column, coef = columns[members[f, a]], coefs[f, k, a]
+                    for i in range(len(out)):
+                        out[i] += coef * column[i]
+
+
+@kernel
+def add_products(columns: Floats, members: Ints, values: Floats, products: Floats) -> None:
+    """Add the products of each fit's columns with its K x rows `values` to `products`."""
+    for f in range(len(members)):
+        for k in range(values.shape[1]):
+            row = values[f, k]
+            for a in range(members.shape[1]):
+                if members[f, a] >= 0:
+                    column, total = columns[members[f, a]], 0.0
+                    for i in range(len(row)):
+                        total += column[i] * row[i]
+                    products[f, k, a] += total
+
+
+@kernel
+def _factorise(matrix: Floats, penalties: Floats) -> None:
+    """Put the Cholesky factor of the penalised matrix in its lower triangle, with the diagonal inverted."""
+    for a in range(len(matrix)):
+        row = matrix[a]
+        for b in range(a + 1):
+            other, total = matrix[b], row[b]
+            for c in range(b):
+                total -= row[c] * other[c]
+            # What rounding leaves of a collinear column may be negative.
+            row[b] = total * other[b] if b < a else 1 / np.sqrt(max(total, 1e-14 * row[a]) + penalties[a])
+
+
+@kernel
+def _substitute(factor: Floats, vector: Floats) -> None:
+    for a in range(len(factor)):
+        total = vector[a]
+        for b in range(a):
+            total -= factor[a, b] * vector[b]
+        vector[a] = total * factor[a, a]
+    for a in range(len(factor) - 1, -1, -1):
+        vector[a] *= factor[a, a]
+        for b in range(a):
+            vector[b] -= factor[a, b] * vector[a]
+
+
+@kernel
+def solve_ridges(columns: Floats, members: Ints, weights: Floats, penalties: Floats, sides: Floats) -> None:
+    """Overwrite each fit's right-hand `sides` with the solutions of ``X'WX + diag(penalties)``."""
+    n_rows = columns.shape[1]
+    scaled, roots = np.empty((members.shape[1], n_rows)), np.empty(n_rows)
+    for f in range(len(members)):
+        for i in range(n_rows):
+            roots[i] = np.sqrt(max(weights[f, i], 0.0))
+        size = 0
+        while size < members.shape[1] and members[f, size] >= 0:
+            column = columns[members[f, size]]
+            for i in range(n_rows):
+                scaled[size, i] = roots[i] * column[i]
+            size += 1
+        if size:
+            factor = np.dot(scaled[:size], scaled[:size].T)
+            _factorise(factor, penalties[f])
+            for k in range(sides.shape[1]):
+                _substitute(factor, sides[f, k])

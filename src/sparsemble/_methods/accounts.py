@@ -1,0 +1,51 @@
+"""How each ensemble was fitted, as the end of a sentence for the methods paragraph."""
+
+from typing import Any
+
+from sparsemble._text import count
+
+_SEARCHES = {
+    "swap": "with the models grown in turn and then refined by exchanging variables",
+    "gradient": "by projected subset gradient descent",
+    "marginal": "with each model taking the allowed variables most correlated with the response",
+}
+
+
+def in_force(model: Any, setting: str) -> float:
+    """Return the value that tuning chose, or else the one that was given."""
+    return getattr(model, f"{setting}_", getattr(model, setting))
+
+
+def best_split(model: Any) -> str:
+    """Describe best split selection."""
+    shrinkage = f"a ridge penalty of {model.shrinkage_:.3g} followed by rescaling"
+    return (
+        f"best split selection (Christidis et al., 2023), {_SEARCHES[model.search]}. Each model held at "
+        f"most {count(model.model_size_, 'term')} and each term sat in at most "
+        f"{count(model.max_sharing_, 'model')}, with {shrinkage if model.shrinkage_ else 'no shrinkage'}"
+    )
+
+
+def split_net(model: Any) -> str:
+    """Describe the split elastic net."""
+    return (
+        f"split regularised regression (Christidis et al., 2019), with an L1 share of {model.l1_ratio:g}. "
+        f"The elastic-net penalty was {in_force(model, 'alpha'):.3g} and the diversity penalty "
+        f"{in_force(model, 'diversity'):.3g}"
+    )
+
+
+def stepwise_split(model: Any) -> str:
+    """Describe stepwise split."""
+    return (
+        "stepwise split selection (Christidis et al., 2023), in which the models compete for variables "
+        f"and share none. Each model was then fitted by {model.final_fit.replace('_', ' ')}"
+    )
+
+
+def random_glm(model: Any) -> str:
+    """Describe Random GLM."""
+    return (
+        "Random GLM (Song et al., 2013), in which each model is chosen by forward selection on a bootstrap "
+        "sample and a random subset of the variables"
+    )

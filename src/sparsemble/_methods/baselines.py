@@ -1,0 +1,124 @@
+"""The usual methods as estimators, which read the same tables and tune on the same folds as the ensembles."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+from sparsemble._design.ensemble import LinearEnsemble
+from sparsemble._design.problem import Problem, TrainingData
+from sparsemble._design.scaling import standardise
+from sparsemble._estimator.inputs import as_frame, as_matrix, as_table, encode_training_table
+from sparsemble._families import Response
+from sparsemble._methods import paths
+from sparsemble._typing import Floats, Ints, RandomState, TableLike
+from sparsemble._validation.folds import Path
+from sparsemble.linear_model._base import EnsembleEstimator
+
+# Beyond this many rows a forest is slow, and its trees are steadier.
+_MANY_ROWS = 1000
+_TREES_FOR_MANY_ROWS = 100
+
+
+class TunedPath(EnsembleEstimator):
+    """The model of a path that has the least cross-validated error, for any family."""
+
+    n_models, always_include, cv, n_jobs = 1, None, 5, None
+
+    def __init__(self, path: Path, random_state: RandomState = None) -> None:
+        self.path = path
+        self.random_state = random_state
+
+    def _tune(self, data: TrainingData, groups: Ints | None) -> None:
+        is_single = self.path is paths.null_path
+        self.best_index_ = (
+            0 if is_single else int(self._folds(data, groups).score(self.path).mean_errors.argmin())
+        )
+
+    def _solve(self, problem: Problem) -> LinearEnsemble:
+        return LinearEnsemble.equally_weighted(self.path(problem).take([self.best_index_]))
+
+
+class OnTable(BaseEstimator):
+    """Gives a foreign estimator the design matrix of a table. It handles the gaps itself.
+
+    Trees work in single precision, with fixed tolerances, so columns and response are brought near size 1.
+    """
+
+    def __init__(self, estimator: BaseEstimator) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: TableLike, y: NDArray[Any], sample_weight: ArrayLike | None = None) -> Self:
+        """Fit a copy of the estimator."""
+        self.recipe_, design = encode_training_table(as_table(X), np.arange(len(y)))
+        self.estimator_ = clone(self.estimator)
+        if len(design) > _MANY_ROWS and (n_trees := getattr(self.estimator_, "n_estimators", None)):
+            self.estimator_.set_params(n_estimators=min(n_trees, _TREES_FOR_MANY_ROWS))
+        self._x_units, self._y_unit = _units(design), 1.0
+        if is_classifier(self.estimator):
+            # XGBoost takes only the codes 0, 1, 2 and so on, and a fold may lack one.
+            self.classes_, y = np.unique(y, return_inverse=True)
+        else:
+            self._y_unit = _units(y[:, np.newaxis])[0]
+        self.estimator_.fit(design / self._x_units, y / self._y_unit, sample_weight=sample_weight)
+        return self
+
+    def predict(self, X: TableLike) -> Floats:
+        """Return the estimator's predictions."""
+        return self.estimator_.predict(self._design(X)).astype(np.float64) * self._y_unit
+
+    def predict_proba(self, X: TableLike) -> Floats:
+        """Return the estimator's probabilities."""
+        return self.estimator_.predict_proba(self._design(X))
+
+    def predict_models(self, X: TableLike) -> Floats:
+        """Return the predictions of a regression forest's trees; of anything else, no column."""
+        design = self._design(X).astype(np.float32)
+        if not isinstance(self.estimator_, RandomForestRegressor):
+            return np.empty((len(design), 0))
+        return np.column_stack([tree.predict(design) for tree in self.estimator_]) * self._y_unit
+
+    @property
+    def used_features_(self) -> list[str]:
+        """The variables that some tree splits on."""
+        used = self.recipe_.owners[np.flatnonzero(np.nan_to_num(self.estimator_.feature_importances_))]
+        return [self.recipe_.names[j] for j in np.unique(used)]
+
+    def _design(self, X: TableLike) -> Floats:
+        frame = as_frame(X)
+        return (as_matrix(X) if frame is None else self.recipe_.encode(frame)) / self._x_units
+
+
+def _units(X: Floats) -> Floats:
+    """Return a power of 2 near each column's spread. Dividing by it rounds nothing."""
+    return np.ldexp(1.0, np.frexp(standardise(X)[1].scale)[1])
+
+
+def _tuned(path: Path) -> Callable[[Response], TunedPath]:
+    return lambda response: TunedPath(path)
+
+
+def random_forest(response: Response) -> OnTable:
+    """Return a forest with the usual settings of its task."""
+    if response.family.labels is None:
+        return OnTable(RandomForestRegressor(500, max_features=1 / 3, min_samples_split=6))
+    return OnTable(RandomForestClassifier(500))
+
+
+def xgboost(response: Response) -> OnTable:
+    """Return XGBoost with its own defaults."""
+    from xgboost import XGBClassifier, XGBRegressor
+
+    return OnTable((XGBRegressor if response.family.labels is None else XGBClassifier)(n_jobs=1))
+
+
+stepwise = _tuned(paths.stepwise_path)
+lasso = _tuned(partial(paths.elastic_net_path, 1.0))
+elastic_net = _tuned(partial(paths.elastic_net_path, 0.75))
+ridge = _tuned(paths.ridge_path)
+pls = _tuned(paths.pls_path)
+null_model = _tuned(paths.null_path)

@@ -1,0 +1,63 @@
+"""Undoing shrinkage along the one direction that matters: each model's own fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsemble._families import Objective, Terms
+from sparsemble._solvers.best_split.subsets import NEGLIGIBLE, SubsetFits, SubsetProblem
+from sparsemble._solvers.newton import newton_fit
+from sparsemble._typing import Floats
+
+# The spread of a model's scores has a normal prior of this width, which keeps a separable fit finite.
+_LIKELY_SPREAD = 3.0
+_TOLERANCE = 1e-3
+# Newton steps stall from scores that are more spread out than this.
+_BOLDEST_START = 2.0
+
+
+def recalibrate(problem: SubsetProblem, fits: SubsetFits, shrinkages: Floats) -> None:
+    """Multiply each shrunk model of a cells x models stack, in place, by the slope of y on its fit."""
+    if problem.objective.is_quadratic:
+        # The normal equations give the fit's mean square without a pass over the rows.
+        coefs = fits.coefs[:, :, 0]
+        covariances = np.vecdot(coefs, problem.slopes[0, fits.members])
+        variances = covariances - shrinkages[:, np.newaxis] * np.vecdot(coefs, coefs)
+        slopes = np.divide(covariances, variances, out=np.ones_like(variances), where=variances > 0)
+        coefs *= slopes[..., np.newaxis]
+        return
+    cells, models = np.nonzero((fits.members[..., 0] >= 0) & (shrinkages[:, np.newaxis] > 0))
+    # In batches, so that memory does not grow as the rows times the whole grid.
+    for batch in np.array_split(np.arange(len(cells)), 1 + len(cells) * problem.null_pulls.size // 2**20):
+        if len(batch):
+            fits[cells[batch], models[batch]] = _rescaled(problem, fits[cells[batch], models[batch]])
+
+
+def _rescaled(problem: SubsetProblem, fits: SubsetFits) -> SubsetFits:
+    """Fit each model's slope and its base terms, as one score on the K copies of the rows."""
+    scores = problem.member_scores(fits)
+    n_models, n_scores, _ = scores.shape
+    spreads = np.sqrt((scores**2).mean(axis=1) @ problem.response.shares) + NEGLIGIBLE**2
+    base = np.kron(np.eye(n_scores), problem.base.T)
+    columns = np.vstack([base, scores.reshape(n_models, -1) / spreads[:, np.newaxis]])
+    members = np.column_stack([np.tile(np.arange(len(base)), (n_models, 1)), len(base) + np.arange(n_models)])
+    tamed = np.minimum(_BOLDEST_START / spreads, 1)[:, np.newaxis]
+    start = np.hstack([fits.offsets.reshape(n_models, -1), spreads[:, np.newaxis]]) * tamed
+    penalties = np.append(np.zeros(len(base)), 1 / (_LIKELY_SPREAD**2 * problem.response.size))
+    whole = problem.objective
+    stacked = _Stacked(whole=whole, unit=whole.unit, is_diagonal=whole.is_diagonal)
+    fitted = newton_fit(columns, members, stacked, penalties, start[:, np.newaxis], _TOLERANCE)[:, 0]
+    slopes = (fitted[:, -1] / spreads)[:, np.newaxis, np.newaxis]
+    return SubsetFits(fits.members, fits.coefs * slopes, fitted[:, :-1].reshape(fits.offsets.shape))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Stacked(Objective):
+    """An objective of K scores for n rows, seen as one score for K n rows."""
+
+    whole: Objective
+
+    def evaluate(self, scores: Floats) -> Terms:
+        n_fits, n_scores = len(scores), self.whole.n_scores
+        value, gradient, curvature = self.whole.evaluate(scores.reshape(n_fits, n_scores, -1))
+        return Terms(value, gradient.reshape(scores.shape), np.tile(curvature, n_scores))

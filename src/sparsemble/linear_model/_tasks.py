@@ -1,0 +1,269 @@
+"""How an ensemble predicts: as a regressor, as a classifier, or for a censored time."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_array, column_or_1d
+
+from sparsemble._estimator.base import fitted_model
+from sparsemble._estimator.inputs import as_data_error
+from sparsemble._families import Predicted, read_response
+from sparsemble._settings import check_number
+from sparsemble._typing import Floats, TableLike
+from sparsemble._validation.conformal import check_has_intervals, conformal_half_width
+from sparsemble.exceptions import SettingError
+from sparsemble.linear_model._base import EnsembleEstimator
+
+
+class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
+    """An ensemble for a number, a count or an amount."""
+
+    _tasks = ("regression",)
+
+    def predict(self, X: TableLike, *, exposure: ArrayLike | None = None) -> Floats:
+        """Predict the mean response with the averaged model.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            New rows. A data frame is matched by column name, and needs only `used_features_`.
+        exposure : float or array-like of shape (n_samples,), default=None
+            The rows' exposure, if the model was fitted with one. 1 gives rates.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        fitted = fitted_model(self)
+        return fitted.family.predict(fitted.exposed(self._scores(X), exposure))
+
+    def predict_models(self, X: TableLike, *, exposure: ArrayLike | None = None) -> Floats:
+        """Predict with each single model.
+
+        Parameters
+        ----------
+        X, exposure
+            As for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_models)
+        """
+        fitted = fitted_model(self)
+        return fitted.family.predict(fitted.exposed(self._model_scores(X), exposure)).T
+
+    def score(
+        self,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        exposure: ArrayLike | None = None,
+    ) -> float:
+        """Return R^2, as every regressor of scikit-learn does.
+
+        Parameters
+        ----------
+        X, exposure
+            As for `predict`.
+        y, sample_weight : array-like of shape (n_samples,)
+            The rows' response and weights.
+
+        Returns
+        -------
+        float
+        """
+        return float(r2_score(y, self.predict(X, exposure=exposure), sample_weight=sample_weight))
+
+    def calibrate(self, residuals: ArrayLike) -> Self:
+        """Keep held-out residuals in `held_out_residuals_`, for `predict_interval`. A new fit forgets them.
+
+        Parameters
+        ----------
+        residuals : array-like of shape (n_residuals,)
+            Observed minus predicted, on rows that took no part in the fitting or tuning that predicted
+            them: ``assess(model, X, y).residuals``, or ``y_new - model.predict(X_new)``.
+
+        Returns
+        -------
+        self
+        """
+        check_has_intervals(fitted_model(self).family)
+        with as_data_error():
+            values = check_array(residuals, ensure_2d=False, dtype=np.float64, input_name="residuals")
+            self.held_out_residuals_ = column_or_1d(values).copy()
+        return self
+
+    def predict_interval(self, X: TableLike, level: float = 0.9) -> Floats:
+        """Return conformal prediction intervals, from the residuals given to `calibrate`.
+
+        If those came from separate rows, exchangeable with a new row, its interval holds its response with
+        probability at least `level`. With residuals from `assess` that holds only approximately.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            New rows, as for `predict`.
+        level : float, default=0.9
+            The share of new responses that the intervals should hold.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2)
+            The lower and upper ends.
+        """
+        check_has_intervals(fitted_model(self).family)
+        level = check_number("level", level, high=1, strict=True)
+        if not hasattr(self, "held_out_residuals_"):
+            raise SettingError(
+                "The model has no held-out residuals to make intervals from. "
+                "Call model.calibrate(sparsemble.assess(model, X, y).residuals) after fitting."
+            )
+        half_width = conformal_half_width(self.held_out_residuals_, level)
+        return self.predict(X)[:, np.newaxis] + [-half_width, half_width]
+
+
+class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):
+    """An ensemble for a response of labels, averaged on the logit scale."""
+
+    _tasks = ("classification",)
+
+    def decision_function(self, X: TableLike) -> Floats:
+        """Return the log odds of ``classes_[1]``, whatever `positive` is, or each of more classes' scores.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            New rows. A data frame is matched by column name, and needs only `used_features_`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+        """
+        scores = self._scores(X)
+        if len(scores) > 1:
+            return scores.T
+        # scikit-learn's scorers take the order of `classes_` for granted.
+        return scores[0] if np.all(self.classes_ == fitted_model(self).family.labels) else -scores[0]
+
+    def predict_proba(self, X: TableLike) -> Floats:
+        """Return the probability of each of `classes_`.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            New rows, as for `decision_function`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
+        return self._probabilities(X)
+
+    def predict(self, X: TableLike) -> NDArray[Any]:
+        """Return the most probable label.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            New rows, as for `decision_function`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self.classes_[self._probabilities(X).argmax(axis=1)]
+
+    def predict_models(self, X: TableLike) -> Floats:
+        """Return each single model's probability of the `positive` class, or of each of more classes.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            New rows, as for `decision_function`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_models) or (n_samples, n_models, n_classes)
+        """
+        return fitted_model(self).family.predict(self._model_scores(X)).swapaxes(0, 1)
+
+
+class EnsembleSurvival(EnsembleEstimator):
+    """An ensemble for a censored time, averaged on the scale of the log hazard."""
+
+    _tasks = ("survival",)
+
+    def predict(self, X: TableLike) -> Floats:
+        """Return the risk score: the log of the hazard over that of the mean training row.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            New rows. A data frame is matched by column name, and needs only `used_features_`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            A higher score means an earlier event.
+        """
+        return self._scores(X)[0]
+
+    def predict_models(self, X: TableLike) -> Floats:
+        """Return each single model's risk score.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            New rows, as for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_models)
+        """
+        return self._model_scores(X)[:, 0].T
+
+    def predict_survival(self, X: TableLike, times: ArrayLike) -> Floats:
+        """Return the probability of no event up to and including each time, from Breslow's baseline hazard.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            New rows, as for `predict`.
+        times : float or array-like of shape (n_times,)
+            In the unit of the training times. One beyond the longest of those gets a warning.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_times)
+        """
+        with as_data_error():
+            horizons = np.ravel(times).astype(np.float64)
+        return 1 - fitted_model(self).family.risks(self._scores(X), horizons)
+
+    def score(self, X: TableLike, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """Return Harrell's concordance: the share of pairs in which the first event had the higher risk.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            New rows, as for `predict`.
+        y : record array or DataFrame
+            Their event and time, as for `fit`.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A pair counts by the product of its weights.
+
+        Returns
+        -------
+        float
+            0.5 is chance. NaN if no pair can be ordered.
+        """
+        scores = self._scores(X)
+        response = read_response(
+            y, scores.shape[1], tasks=self._tasks, sample_weight=sample_weight, check=False
+        )
+        as_one_fold = Predicted(response, scores, np.zeros(len(response), dtype=np.int64))
+        return response.family.measures(as_one_fold)["concordance"]

@@ -1,0 +1,98 @@
+"""`fit`, `predict` and `compare` for times, several classes, counts and weights."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from numpy.testing import assert_allclose
+from outcomes import best_split, outcome
+
+from sparsemble import load_model
+from sparsemble.cli import main
+
+QUICK = ["--model-size", "3", "--shrinkage", "0.1", "--max-sharing", "2", "--folds", "3"]
+
+
+@pytest.fixture
+def X(rng):
+    return pd.DataFrame(rng.normal(size=(80, 6)).round(3), columns=list("abcdef"))
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(verb, table, *flags, status=0):
+        table.to_csv(tmp_path / "data.csv", index=False)
+        files = [tmp_path / "model.json", tmp_path / "data.csv"]
+        arguments = files if verb == "predict" else [files[1], "--out", tmp_path]
+        result = CliRunner().invoke(main, [verb, *map(str, arguments), *flags])
+        assert result.exit_code == status, result.output
+        if verb == "predict" and not status:
+            return pd.read_csv(io.StringIO(result.stdout))
+        return " ".join(result.output.split())
+
+    return run
+
+
+def test_a_censored_time(run, X, rng, tmp_path):
+    y = outcome("cox", X.to_numpy(), rng)
+    table = X.assign(months=y["time"], status=np.where(y["event"], "dead", "alive"))
+    flags = ["--target", "months", "--event", "status", *QUICK]
+    assert "--positive" in run("fit", table, *flags, status=2)
+    assert "These methods can: best-split and best-subset" in run(
+        "fit", table, *flags[:4], "--positive", "dead", "--method", "split-lasso", status=2
+    )
+    assert f"{y['event'].sum()} events" in run("fit", table, *flags, "--positive", "dead")
+    model, page = load_model(tmp_path / "model.json"), (tmp_path / "report.html").read_text()
+    assert "Kaplan-Meier curves" in page
+    assert "Hazard ratio per unit" in page
+    variables = pd.read_csv(tmp_path / "variables.csv")
+    assert_allclose(variables["hazard_ratio"], np.exp(variables["coefficient"]))
+    assert variables.set_index("variable").loc["a", "hazard_ratio"] > 1.2
+    printed = run("predict", X, "--horizon", "1")
+    assert_allclose(printed["prediction"], model.predict(X))
+    assert_allclose(printed["risk"], 1 - model.predict_survival(X, [1])[:, 0])
+    assert "interval needs a numeric response" in run("predict", X, "--interval", "0.9", status=2)
+
+
+@pytest.mark.parametrize("coded", [False, True])
+def test_several_classes(run, X, rng, tmp_path, coded):
+    y = outcome("multinomial", X.to_numpy(), rng)
+    y = np.unique(y, return_inverse=True)[1] + 1 if coded else y
+    assert "3 classes" in run(
+        "fit", X.assign(y=y), "--target", "y", *QUICK, *["--family", "multinomial"] * coded
+    )
+    assert "Confusion matrix" in (tmp_path / "report.html").read_text()
+    printed, model = run("predict", X), load_model(tmp_path / "model.json")
+    assert_allclose(printed[[f"probability_{label}" for label in np.unique(y)]], model.predict_proba(X))
+    assert (printed["prediction"] == y).mean() > 0.65
+    assert "A horizon needs a censored time" in run("predict", X, "--horizon", "1", status=2)
+
+
+def test_positive_chooses_the_class_that_is_described(run, X, rng):
+    table = X.assign(y=outcome("binomial", X.to_numpy(), rng))
+    assert "log odds of 'ill'" in run("fit", table, "--target", "y", "--positive", "Ill", *QUICK)
+    assert run("predict", X)["probability_ill"].corr(X["a"]) > 0.5
+
+
+def test_counts_with_an_exposure_and_weights(run, X, rng, tmp_path):
+    table = X.assign(years=rng.uniform(1, 5, 80).round(2), copies=rng.integers(0, 3, 80))
+    table["y"] = rng.poisson(table["years"] * np.exp(X["a"]))
+    flags = ["--target", "y", "--family", "poisson", "--exposure", "years", "--sample-weight", "copies"]
+    assert "count copies of a row" in run("fit", table, *flags, *QUICK)
+    expected = best_split("poisson", model_size=3, shrinkage=0.1, max_sharing=2, cv=3)
+    expected.fit(X, table["y"], sample_weight=table["copies"], exposure=table["years"])
+    assert_allclose(run("predict", table)["prediction"], expected.predict(X, exposure=table["years"]))
+    assert "no column 'years'" in run("predict", X, status=2)
+    assert_allclose(
+        run("predict", X.assign(one=1), "--exposure", "one")["prediction"], expected.predict(X, exposure=1)
+    )
+    assert "Poisson deviance" in run("compare", table, *flags, "--method", "ridge", "--repeats", "1")
+
+
+def test_an_error_points_at_the_files_own_row(run, X):
+    y = np.r_[np.nan, 1, -4, np.arange(77)]
+    assert "negative (-4) in data row 3" in run(
+        "fit", X.assign(y=y), "--target", "y", "--family", "poisson", status=2
+    )
