@@ -30,11 +30,12 @@ def test_a_true_variable_alone_stands_above_chance(data):
 def test_noise_exceeds_the_level_no_more_often_than_promised(rows_per_subject, rng):
     subjects = rng.permutation(np.repeat(np.arange(16), rows_per_subject))
     alarms = 0
-    for seed in range(20):
+    for seed in range(150):
         X, y = rng.standard_normal((16, 30))[subjects], rng.standard_normal(16)[subjects]
         settings = QUICK | {"n_subsamples": 8, "random_state": seed}
         alarms += stability(ScreeningRegressor(), X, y, groups=subjects, **settings).above_chance.any()
-    assert alarms <= 20 / 4 + 2
+    # A true rate of 25% passes 98 times in 100, and one of 40% passes 3 times.
+    assert alarms <= 48
 
 
 def test_halves_and_permutations_keep_subjects_whole(rng):

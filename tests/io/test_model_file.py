@@ -223,3 +223,12 @@ def test_later_additions_are_ignored(classifier, path):
     edit(path, "results.predict", "not a result")
     rows = mixed_table(5, seed=1)[0]
     assert list(load_model(path).predict(rows)) == list(classifier.predict(rows))
+
+
+@pytest.mark.parametrize("value", [None, "text", 1.5, [[1.0]], [1.0, None]])
+def test_damaged_residuals_are_refused(value, path, rng):
+    X, y = rng.normal(size=(20, 3)), rng.normal(size=20)
+    save_model(sparsemble.StepwiseSplitRegressor().fit(X, y).calibrate(y), path)
+    edit(path, "results.held_out_residuals_", value)
+    with pytest.raises(ModelFileError, match="is damaged"):
+        load_model(path)

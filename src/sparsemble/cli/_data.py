@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -34,11 +34,17 @@ def _row_numbers(_context: click.Context, _option: click.Parameter, values: Sequ
     return rows
 
 
-def _option(flag: str, metavar: str | None, text: str, **settings: Any) -> click.Option:
-    return click.Option([flag], metavar=metavar, help=text, **settings)
+class _Parameter(NamedTuple):
+    name: str
+    declare: Callable[[Command], Command]
 
 
-_DATA = click.Argument(["data"], type=_FILE)
+def _option(flag: str, metavar: str | None, text: str, **settings: Any) -> _Parameter:
+    name = flag.removeprefix("--").replace("-", "_")
+    return _Parameter(name, click.option(flag, name, metavar=metavar, help=text, **settings))
+
+
+_DATA = _Parameter("data", click.argument("data", type=_FILE))
 _TRAINING_OPTIONS = [
     _option("--target", "COLUMN", "The response.", required=True),
     _option("--event", "COLUMN", "Makes --target a time: 1 if it ended in the event, 0 if censored."),
@@ -106,11 +112,11 @@ class TrainingTable:
         return sentences
 
 
-def _passes_source(parameters: Sequence[click.Parameter]) -> Callable[[Command], Command]:
+def _passes_source(parameters: Sequence[_Parameter]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**options: Any) -> None:
-            flags = {str(parameter.name): options.pop(str(parameter.name)) for parameter in parameters}
+            flags = {parameter.name: options.pop(parameter.name) for parameter in parameters}
             named = {role: flags.pop(role.replace("-", "_"), None) for role in _ROLES}
             roles = {role: name for role, name in named.items() if name is not None}
             rest = {
@@ -118,9 +124,10 @@ def _passes_source(parameters: Sequence[click.Parameter]) -> Callable[[Command],
             }
             command(source=Source(flags.pop("data"), flags, roles, **rest), **options)
 
-        # Where click's own decorators collect a command's parameters, last first.
-        vars(run)["__click_params__"] = [*getattr(command, "__click_params__", []), *reversed(parameters)]
-        return run
+        declared: Command = run
+        for parameter in reversed(parameters):
+            declared = parameter.declare(declared)
+        return declared
 
     return decorate
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sparsemble._families import Predicted
-from sparsemble._parallel import task_seeds
+from sparsemble._parallel import restoring_warning_filters, task_seeds
 from sparsemble._typing import Floats, Ints, RandomState, Splitter, TableLike
 from sparsemble._validation.held_out import HeldOut
 from sparsemble._validation.splits import Split, make_splits
@@ -126,6 +126,7 @@ def keeps_groups_whole(assessment: Assessment) -> bool:
     return len(np.unique(assessment._held_out.units)) < len(np.unique(assessment.rows))
 
 
+@restoring_warning_filters
 def assess(
     estimator: Any,
     X: TableLike,

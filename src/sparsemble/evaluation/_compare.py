@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sparsemble._families import ALL_TASKS, Response, Task, Words
 from sparsemble._methods import BASELINE, build, default_methods
-from sparsemble._parallel import run_tasks, task_seeds
+from sparsemble._parallel import restoring_warning_filters, run_tasks, task_seeds
 from sparsemble._settings import as_values, check_flag, check_integer
 from sparsemble._typing import Floats, RandomState, Splitter, TableLike
 from sparsemble._validation.held_out import HeldOut
@@ -81,6 +81,7 @@ def words_of(comparison: Comparison) -> Words:
     return comparison._words
 
 
+@restoring_warning_filters
 def compare(
     X: TableLike,
     y: Any,
@@ -150,12 +151,10 @@ def compare(
 
     resamples = list(zip(splits, task_seeds(fit_seed, len(splits)), strict=True))
     tasks = [(name, *resample) for resample in resamples for name in estimators]
-    # Workers that are threads, and each silence their warnings, may leave the filters in any state.
-    with warnings.catch_warnings(action="ignore"):
-        shared = (estimators, sample)
-        outcomes = list(
-            run_tasks(_try, tasks, shared=shared, n_jobs=n_jobs, label="Comparing", prefer="processes")
-        )
+    shared = (estimators, sample)
+    outcomes = list(
+        run_tasks(_try, tasks, shared=shared, n_jobs=n_jobs, label="Comparing", prefer="processes")
+    )
     by_method = {name: outcomes[k :: len(estimators)] for k, name in enumerate(estimators)}
 
     index = [(r + 1, k + 1) for r, repeat in enumerate(repeats) for k in range(len(repeat))]
@@ -212,7 +211,7 @@ def _table(by_method: dict[str, list[Any]], held_out: HeldOut) -> pd.DataFrame:
     if BASELINE in failures:
         raise DataError(f"Even the mean cannot be assessed. {failures[BASELINE]}")
     for name, reason in failures.items():
-        warnings.warn(f"{name} failed, and has no figures. {reason}", SparsembleWarning, stacklevel=3)
+        warnings.warn(f"{name} failed, and has no figures. {reason}", SparsembleWarning, stacklevel=4)
     errors = {
         name: np.concatenate([trial.errors for trial in trials])
         for name, trials in by_method.items()

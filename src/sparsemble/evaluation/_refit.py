@@ -1,6 +1,5 @@
 """Fitting a fresh copy of an estimator to some of the rows, and scoring others with it."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
@@ -14,7 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings
 from sparsemble._estimator.inputs import as_table
 from sparsemble._families import Family, Response, read_response
-from sparsemble._parallel import run_tasks
+from sparsemble._parallel import ignoring_warnings, run_tasks
 from sparsemble._typing import Floats, Ints, TableLike
 from sparsemble._validation.splits import group_codes
 from sparsemble.exceptions import SettingError, SparsembleError, SparsembleWarning
@@ -134,5 +133,5 @@ def _keyword(model: Any, parameter: str) -> str | None:
 
 def run_refits(function: Callable[..., Result], tasks: Sequence[Any], **options: Any) -> list[Result]:
     """Do `run_tasks`, without the refits' warnings: a level that one fold lacks is no fault of the data."""
-    with warnings.catch_warnings(action="ignore", category=SparsembleWarning):
+    with ignoring_warnings(SparsembleWarning):
         return list(run_tasks(function, tasks, **options))

@@ -11,7 +11,7 @@ from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._estimator.inputs import find_variables
 from sparsemble._families import Response
-from sparsemble._parallel import task_seeds
+from sparsemble._parallel import restoring_warning_filters, task_seeds
 from sparsemble._settings import check_integer
 from sparsemble._typing import Bools, Floats, Ints, RandomState, TableLike
 from sparsemble._validation.splits import make_splits
@@ -79,6 +79,7 @@ class Stability:
         )
 
 
+@restoring_warning_filters
 def stability(
     estimator: Any,
     X: TableLike,

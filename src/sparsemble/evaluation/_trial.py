@@ -1,13 +1,13 @@
 """One method, fitted on some rows and scored on others."""
 
 import time
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from sparsemble._parallel import ignoring_warnings
 from sparsemble._typing import Floats
 from sparsemble._validation.held_out import HeldOut
 from sparsemble._validation.splits import Split
@@ -30,7 +30,7 @@ def run_trial(estimator: Any, sample: Sample, split: Split, seed: int) -> tuple[
     """Fit and tune a copy of the estimator on the training rows alone. Return its trial, and the copy."""
     held_out = HeldOut.of(sample.response, [split])
     # A grid's far end often fails to converge, and a fold often lacks a level. Neither is news.
-    with warnings.catch_warnings(action="ignore"):
+    with ignoring_warnings():
         start = time.thread_time()
         model = refit(estimator, sample, split[0], seed)
         seconds = time.thread_time() - start

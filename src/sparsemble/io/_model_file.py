@@ -140,7 +140,7 @@ def _restore(document: dict[str, Any]) -> TableEstimator:
     model = decode_estimator(document["estimator"])
     for name, value in document["results"].items():
         if _is_result(name):
-            setattr(model, name, decode(value))
+            setattr(model, name, _restore_result(name, value))
     recipe, response = _restore_recipe(document["recipe"]), document["response"]
     names, family = recipe.names, _restore_family(response)
     if model.n_features_in_ != len(names) or tuple(getattr(model, "feature_names_in_", names)) != names:
@@ -158,6 +158,16 @@ def _restore(document: dict[str, Any]) -> TableEstimator:
     )
     restore_fitted_model(model, fitted)
     return model
+
+
+def _restore_result(name: str, entry: Any) -> Any:
+    value = decode(entry)
+    # Predictions depend on these results. The others are only shown.
+    if name == "gap_spellings_" and not (isinstance(value, list) and set(map(type, value)) <= {str}):
+        raise ValueError(f"{name!r} should hold texts")
+    if name == "held_out_residuals_":
+        return _numbers({name: value}, name, np.size(value))
+    return value
 
 
 def _restore_family(section: dict[str, Any]) -> Family:

@@ -3,7 +3,6 @@
 Margins are set here by hand, since a layout engine would draw each figure twice.
 """
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,6 +16,7 @@ from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 from numpy.typing import ArrayLike
 
+from sparsemble._parallel import ignoring_warnings
 from sparsemble._text import printable
 
 # From Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
@@ -88,7 +88,7 @@ def text_width(text: str) -> float:
     """Return the width of a label, in inches."""
     font = FontProperties(size=FONT_SIZE)
     # A letter that the font lacks is reported when it is drawn.
-    with warnings.catch_warnings(action="ignore"):
+    with ignoring_warnings():
         return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0] / 72
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from sparsemble._families import Words
 from sparsemble._methods import BASELINE, METHODS
+from sparsemble._parallel import restoring_warning_filters
 from sparsemble._text import count, enumerate_names, figure, percent
 from sparsemble.evaluation import Comparison
 from sparsemble.evaluation._compare import words_of
@@ -16,6 +17,7 @@ from sparsemble.report._methods import references, response_name, software
 from sparsemble.report._page import Block, Page, Plot, Section, Table
 
 
+@restoring_warning_filters
 def comparison_report(
     comparison: Comparison, y: Any = None, *, notes: Sequence[str] = (), seed: int | None = None
 ) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from sparsemble._estimator.base import fitted_model
+from sparsemble._parallel import restoring_warning_filters
 from sparsemble._text import count, enumerate_names, figure, percent
 from sparsemble._typing import Floats, TableLike
 from sparsemble._validation.conformal import conformal_half_width
@@ -33,6 +34,7 @@ from sparsemble.report._tuning_plot import plot_tuning, varied_settings
 _MOST_ROWS = 10
 
 
+@restoring_warning_filters
 def fit_report(
     estimator: Any,
     X: TableLike | None = None,

@@ -2,6 +2,7 @@
 
 import io
 import re
+import threading
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,9 @@ from matplotlib.figure import Figure
 
 from sparsemble._text import printable
 from sparsemble._version import __version__
+
+# matplotlib's settings belong to the process, so threads draw in turn.
+_DRAWING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,7 @@ class Page:
 def _svg(plot: Plot) -> Markup:
     """Draw a plot as an element of a page, with the same bytes whatever the user's matplotlib settings."""
     file = io.StringIO()
-    with matplotlib.rc_context(), warnings.catch_warnings():
+    with _DRAWING, matplotlib.rc_context(), warnings.catch_warnings():
         # Text stays text, so the browser finds a font for letters that matplotlib's lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         matplotlib.rcdefaults()

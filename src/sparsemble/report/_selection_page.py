@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sparsemble._estimator.base import fitted_model
+from sparsemble._parallel import restoring_warning_filters
 from sparsemble._text import count, enumerate_names, figure, percent
 from sparsemble.report._methods import (
     describe_factors,
@@ -25,6 +26,7 @@ from sparsemble.selection import ConditionedSubsetSelector, RandomSubsetSelector
 _MOST_ROWS, _MOST_CLUSTERS = 60, 15
 
 
+@restoring_warning_filters
 def selection_report(
     selector: Any, y: Any = None, *, notes: Sequence[str] = (), cautions: Sequence[str] = ()
 ) -> str:

@@ -1,7 +1,6 @@
 """What a study is, and the loop that runs one and can be interrupted."""
 
 import json
-import warnings
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
@@ -10,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from sparsemble._parallel import run_tasks, task_seeds
+from sparsemble._parallel import ignoring_warnings, run_tasks, task_seeds
 from sparsemble._settings import suggest
 from sparsemble.exceptions import SettingError
 from sparsemble.studies._ledger import Key, Ledger
@@ -86,5 +85,5 @@ def collect(study: Study, ledger: Ledger, n_replicates: int) -> pd.DataFrame:
 def _measure(study: Study, seed: int, key: Key) -> Figures:
     # Every method meets the same data, whatever else is run and in whatever order.
     entropy = (seed << 64) + (zlib.crc32(key.setting.encode()) << 32) + key.replicate
-    with warnings.catch_warnings(action="ignore"):
+    with ignoring_warnings():
         return study.measure(study.methods[key.method], json.loads(key.setting), *task_seeds(entropy, 2))

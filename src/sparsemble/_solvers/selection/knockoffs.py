@@ -4,13 +4,12 @@ Both kinds are ``X @ keep + N @ noise``, for two matrices that are functions of 
 matrix. N has orthonormal columns orthogonal to X for fixed-X, and is standard normal for model-X.
 """
 
-import warnings
-
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import lars_path
 
 from sparsemble._kernels.lasso_path import entry_penalties
+from sparsemble._parallel import ignoring_warnings
 from sparsemble._typing import Bools, Floats, Ints
 
 # At the full 2 * (least eigenvalue), a variable set and its knockoffs would be exactly collinear.
@@ -82,9 +81,8 @@ def model_x_entries(X: Floats, y: Floats, rng: np.random.Generator) -> Floats:
     """Return the penalties at which columns, then their model-X knockoffs, enter the lasso path."""
     knockoffs = gaussian_knockoffs(X, rng)
     both = np.hstack([X, (knockoffs - knockoffs.mean(axis=0)) / knockoffs.std(axis=0)])
-    with warnings.catch_warnings():
-        # The path may end early among duplicates, for variables and knockoffs alike.
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    # The path may end early among duplicates, for variables and knockoffs alike.
+    with ignoring_warnings(ConvergenceWarning):
         penalties, _, coefs = lars_path(both, y, method="lasso", max_iter=min(both.shape))
     active = coefs != 0
     return np.where(active.any(axis=1), penalties[active.argmax(axis=1) - 1], 0.0)
