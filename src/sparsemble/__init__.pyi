@@ -1,3 +1,4 @@
+from . import checking as checking
 from . import datasets as datasets
 from . import evaluation as evaluation
 from . import exceptions as exceptions
@@ -5,6 +6,7 @@ from . import metrics as metrics
 from . import report as report
 from . import selection as selection
 from ._version import __version__ as __version__
+from .checking import check_table as check_table
 from .evaluation import assess as assess
 from .evaluation import compare as compare
 from .evaluation import stability as stability

@@ -1,12 +1,13 @@
 """Conditional-mean imputation under a probabilistic low-rank model of the predictors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from sparsemble._design.low_rank import GapPattern, LowRankModel
+from sparsemble._design.low_rank import LowRankModel
 from sparsemble._design.low_rank_fit import fit_low_rank
+from sparsemble._design.near_copies import NearCopies
 from sparsemble._design.scaling import Scaling, standardise
 from sparsemble._typing import Bools, Floats, Ints
 
@@ -21,6 +22,12 @@ class LowRankImputer:
     scaling: Scaling
     loadings: Floats
     noise: Floats
+    near_copies: NearCopies = field(default_factory=NearCopies.none)
+
+    @property
+    def model(self) -> LowRankModel:
+        """The model of the standardised rows."""
+        return LowRankModel(self.loadings, self.noise)
 
     @classmethod
     def fit(cls, X: Floats, weights: Floats | None = None) -> Self:
@@ -35,6 +42,12 @@ class LowRankImputer:
         loadings[varies], noise[varies] = model.loadings.round(_DECIMALS), model.noise
         return cls(Scaling(mean, scaling.scale), loadings, noise)
 
+    def with_near_copies(self, X: Floats, weights: Floats, columns: Ints) -> Self:
+        """Return an imputer that also knows, from the training rows, the near-copies of some columns."""
+        Z = self.scaling.apply(X)
+        self.model.complete(Z)
+        return replace(self, near_copies=NearCopies.find(Z, weights, self.model, columns))
+
     def fill(self, X: Floats, columns: Ints | None = None) -> Floats:
         """Return `columns` of X (by default all), each gap replaced by its mean given its own row."""
         chosen = slice(None) if columns is None else columns
@@ -43,7 +56,9 @@ class LowRankImputer:
         if not len(rows):
             return wanted
         Z = self.scaling.apply(X[rows])
-        LowRankModel(self.loadings, self.noise).fill(Z, GapPattern.of(Z, self.loadings.shape[1]))
+        gaps = np.isnan(Z)
+        self.model.complete(Z)
+        self.near_copies.correct(Z, gaps, self.model)
         estimates = Z[:, chosen] * self.scaling.scale[chosen] + self.scaling.mean[chosen]
         filled = wanted.copy()
         filled[rows] = np.where(np.isnan(wanted[rows]), estimates, wanted[rows])

@@ -59,9 +59,7 @@ class LowRankModel:
         """
         p, rank = self.loadings.shape
         deviation = np.sqrt(self.noise)
-        whitened = self.loadings / deviation[:, np.newaxis]
-        strengths, axes = np.linalg.eigh(whitened.T @ whitened)
-        B = np.vstack([whitened @ (axes / np.sqrt(1 + strengths)), np.zeros(rank)])
+        B = np.vstack([self._whitened_axes(), np.zeros(rank)])
         Z[gaps.cells] = 0.0
         evidence = (Z @ (B[:p] / deviation[:, np.newaxis]))[:, :, np.newaxis]
         for rows, columns in gaps.blocks:
@@ -78,6 +76,29 @@ class LowRankModel:
                 means = A @ np.linalg.solve(np.eye(rank) - A.mT @ A, t)
             row, slot = np.nonzero(columns < p)
             Z[rows[row], columns[row, slot]] = means[row, slot, 0] * deviation[columns[row, slot]]
+
+    def complete(self, Z: Floats) -> Floats:
+        """Fill the gaps of Z in place, and return it."""
+        if np.isnan(Z.sum()):
+            self.fill(Z, GapPattern.of(Z, self.loadings.shape[1]))
+        return Z
+
+    def factors(self, Z: Floats) -> Floats:
+        """Return the rows x rank means of the factors, given rows whose gaps are filled."""
+        weighted = self.loadings / self.noise[:, np.newaxis]
+        return Z @ weighted @ np.linalg.inv(np.eye(weighted.shape[1]) + self.loadings.T @ weighted)
+
+    def given_the_rest(self, Z: Floats) -> tuple[Floats, Floats]:
+        """Return each cell's mean given the rest of its complete row, and each column's deviation from it."""
+        deviation, B = np.sqrt(self.noise), self._whitened_axes()
+        precision, white = 1 - np.einsum("jk,jk->j", B, B), Z / deviation
+        return Z - (white - white @ B @ B.T) * (deviation / precision), deviation / np.sqrt(precision)
+
+    def _whitened_axes(self) -> Floats:
+        """Return B, such that I - BB' is the inverse covariance in units of the noise."""
+        whitened = self.loadings / np.sqrt(self.noise)[:, np.newaxis]
+        strengths, axes = np.linalg.eigh(whitened.T @ whitened)
+        return whitened @ (axes / np.sqrt(1 + strengths))
 
 
 def _summed(covariances: Floats, columns: Ints, p: int) -> Floats:

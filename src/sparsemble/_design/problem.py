@@ -1,14 +1,15 @@
 """Training data as the user gave it, and as the solvers see it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.scaling import Scaling, standardise
 from sparsemble._families import Objective, Response
-from sparsemble._typing import Floats, Ints
+from sparsemble._typing import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,19 @@ class TrainingData:
     response: Response
     fit_intercept: bool
     forced: Ints
+    # The cells that were gaps, once they are filled.
+    gaps: Bools | None = None
+
+    def filled(self, X: Floats) -> Self:
+        """Return the data with X in place of its matrix, remembering where the gaps were."""
+        return replace(self, X=X, gaps=np.isnan(self.X) if np.isnan(self.X.sum()) else self.gaps)
 
     def standardised(self, rows: Ints | None = None) -> Problem:
         """Return the problem on the chosen rows, or on all that have weight. They must have no gaps."""
         rows = self.response.counted if rows is None else rows
-        X, x_scaling = standardise(self.X, rows, self.response.weights, centre=self.fit_intercept)
+        X, x_scaling = standardise(
+            self.X, rows, self.response.weights, centre=self.fit_intercept, filled=self.gaps
+        )
         response, shift, scale = self.response.family.standardised(
             self.response.take(rows), self.fit_intercept
         )

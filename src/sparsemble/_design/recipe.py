@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from sparsemble._design.identifiers import is_identifier, is_named_as_identifier
 from sparsemble._design.text_columns import MAX_LEVELS, are_meant_as_numbers, level_label, why_not_a_factor
 from sparsemble._settings import list_names
 from sparsemble._typing import Floats, Ints
@@ -32,19 +33,23 @@ class ColumnRecipe:
 
     names: tuple[str, ...]
     levels: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    # Whether the names came from a frame, so that a new frame's columns are matched by them.
+    is_named: bool = False
 
     @classmethod
     def learn(cls, frame: pd.DataFrame) -> Self:
         """Return the recipe of a training table."""
-        names = tuple(map(str, frame.columns))
-        learnt = {j: _learn_levels(names[j], frame.iloc[:, j]) for j in _not_numeric(frame)}
-        factors = {j: levels for j, levels in learnt.items() if levels is not None}
+        names = column_names(frame)
+        learnt: dict[int, tuple[str, ...] | None] = dict.fromkeys(_identifiers(names, frame), ())
+        others = [j for j in _not_numeric(frame) if j not in learnt]
+        learnt |= {j: _learn_levels(names[j], frame.iloc[:, j]) for j in others}
+        factors = {j: levels for j, levels in sorted(learnt.items()) if levels is not None}
         if (n_levels := sum(map(len, factors.values()))) * len(frame) > _MAX_INDICATOR_CELLS:
             raise DataError(
                 f"{n_levels:,} levels in {len(frame):,} rows make more than {_MAX_INDICATOR_CELLS:,} cells, "
                 "which is the limit. Merge rare levels, or drop the factors with the most."
             )
-        return cls(names, factors)
+        return cls(names, factors, is_named=True)
 
     def indicated_levels(self, variable: int) -> tuple[str, ...]:
         """Return the levels of a factor that have a column."""
@@ -118,6 +123,37 @@ class ColumnRecipe:
             )
         indicated = np.arange(len(levels) - len(self.indicated_levels(variable)), len(levels))
         return np.where(codes[:, np.newaxis] < 0, np.nan, codes[:, np.newaxis] == indicated)
+
+
+def column_names(frame: pd.DataFrame) -> tuple[str, ...]:
+    """Return the text by which each column is known, whatever the type of its label."""
+    return tuple(str(_plain(label)) for label in frame.columns.tolist())
+
+
+def _plain(label: object) -> object:
+    if isinstance(label, tuple):
+        return tuple(map(_plain, label))
+    return label.item() if isinstance(label, np.generic) else label
+
+
+def _identifiers(names: tuple[str, ...], frame: pd.DataFrame) -> list[int]:
+    """Return the text and integer columns that name the subjects, with a warning."""
+    found = [
+        j
+        for j, dtype in enumerate(frame.dtypes.tolist())
+        if dtype.kind in "iuO"
+        and is_named_as_identifier(names[j])
+        and not isinstance(dtype, pd.CategoricalDtype)
+        and is_identifier(names[j], _factorise(frame.iloc[:, j])[1])
+    ]
+    for j in found:
+        warnings.warn(
+            f"Column {names[j]!r} holds identifiers, and is not a predictor. If subjects repeat, pass it as "
+            "groups. To keep it, use .astype('category') or .astype(float).",
+            SparsembleWarning,
+            stacklevel=2,
+        )
+    return found
 
 
 def _factorise(values: pd.Series) -> tuple[Ints, list[str]]:

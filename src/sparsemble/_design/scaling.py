@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsemble._design.uninformative import ROUND_OFF, is_almost_empty, is_round_off
 from sparsemble._kernels.scaling import standardise_rows
-from sparsemble._typing import Floats, Ints
+from sparsemble._typing import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -22,22 +23,36 @@ class Scaling:
 
     def apply(self, X: Floats) -> Floats:
         """Return standardised rows. Gaps stay gaps."""
-        return (X - self.mean) * self.inverse_scale
+        Z = X - self.mean
+        Z *= self.inverse_scale
+        return Z
 
 
 def standardise(
-    X: Floats, rows: Ints | None = None, weights: Floats | None = None, *, centre: bool = True
+    X: Floats,
+    rows: Ints | None = None,
+    weights: Floats | None = None,
+    *,
+    centre: bool = True,
+    filled: Bools | None = None,
 ) -> tuple[Floats, Scaling]:
     """Return the chosen rows standardised on their observed cells, and the scaling that does it.
 
-    `weights` has an entry for every row of X. Gaps stay gaps, except in constant and empty columns, which
-    become all zeros.
+    `weights` has an entry for every row of X, and `filled` marks the cells that were gaps. Gaps stay gaps,
+    except in columns that are almost empty or constant but for rounding, which become all zeros.
     """
     rows = np.arange(len(X)) if rows is None else np.array(rows, dtype=np.int64)
     weights = np.ones(len(X)) if weights is None else np.array(weights, dtype=np.float64)
     # One array type, read-only in C order, so that the kernel is compiled once.
     X = np.ascontiguousarray(X, dtype=np.float64).view()
     X.flags.writeable = False
-    out, mean, scale = np.empty((len(rows), X.shape[1])), np.zeros(X.shape[1]), np.zeros(X.shape[1])
-    standardise_rows(X, rows, weights, bool(centre), out, mean, scale)
+    out, (count, mean, scale) = np.empty((len(rows), X.shape[1])), np.zeros((3, X.shape[1]))
+    standardise_rows(X, rows, weights, bool(centre), out, count, mean, scale)
+    if filled is not None:
+        count = weights[rows] @ ~filled[rows]
+    barred = is_almost_empty(count, weights[rows].sum())
+    for j in np.flatnonzero((scale > 0) & (scale < ROUND_OFF * np.abs(mean)) & ~barred):
+        gaps = np.isnan(X[rows, j]) if filled is None else filled[rows, j]
+        barred[j] = is_round_off(X[rows[~gaps], j])
+    out[:, barred], scale[barred] = 0.0, 0.0
     return out, Scaling(mean, scale)

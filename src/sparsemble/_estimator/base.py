@@ -11,9 +11,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.imputation import LowRankImputer
+from sparsemble._design.outliers import CellScreen
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._estimator.fitted import FittedModel, without_single_score
-from sparsemble._estimator.inputs import as_data_error, as_frame, as_matrix, encode_training_table
+from sparsemble._estimator.inputs import (
+    as_data_error,
+    as_frame,
+    as_matrix,
+    encode_training_table,
+    with_text_names,
+)
 from sparsemble._families import ALL_TASKS, Response, Task
 from sparsemble._typing import Floats, TableLike
 
@@ -83,7 +90,7 @@ class TableEstimator(BaseEstimator):
     def _learn_recipe(self, table: pd.DataFrame | Floats, response: Response) -> tuple[ColumnRecipe, Floats]:
         """Return the recipe of a table that `as_table` gave, and its design matrix."""
         recipe, design = encode_training_table(table, response.counted)
-        validate_data(self, table, skip_check_array=True)
+        validate_data(self, _as_scikit_learn_takes_it(table), skip_check_array=True)
         # If -999 was a gap in the training file, it must not be a number in a file of new rows.
         if spellings := getattr(table, "attrs", {}).get("gap_spellings"):
             self.gap_spellings_ = list(spellings)
@@ -97,15 +104,16 @@ class TableEstimator(BaseEstimator):
         response: Response,
         design: Floats,
         response_scale: float = 1.0,
+        screen: CellScreen | None = None,
     ) -> None:
         """Make the record, in which the family has learnt what it needs from the training rows' scores."""
         scores = ensemble.average().scores_of_used(imputer.fill(design, ensemble.models.columns))[0]
         self._fitted = FittedModel(
             recipe=recipe,
-            imputer=imputer,
+            imputer=imputer.with_near_copies(design, response.weights, ensemble.models.columns),
+            screen=screen,
             ensemble=ensemble,
             family=response.family.fitted(response, response.with_offset(scores)),
-            is_named=hasattr(self, "feature_names_in_"),
             response_scale=response_scale,
             roles=response.roles,
         )
@@ -113,12 +121,14 @@ class TableEstimator(BaseEstimator):
     def _model_scores(self, X: TableLike) -> Floats:
         """Return the models x K x rows scores, after scikit-learn's checks on columns that go by position."""
         fitted, frame = fitted_model(self), as_frame(X)
-        if frame is None or not fitted.is_named:
+        if frame is None or not fitted.matches_by_name(frame):
             if frame is None:
                 X = pd.DataFrame(X, copy=False).to_numpy() if fitted.recipe.levels else as_matrix(X)
             with as_data_error():
-                validate_data(self, X, reset=False, skip_check_array=True)
-        return fitted.model_scores(X if frame is None else frame)
+                validate_data(self, _as_scikit_learn_takes_it(X), reset=False, skip_check_array=True)
+        rows = X if frame is None else frame
+        fitted.warn_of_wrong_cells(rows)
+        return fitted.model_scores(rows)
 
     def _scores(self, X: TableLike) -> Floats:
         return fitted_model(self).ensemble.averaged(self._model_scores(X))
@@ -127,6 +137,11 @@ class TableEstimator(BaseEstimator):
         """Return a column for each of `classes_`."""
         family = fitted_model(self).family
         return family.probabilities(self._scores(X))[:, np.argsort(np.asarray(family.labels))]
+
+
+def _as_scikit_learn_takes_it(X: TableLike) -> TableLike:
+    """Return a frame with text for names, unless all are integers, which scikit-learn takes for no names."""
+    return with_text_names(X) if isinstance(X, pd.DataFrame) and X.columns.inferred_type != "integer" else X
 
 
 def fitted_model(estimator: TableEstimator) -> FittedModel:

@@ -1,5 +1,6 @@
 """The one record of a fitted model, which prediction, reports, files and evaluation all read."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,12 +10,14 @@ import pandas as pd
 
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.imputation import LowRankImputer
-from sparsemble._design.recipe import ColumnRecipe
-from sparsemble._estimator.inputs import as_frame, as_matrix, refuse_infinite
+from sparsemble._design.outliers import CellScreen
+from sparsemble._design.recipe import ColumnRecipe, column_names
+from sparsemble._estimator.inputs import as_frame, as_matrix, refuse_infinite, with_text_names
 from sparsemble._families import Family, read_exposure
 from sparsemble._settings import list_names
+from sparsemble._text import enumerate_names
 from sparsemble._typing import Bools, Floats, Ints, TableLike
-from sparsemble.exceptions import DataError, SettingError
+from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -25,12 +28,12 @@ class FittedModel:
     imputer: LowRankImputer
     ensemble: LinearEnsemble
     family: Family
-    # Whether a frame's columns are matched by name, and not by position.
-    is_named: bool
     # The unit of a standardised effect.
     response_scale: float = 1.0
     # The training table's names for the "target", "event" and "exposure", as far as it had them.
     roles: Mapping[str, str] = field(default_factory=dict)
+    # What finds wrong cells in new rows, if the fit was robust.
+    screen: CellScreen | None = None
 
     @property
     def used_variables(self) -> Ints:
@@ -62,12 +65,19 @@ class FittedModel:
         """Return the change in a score for one standard deviation of each column."""
         return coefs / (self.response_scale or 1.0) * self.imputer.scaling.scale[columns]
 
-    def design(self, X: TableLike) -> Floats:
+    def matches_by_name(self, frame: pd.DataFrame) -> bool:
+        """Return whether columns go by name. Training's count from 0 names nothing among real names."""
+        names = self.recipe.names
+        is_count = all(name == str(j) for j, name in enumerate(names))
+        return self.recipe.is_named and not (is_count and set(names).isdisjoint(column_names(frame)))
+
+    def design(self, X: TableLike, *, quietly: bool = False) -> Floats:
         """Return the design matrix of new rows, with its gaps."""
         frame, names, used = as_frame(X), self.recipe.names, self.used_variables
         if frame is None:
             frame = pd.DataFrame(X if self.recipe.levels else as_matrix(X), copy=False)
-        elif self.is_named:
+        elif self.matches_by_name(frame):
+            frame = with_text_names(frame)
             if absent := [names[j] for j in used if names[j] not in frame.columns]:
                 raise DataError(
                     f"The model uses columns that the table lacks: {list_names(absent, most=100)}. "
@@ -76,7 +86,7 @@ class FittedModel:
             frame = frame.reindex(columns=names)
         if frame.shape[1] != len(names):
             raise DataError(f"X has {frame.shape[1]} columns, and the model was fitted to {len(names)}.")
-        design = as_matrix(self.recipe.encode(frame, needed=used))
+        design = as_matrix(self.recipe.encode(frame, needed=used[:0] if quietly else used))
         # An infinity in a column that no model uses is only a stand-in lost.
         if (infinite := np.isinf(design)).any():
             infinite[:, self.ensemble.models.columns] = False
@@ -85,8 +95,31 @@ class FittedModel:
         return design
 
     def used_columns(self, X: TableLike) -> Floats:
-        """Return the columns that the models use, with their gaps filled."""
-        return self.imputer.fill(self.design(X), self.ensemble.models.columns)
+        """Return the columns that the models use, with their gaps, and any wrong cells, filled."""
+        design, columns = self.design(X), self.ensemble.models.columns
+        if self.screen is not None:
+            design = np.where(self.screen.wrong_cells(self.imputer, design), np.nan, design)
+        return self.imputer.fill(design, columns)
+
+    def warn_of_wrong_cells(self, X: TableLike) -> None:
+        """Name the cells of new rows that prediction needs, and passes over as wrong."""
+        if self.screen is None:
+            return
+        # Whatever else is amiss in the rows is told when they are predicted.
+        design, columns = self.design(X, quietly=True), self.ensemble.models.columns
+        rows, places = np.nonzero(self.screen.wrong_cells(self.imputer, design)[:, columns])
+        if len(rows):
+            names = self.recipe.column_names
+            cells = [
+                f"{design[i, j]:.6g} in data row {i + 1} of {names[j]!r}"
+                for i, j in zip(rows, columns[places], strict=True)
+            ]
+            warnings.warn(
+                f"Treated as gaps, since the rest of the row contradicts them: {enumerate_names(cells)}. "
+                "Correct them or, if they are right, use a model that is not robust.",
+                SparsembleWarning,
+                stacklevel=2,
+            )
 
     def model_scores(self, X: TableLike) -> Floats:
         """Return the models x K x rows scores."""

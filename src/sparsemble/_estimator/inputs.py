@@ -1,5 +1,6 @@
 """Checks that turn what a user passes to `fit` and `predict` into plain arrays."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral
@@ -9,11 +10,11 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_array
 
-from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._design.recipe import ColumnRecipe, column_names
 from sparsemble._families.vectors import LARGEST
 from sparsemble._settings import as_values, list_names, suggest
 from sparsemble._typing import Floats, Ints, TableLike
-from sparsemble.exceptions import DataError, SettingError
+from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 
 
 @contextmanager
@@ -30,23 +31,58 @@ def as_frame(X: TableLike) -> pd.DataFrame | None:
     if not isinstance(X, pd.DataFrame):
         if not hasattr(X, "columns") or not hasattr(X, "to_pandas"):
             return None
-        X = X.to_pandas()
-    if X.columns.has_duplicates:
-        repeated = X.columns[X.columns.duplicated()].unique()
+        try:
+            X = X.to_pandas()
+        except ImportError as error:
+            raise DataError(
+                f"This data frame cannot be converted to pandas ({error}). Run `pip install pyarrow`, or "
+                "pass X.to_numpy()."
+            ) from None
+    if (names := with_text_names(X).columns).has_duplicates:
+        repeated = names[names.duplicated()].unique()
         raise DataError(f"Several columns share a name: {list_names(repeated)}. Give each its own.")
     return X
 
 
+def with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return a frame whose columns have the names that a recipe would give them."""
+    if set(map(type, frame.columns.tolist())) <= {str}:
+        return frame
+    renamed = frame.copy(deep=False)
+    renamed.columns = list(column_names(frame))
+    return renamed
+
+
+def warn_if_unaligned(X: TableLike, **by_row: Any) -> None:
+    """Warn of a series whose index holds a frame's labels in another order, since rows pair by position."""
+    for name, values in by_row.items() if isinstance(X, pd.DataFrame) else ():
+        if not isinstance(values, pd.Series | pd.DataFrame) or len(values) != len(X):
+            continue
+        if not X.index.equals(values.index) and X.index.isin(values.index).all():
+            warnings.warn(
+                f"X and {name} have the same index labels in different orders, and rows are paired by "
+                f"position. To pair them by label, pass {name}.loc[X.index]; by position, {name}.to_numpy().",
+                SparsembleWarning,
+                stacklevel=4,
+            )
+
+
 def as_matrix(X: TableLike, min_rows: int = 1) -> Floats:
-    """Return X as a matrix of floats in C order. It is copied only if it must be."""
+    """Return X as a matrix of floats in C order. It is copied only if it must be. A masked cell is a gap."""
     with as_data_error():
+        if np.ma.isMaskedArray(X):
+            X = np.where(X.mask, np.nan, X.data)
         return check_array(
             X, dtype=np.float64, order="C", ensure_all_finite=False, ensure_min_samples=min_rows
         )
 
 
-def as_table(X: TableLike) -> pd.DataFrame | Floats:
-    """Return rows to learn from, as a frame if they are one and otherwise as a matrix."""
+def as_table(X: TableLike, **by_row: Any) -> pd.DataFrame | Floats:
+    """Return rows to learn from, as a frame if they are one and otherwise as a matrix.
+
+    `by_row` holds the other arguments that have a value for each row.
+    """
+    warn_if_unaligned(X, **by_row)
     frame = as_frame(X)
     return as_matrix(X, min_rows=2) if frame is None else frame
 

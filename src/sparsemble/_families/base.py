@@ -1,7 +1,7 @@
 """What a family must say about its kind of response, and the response that carries its family along."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Literal, Self, get_args
@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, Self, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from sparsemble._families.doubts import Doubt
 from sparsemble._families.exhibits import Chart, Exhibit, Series
 from sparsemble._families.objective import Objective, RowObjective, Terms
 from sparsemble._families.vectors import as_numbers, as_vector
@@ -252,6 +253,36 @@ class Family(ABC):
                 series=[Series("dots", held_out.predictions, held_out.response.values)],
             )
         ]
+
+    # Dirty data
+
+    def doubts(self, response: Response, target: str, predictors: Sequence[str]) -> list[Doubt]:
+        """Return the reasons to think that the response is of another kind."""
+        return []
+
+    def lack(self, response: Response) -> str:
+        """Return what these rows lack, if a score of their own would have no finite best value."""
+        return ""
+
+    def marginal_errors(self, response: Response) -> Floats:
+        """Return how far each row's outcome is from a typical one, as an error."""
+        half = np.argsort(response.values, kind="stable")[
+            len(response) // 4 : len(response) - len(response) // 4
+        ]
+        scores = self.null_scores(response.take(half))[:, np.newaxis] + np.zeros(len(response))
+        return self.errors(response, response.with_offset(scores))
+
+    def outlier_limit(self, errors: Floats) -> float:
+        """Return the error beyond which a row is an outlier: three robust standard deviations, squared."""
+        # The median of a squared standard normal, and its mean below 9.
+        limit = 9 * np.median(errors) / 0.455
+        for _ in range(3):
+            limit = 9 * errors[errors <= limit].mean() / 0.973
+        return float(limit)
+
+    def robust_errors(self, errors: Floats, limit: float) -> Floats:
+        """Return errors that no outlier can dominate, yet that reward a fit which brings one nearer."""
+        return np.log1p(1.5 * errors / limit)
 
     # Words
 

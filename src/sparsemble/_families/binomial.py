@@ -1,5 +1,6 @@
 """Two classes: logistic models of the second."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from sparsemble._families.classes import (
     find_label,
     read_labels,
 )
+from sparsemble._families.doubts import Doubt, follow_up_time
 from sparsemble._families.exhibits import Chart, Exhibit, Series
 from sparsemble._families.objective import Objective, Terms
 from sparsemble._settings import list_names
@@ -58,6 +60,9 @@ class Binomial(Classes):
     def most_folds(self, response: Response) -> int:
         rarest = int(np.bincount(self.as_target(response.values), minlength=2).min())
         return rarest if rarest >= 2 else len(response)
+
+    def doubts(self, response: Response, target: str, predictors: Sequence[str]) -> list[Doubt]:
+        return follow_up_time(target, predictors)
 
     def row_terms(self, values: Floats, scores: Floats) -> Terms:
         # One exponential serves all three, and cannot overflow.

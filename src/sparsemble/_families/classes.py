@@ -18,6 +18,9 @@ from sparsemble.exceptions import DataError, SettingError
 
 # Keeps the log loss of a certain and wrong prediction finite.
 LEAST_PROBABILITY = 1e-15
+# A label is in doubt if its probability is below this share of a blind guess's.
+_DOUBTFUL_LABEL = 0.3
+_RANDOM_LABELS = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,20 @@ class Classes(Family):
 
     def errors(self, response: Response, scores: Floats) -> Floats:
         return self.row_terms(response.values, scores).value
+
+    def lack(self, response: Response) -> str:
+        codes = np.unique(self.as_target(response.values))
+        return f"all {str(self.classes[codes[0]])!r}" if len(codes) == 1 else ""
+
+    def marginal_errors(self, response: Response) -> Floats:
+        return np.zeros(len(response))
+
+    def outlier_limit(self, errors: Floats) -> float:
+        return -float(np.log(_DOUBTFUL_LABEL / len(self.classes)))
+
+    def robust_errors(self, errors: Floats, limit: float) -> Floats:
+        # The log loss, were some labels drawn at random.
+        return -np.log((1 - _RANDOM_LABELS) * np.exp(-errors) + _RANDOM_LABELS / len(self.classes))
 
     def most_probable(self, scores: Floats) -> dict[str, NDArray[Any]]:
         """Return the columns that give each row's most probable label."""

@@ -83,6 +83,9 @@ class Cox(Family):
     def can_learn(self, response: Response) -> bool:
         return bool(response.values[response.counted, 0].any())
 
+    def lack(self, response: Response) -> str:
+        return "" if response.values[:, 0].any() else "no event"
+
     def strata(self, values: Floats) -> Floats:
         return values[:, 0]
 

@@ -1,11 +1,13 @@
 """A number with normal noise: least squares."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from sparsemble._families.base import Family, Response, Words
+from sparsemble._families.doubts import Doubt, censoring_event, coded_classes, skewed_amount
 from sparsemble._families.objective import Objective, Terms
 from sparsemble._typing import Floats
 
@@ -47,6 +49,14 @@ class Gaussian(Family):
 
     def errors(self, response: Response, scores: Floats) -> Floats:
         return (scores[..., 0, :] - response.values) ** 2
+
+    def doubts(self, response: Response, target: str, predictors: Sequence[str]) -> list[Doubt]:
+        values = response.values
+        return (
+            censoring_event(target, predictors)
+            or coded_classes(target, values)
+            or skewed_amount(target, values)
+        )
 
     def effect_unit(self, target: str) -> str:
         return f"{target}, in standard deviations,"

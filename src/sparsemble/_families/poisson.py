@@ -27,6 +27,9 @@ class Poisson(LogLinear):
         if not counts[response.counted].any():
             raise DataError("Every count is 0, so there is nothing to learn. Add rows with a count above 0.")
 
+    def lack(self, response: Response) -> str:
+        return "" if response.values.any() else "every count 0"
+
     def row_terms(self, values: Floats, scores: Floats) -> Terms:
         means = safe_exp(scores)
         losses = means - values * scores + (xlogy(values, values) - values)

@@ -11,15 +11,21 @@ _CONSTANT = 1e-14
 
 @kernel
 def standardise_rows(
-    X: Floats, rows: Ints, weights: Floats, centre: bool, out: Floats, mean: Floats, scale: Floats
+    X: Floats,
+    rows: Ints,
+    weights: Floats,
+    centre: bool,
+    out: Floats,
+    count: Floats,
+    mean: Floats,
+    scale: Floats,
 ) -> None:
     """Write ``(X[rows] - mean) / scale`` to `out`, with the weighted moments of those rows' observed cells.
 
-    `mean` and `scale` come in as zeros. Gaps stay gaps. A constant or empty column gets scale 0,
+    The last three come in as zeros. Gaps stay gaps. A constant or empty column gets scale 0,
     and becomes all zeros.
     """
     p = X.shape[1]
-    count = np.zeros(p)
     for i in rows:
         weight = weights[i]
         for j in range(p):

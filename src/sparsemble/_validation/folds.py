@@ -1,7 +1,6 @@
 """The one cross-validation loop: impute, scale, fit a path and score it, fold by fold."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -59,7 +58,7 @@ def _score(data: TrainingData, path: Path, task: tuple[Split, Floats | None]) ->
     if fills is not None:
         X = data.X.copy()
         X[np.isnan(X)] = fills
-        data = replace(data, X=X)
+        data = data.filled(X)
     problem = data.standardised(train)
     models = problem.in_original_units(path(problem))
     return models.scores_of_used(data.X[np.ix_(test, models.columns)])

@@ -6,6 +6,7 @@ A command imports NumPy and all that builds on it inside its function, so that `
 import click
 
 from sparsemble._version import __version__
+from sparsemble.cli.check import check
 from sparsemble.cli.compare import compare
 from sparsemble.cli.demo import demo
 from sparsemble.cli.fit import fit
@@ -20,6 +21,7 @@ def main() -> None:
     """Regression with many variables and few rows: what predicts, what matters, and how sure."""
 
 
+main.add_command(check)
 main.add_command(compare)
 main.add_command(demo)
 main.add_command(fit)

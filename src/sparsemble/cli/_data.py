@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from sparsemble.cli._console import say
+from sparsemble.cli._findings import check_training_table
 from sparsemble.cli._response import as_response
 from sparsemble.cli._runtime import Command
 from sparsemble.exceptions import DataError
@@ -96,6 +97,8 @@ class TrainingTable:
     groups: "pd.Series | None"
     file_name: str
     notes: list[str]
+    # What the check of the table found, for the head of a report.
+    cautions: list[str]
 
     @property
     def target(self) -> str:
@@ -134,11 +137,32 @@ def _passes_source(parameters: Sequence[_Parameter]) -> Callable[[Command], Comm
 
 training_table = _passes_source([_DATA, *_TRAINING_OPTIONS, *_READING_OPTIONS])
 weighted_table = _passes_source([_DATA, *_TRAINING_OPTIONS, _EXPOSURE, _WEIGHT, *_READING_OPTIONS])
+any_table = _passes_source(
+    [
+        _DATA,
+        _option("--target", "COLUMN", "The response, if any."),
+        *_TRAINING_OPTIONS[1:],
+        _EXPOSURE,
+        _WEIGHT,
+        *_READING_OPTIONS,
+    ]
+)
 new_table = _passes_source([_DATA, _EXPOSURE, *_READING_OPTIONS])
 
 
 def load_training(source: Source) -> TrainingTable:
-    """Read the predictors, the response and the groups, and print what was read."""
+    """Read and check the predictors, the response and the groups, and print what was read and found."""
+    X, response, groups, notes = read_source(source)
+    assert response is not None, "these commands require --target"
+    declared = [*source.reading["numeric"], *source.reading["categorical"]]
+    X, cautions, set_aside = check_training_table(X, response, groups, declared)
+    if not len(X.columns):
+        raise DataError("The table has no column to predict from. Add one, or check --separator.")
+    return TrainingTable(X, response, groups, source.path.name, [*notes, *set_aside], cautions)
+
+
+def read_source(source: Source) -> tuple["pd.DataFrame", "Response | None", "pd.Series | None", list[str]]:
+    """Return the predictors, the response, the groups and the reader's notes, and print what was read."""
     from sparsemble.io._tables.options import ReadOptions
     from sparsemble.io._tables.reading import read_training
 
@@ -159,13 +183,9 @@ def load_training(source: Source) -> TrainingTable:
         notes.append(_describe_weights(frame[table.roles["sample-weight"]]))
     X = frame.drop(columns=list(table.roles.values()))
     _report(source, X, "predictor", notes, err=False)
-    if not len(X.columns):
-        raise DataError("The table has no column to predict from. Add one, or check --separator.")
-    response = as_response(
-        {role: frame[name] for role, name in table.roles.items()}, source.family, source.positive
-    )
-    groups = frame[table.roles["groups"]] if "groups" in table.roles else None
-    return TrainingTable(X, response, groups, source.path.name, notes)
+    columns = {role: frame[name] for role, name in table.roles.items()}
+    response = as_response(columns, source.family, source.positive) if "target" in columns else None
+    return X, response, columns.get("groups"), notes
 
 
 def load_new_rows(source: Source, model: "TableEstimator") -> tuple["pd.DataFrame", "pd.DataFrame"]:

@@ -55,6 +55,9 @@ def ensemble_options(command: Command) -> Command:
     command = click.option(
         "--always-include", multiple=True, metavar="COLUMNS", help="Put in every model, with no penalty."
     )(command)
+    command = click.option(
+        "--robust", is_flag=True, default=None, help="Make gaps of wrong cells, and leave out outlying rows."
+    )(command)
     for setting, (kind, metavar, text) in reversed(_SETTINGS.items()):
         command = click.option(_flag(setting), type=kind, metavar=metavar, help=text)(command)
     return click.option(
@@ -82,6 +85,10 @@ def given_settings(method: str, flags: dict[str, Any]) -> dict[str, Any]:
 def make_ensemble(method: str, settings: dict[str, Any], response: "Response", **if_taken: Any) -> Any:
     """Return the unfitted estimator, with its settings and as many of the others as it takes."""
     model = build(method, response, ENSEMBLES)
+    for setting in settings.keys() - model.get_params().keys():
+        raise SettingError(
+            f"{_flag(setting)} does not apply to {response.family.words.response}. Leave it out."
+        )
     return model.set_params(**settings, **{k: v for k, v in if_taken.items() if k in model.get_params()})
 
 

@@ -70,7 +70,9 @@ def compare(
     )
     _show(comparison, family.words.error)
     files = {"comparison.csv": comparison.table, "fold_errors.csv": comparison.errors.reset_index()}
-    page = comparison_report(comparison, table.response, notes=table.account, seed=seed)
+    page = comparison_report(
+        comparison, table.response, notes=table.account, cautions=table.cautions, seed=seed
+    )
     write_results(out, {name: csv_text(frame) for name, frame in files.items()} | {"report.html": page})
 
 

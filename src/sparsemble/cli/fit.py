@@ -43,7 +43,7 @@ _TUNED = ("model_size", "max_sharing", "shrinkage", "alpha", "diversity")
     help="Refit on N random halves of the rows, and as often for each of 9 permuted responses, to see which "
     "variables stand above chance.",
 )
-@results_folder("model.json", "variables.csv", "report.html")
+@results_folder("model.json", "variables.csv", "report.html", "outliers.csv")
 @seed_option
 @computes
 def fit(
@@ -92,14 +92,23 @@ def fit(
         say(account, label="Response")
     _say_model(model, method)
     _say_error(assessment)
+    flagged = _outliers(model, table, assessment)
     if refits is not None:
         say(stability_verdict(refits), label="Stability")
     _show_leading(variables, table.response.family)
     page = fit_report(
-        model, table.X, table.response, assessment=assessment, stability=refits, notes=table.account
+        model,
+        table.X,
+        table.response,
+        assessment=assessment,
+        stability=refits,
+        notes=table.account,
+        cautions=table.cautions,
     )
     saved = model_text(model)
-    write_results(out, {"model.json": saved, "variables.csv": csv_text(variables), "report.html": page})
+    write_results(
+        out, {"model.json": saved, "variables.csv": csv_text(variables), "report.html": page} | flagged
+    )
 
 
 def _assess(model: Any, table: TrainingTable, folds: int, seed: int) -> "Assessment":
@@ -120,6 +129,19 @@ def _refit(model: Any, table: TrainingTable, n_subsamples: int, seed: int) -> "S
         )
     except SparsembleError as error:
         raise type(error)(f"{error} To fit without refits on halves, leave out --stability.") from None
+
+
+def _outliers(model: Any, table: TrainingTable, assessment: "Assessment | None") -> dict[str, str]:
+    """Say what a robust fit flagged, and return the file that lists it."""
+    from sparsemble.evaluation._refit import Sample
+    from sparsemble.io._csv_text import csv_text
+    from sparsemble.report._outliers import is_robust, outlier_account, outlier_table
+
+    if not is_robust(model):
+        return {}
+    sample = Sample(table.X, table.response)
+    say(" ".join(outlier_account(model, sample, assessment)), label="Outliers")
+    return {"outliers.csv": csv_text(outlier_table(model, sample, table.target))}
 
 
 def _with_stability(variables: "pd.DataFrame", refits: "Stability") -> "pd.DataFrame":

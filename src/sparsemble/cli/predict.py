@@ -100,6 +100,7 @@ def _predictions(
     from sparsemble._estimator.base import fitted_model
 
     fitted = fitted_model(model)
+    fitted.warn_of_wrong_cells(X)
     scores = fitted.exposed(fitted.scores(X), exposure)
     columns = fitted.family.prediction_columns(scores)
     if horizon is not None:

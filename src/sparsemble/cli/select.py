@@ -110,7 +110,7 @@ def select(
     _show(selector, variables)
     model = model_text(selector)
     notes = table.account if table.groups is None else [*table.account, _GROUPS_NOTE]
-    page = selection_report(selector, table.response, notes=notes, cautions=cautions)
+    page = selection_report(selector, table.response, notes=notes, cautions=[*table.cautions, *cautions])
     write_results(out, {"model.json": model, "variables.csv": csv_text(variables), "report.html": page})
 
 

@@ -1,5 +1,7 @@
 """Which rows pull hardest on a fitted ensemble."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sparsemble._estimator.base import fitted_model
@@ -23,7 +25,12 @@ def influence_shares(model: EnsembleEstimator, sample: Sample, assessment: Asses
     training gradient over ``1 - h``.
     """
     fitted, response = fitted_model(model), sample.response
-    X, objective = fitted.used_columns(sample.X), response.objective
+    # A row that a robust fit left out pulls on nothing.
+    is_used = ~np.isin(np.arange(len(response)), getattr(model, "trimmed_rows_", []))
+    X, objective = (
+        fitted.used_columns(sample.X),
+        replace(response, weights=response.weights * is_used).objective,
+    )
     scores = fitted.ensemble.average().scores_of_used(X)
     _, (gradient,), (curvature,) = objective.evaluate(scores)
     curvature = np.maximum(curvature, 1e-10 * objective.unit / len(X))

@@ -32,7 +32,7 @@ class Sample:
     @classmethod
     def read(cls, X: TableLike, y: Any, groups: Any = None, **settings: Any) -> Self:
         """Check what a user passed. `settings` are those of `read_response`."""
-        table = as_table(X)
+        table = as_table(X, y=y, groups=groups, **settings)
         return cls(table, read_response(y, len(table), **settings), group_codes(groups, len(table)))
 
     @property

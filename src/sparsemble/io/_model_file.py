@@ -10,6 +10,8 @@ import numpy as np
 
 from sparsemble._design.ensemble import LinearEnsemble, LinearModels
 from sparsemble._design.imputation import LowRankImputer
+from sparsemble._design.near_copies import NearCopies
+from sparsemble._design.outliers import CellScreen
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._design.scaling import Scaling
 from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings, restore_fitted_model
@@ -118,6 +120,7 @@ def model_text(model: TableEstimator) -> str:
         },
         "recipe": {
             "names": recipe.names,
+            "is_named": recipe.is_named,
             "levels": {recipe.names[variable]: levels for variable, levels in recipe.levels.items()},
         },
         "results": {name: encode(results[name]) for name in sorted(results)},
@@ -126,8 +129,11 @@ def model_text(model: TableEstimator) -> str:
             "scale": imputer.scaling.scale.tolist(),
             "noise": imputer.noise.tolist(),
             "loadings": imputer.loadings.tolist(),
+            "near_copies": {name: values.tolist() for name, values in vars(imputer.near_copies).items()},
         },
     }
+    if fitted.screen is not None:
+        document["screen"] = {side: weights.tolist() for side, weights in vars(fitted.screen).items()}
     sections = (f'"{key}": {json.dumps(value, allow_nan=False)}' for key, value in document.items())
     return "{\n" + ",\n".join(sections) + "\n}\n"
 
@@ -141,7 +147,8 @@ def _restore(document: dict[str, Any]) -> TableEstimator:
     for name, value in document["results"].items():
         if _is_result(name):
             setattr(model, name, _restore_result(name, value))
-    recipe, response = _restore_recipe(document["recipe"]), document["response"]
+    recipe = _restore_recipe(document["recipe"], hasattr(model, "feature_names_in_"))
+    response = document["response"]
     names, family = recipe.names, _restore_family(response)
     if model.n_features_in_ != len(names) or tuple(getattr(model, "feature_names_in_", names)) != names:
         raise ValueError("its sections disagree on the variables")
@@ -152,7 +159,7 @@ def _restore(document: dict[str, Any]) -> TableEstimator:
         imputer=_restore_imputer(document["imputer"], len(recipe.owners)),
         ensemble=_restore_ensemble(document["ensemble"], len(recipe.owners), len(family.score_labels)),
         family=family,
-        is_named=hasattr(model, "feature_names_in_"),
+        screen=_restore_screen(document.get("screen"), len(recipe.owners)),
         response_scale=float(_numbers(response, "scale")),
         roles={role: _texts([name])[0] for role, name in response["roles"].items()},
     )
@@ -177,12 +184,11 @@ def _restore_family(section: dict[str, Any]) -> Family:
     return kind(**{field.name: decode(section["state"][field.name]) for field in fields(kind)})
 
 
-def _restore_recipe(section: dict[str, Any]) -> ColumnRecipe:
+def _restore_recipe(section: dict[str, Any], has_names: bool) -> ColumnRecipe:
     names = _texts(section["names"])
     positions = {name: j for j, name in enumerate(names)}
-    return ColumnRecipe(
-        names, {positions[name]: _texts(levels) for name, levels in section["levels"].items()}
-    )
+    levels = {positions[name]: _texts(levels) for name, levels in section["levels"].items()}
+    return ColumnRecipe(names, levels, has_names or section.get("is_named") is True)
 
 
 def _texts(values: Any) -> tuple[str, ...]:
@@ -197,7 +203,24 @@ def _restore_imputer(section: dict[str, Any], n_columns: int) -> LowRankImputer:
     noise = _numbers(section, "noise", n_columns)
     if (scaling.scale < 0).any() or (noise <= 0).any():
         raise ValueError("a variance is out of range")
-    return LowRankImputer(scaling, loadings, noise)
+    return LowRankImputer(scaling, loadings, noise, _restore_pairs(section.get("near_copies"), n_columns))
+
+
+def _restore_pairs(section: dict[str, Any] | None, n_columns: int) -> NearCopies:
+    if section is None:
+        return NearCopies.none()
+    columns, stand_ins, slopes = (
+        _numbers(section, f.name, len(section["slopes"])) for f in fields(NearCopies)
+    )
+    if not np.isin([columns, stand_ins], np.arange(n_columns)).all():
+        raise ValueError("'near_copies' should pair columns of the model")
+    return NearCopies(columns.astype(np.int64), stand_ins.astype(np.int64), slopes)
+
+
+def _restore_screen(section: dict[str, Any] | None, n_columns: int) -> CellScreen | None:
+    if section is None:
+        return None
+    return CellScreen(_numbers(section, "below", n_columns), _numbers(section, "above", n_columns))
 
 
 def _restore_ensemble(section: dict[str, Any], n_columns: int, n_scores: int) -> LinearEnsemble:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sparsemble._design.ensemble import LinearEnsemble, LinearModels
 from sparsemble._design.imputation import LowRankImputer
+from sparsemble._design.outliers import CellScreen
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings
@@ -69,7 +70,7 @@ class EnsembleEstimator(TableEstimator, metaclass=ABCMeta):
         """
         check_integer("n_models", self.n_models, high=MAX_MODELS)
         self._forget()
-        table = as_table(X)
+        table = as_table(X, y=y, groups=groups, sample_weight=sample_weight, exposure=exposure)
         response = read_response(
             y, len(table), **response_settings(self), sample_weight=sample_weight, exposure=exposure
         )
@@ -78,15 +79,23 @@ class EnsembleEstimator(TableEstimator, metaclass=ABCMeta):
         data = TrainingData(design, response, fit_intercept, self._forced(recipe, response.size))
         _warn_if_weights(groups)
         with one_blas_thread:
-            self._tune(data, group_codes(groups, len(design)))
-            imputer = LowRankImputer.fit(design, response.weights)
-            filled = imputer.fill(design)
-            problem = replace(data, X=filled).standardised()
+            subjects = group_codes(groups, len(design))
+            data, screen = self._clean(data, subjects)
+            self._tune(data, subjects)
+            imputer = LowRankImputer.fit(data.X, data.response.weights)
+            filled = imputer.fill(data.X)
+            problem = data.filled(filled).standardised()
             ensemble = self._solve(problem)
             models = problem.in_original_units(ensemble.models)
             used = LinearModels.from_dense(models.coefs, models.intercepts, models.columns)
-            self._keep(recipe, imputer, replace(ensemble, models=used), response, filled, problem.score_scale)
+            # About the mean, even where the models have no intercept.
+            scale = response.family.standardised(data.response, centre=True)[2]
+            self._keep(recipe, imputer, replace(ensemble, models=used), data.response, filled, scale, screen)
         return self
+
+    def _clean(self, data: TrainingData, groups: Ints | None) -> tuple[TrainingData, CellScreen | None]:
+        """Return the data to learn from, and anything that should screen new rows likewise."""
+        return data, None
 
     def _tune(self, data: TrainingData, groups: Ints | None) -> None:
         """Check the settings, and choose those that are left open."""

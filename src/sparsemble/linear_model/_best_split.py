@@ -14,7 +14,7 @@ from sparsemble._solvers.best_split import grid, tuning
 from sparsemble._solvers.best_split.choice import cautious_cells, first_minimum, guarded_choice
 from sparsemble._typing import Ints, RandomState, Splitter
 from sparsemble.exceptions import SettingError
-from sparsemble.linear_model._base import EnsembleEstimator
+from sparsemble.linear_model._robust import RobustEstimator
 from sparsemble.linear_model._tasks import EnsembleClassifier, EnsembleRegressor, EnsembleSurvival
 
 Number = TypeVar("Number", int, float)
@@ -23,7 +23,7 @@ Number = TypeVar("Number", int, float)
 _MOST_SHRINKAGE = 1e6
 
 
-class _BestSplitBase(EnsembleEstimator):
+class _BestSplitBase(RobustEstimator):
     search: str
     model_size_: int
     max_sharing_: int
@@ -181,6 +181,9 @@ class BestSplitRegressor(_BestSplit, EnsembleRegressor):
         Whether the models have an intercept.
     always_include : list of str or int, default=None
         Variables that sit in every model, unpenalised and outside both limits.
+    robust : bool, default=False
+        Whether to treat wrong cells as gaps, in new rows too, and to leave out the rows that held-out errors
+        show to be outliers. Up to about a quarter of the rows may be bad.
 
     Attributes
     ----------
@@ -200,6 +203,12 @@ class BestSplitRegressor(_BestSplit, EnsembleRegressor):
         The limits in force.
     shrinkage_ : float
         The penalty in force.
+    trimmed_rows_ : ndarray of int
+        With `robust`, the positions of the rows that were left out.
+    unusual_rows_ : ndarray of int
+        With `robust`, the rows whose predictors are unlike the others', but which were kept.
+    wrong_cells_ : ndarray of shape (n_cells, 2)
+        With `robust`, the row and the column, among `coef_names_`, of each cell that was treated as a gap.
 
     References
     ----------
@@ -217,6 +226,7 @@ class BestSplitRegressor(_BestSplit, EnsembleRegressor):
 
     family: str = "gaussian"
     fit_intercept: bool = True
+    robust: bool = False
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -252,6 +262,8 @@ class BestSplitRegressorCV(_BestSplitCV, EnsembleRegressor):
         Whether the models have an intercept.
     always_include : list of str or int, default=None
         Variables that sit in every model, unpenalised and outside both limits.
+    robust : bool, default=False
+        As in `BestSplitRegressor`. The settings are then tuned on the rows that remain.
     n_jobs : int, default=None
         The number of workers for the folds. It does not change the result.
     random_state : int, Generator or RandomState, default=None
@@ -286,6 +298,7 @@ class BestSplitRegressorCV(_BestSplitCV, EnsembleRegressor):
 
     family: str = "gaussian"
     fit_intercept: bool = True
+    robust: bool = False
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -302,6 +315,8 @@ class BestSplitClassifier(_BestSplit, EnsembleClassifier):
         As in `BestSplitRegressor`.
     positive : label, default=None
         Which of two classes the coefficients, the summary and the reports describe. None is ``classes_[1]``.
+    robust : bool, default=False
+        As in `BestSplitRegressor`. The rows that are left out are those whose labels look wrong.
 
     Attributes
     ----------
@@ -315,6 +330,7 @@ class BestSplitClassifier(_BestSplit, EnsembleClassifier):
 
     positive: Any = None
     fit_intercept: bool = True
+    robust: bool = False
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -329,6 +345,8 @@ class BestSplitClassifierCV(_BestSplitCV, EnsembleClassifier):
         Likewise.
     positive : label, default=None
         Which of two classes the coefficients, the summary and the reports describe. None is ``classes_[1]``.
+    robust : bool, default=False
+        As in `BestSplitRegressor`. The rows that are left out are those whose labels look wrong.
 
     Attributes
     ----------
@@ -342,6 +360,7 @@ class BestSplitClassifierCV(_BestSplitCV, EnsembleClassifier):
 
     positive: Any = None
     fit_intercept: bool = True
+    robust: bool = False
 
 
 class BestSplitSurvival(_BestSplit, EnsembleSurvival):

@@ -19,7 +19,12 @@ from sparsemble.report._page import Block, Page, Plot, Section, Table
 
 @restoring_warning_filters
 def comparison_report(
-    comparison: Comparison, y: Any = None, *, notes: Sequence[str] = (), seed: int | None = None
+    comparison: Comparison,
+    y: Any = None,
+    *,
+    notes: Sequence[str] = (),
+    seed: int | None = None,
+    cautions: Sequence[str] = (),
 ) -> str:
     """Return the page that ``sparsemble compare`` writes.
 
@@ -31,6 +36,8 @@ def comparison_report(
         The response, for the number of rows and, if it is a Series, its name.
     notes : sequence of str, default=()
         Sentences on where the data came from and what was done to it.
+    cautions : sequence of str, default=()
+        Sentences to set before the answer, such as the findings of `check_table`.
     seed : int, default=None
         The `random_state` that `compare` was given, for the methods paragraph.
 
@@ -51,7 +58,7 @@ def comparison_report(
     return Page(
         title=f"Comparing methods for {response_name(comparison, y)}",
         subtitle=" · ".join([*rows, count(len(table), "method"), count(len(comparison.errors), "fold")]),
-        warnings=[] if informative else [no_better],
+        warnings=cautions if informative else [*cautions, no_better],
         answer=[*_answer(ranked, words), *failures],
         key_figures=_key_figures(ranked, words) if informative else [],
         evidence=[

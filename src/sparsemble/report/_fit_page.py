@@ -25,6 +25,7 @@ from sparsemble.report._held_out_plots import exhibits
 from sparsemble.report._influence_plot import draw_influence, row_labels, training_sample, unusual_rows
 from sparsemble.report._methods import describe_factors, describe_gaps, references, response_name
 from sparsemble.report._model_map import check_ensemble, plot_model_map
+from sparsemble.report._outliers import outlier_account, outlier_blocks
 from sparsemble.report._page import Block, Page, Plot, Section, Table
 from sparsemble.report._profile_plot import profile_blocks
 from sparsemble.report._single_models import equations, model_errors
@@ -45,6 +46,7 @@ def fit_report(
     assessment: Assessment | None = None,
     stability: Stability | None = None,
     notes: Sequence[str] = (),
+    cautions: Sequence[str] = (),
 ) -> str:
     """Return the page that ``sparsemble fit`` writes. What needs an argument that is absent is left out.
 
@@ -64,6 +66,8 @@ def fit_report(
         What `stability` returned for them.
     notes : sequence of str, default=()
         Sentences on where the data came from and what was done to it.
+    cautions : sequence of str, default=()
+        Sentences to set before the answer, such as the findings of `check_table`.
 
     Returns
     -------
@@ -86,8 +90,12 @@ def fit_report(
     return Page(
         title=f"Predicting {target}",
         subtitle=" · ".join([*rows, count(model.n_features_in_, "variable"), type(model).__name__]),
-        warnings=baseline_warning(assessment),
-        answer=[_performance(model, target, assessment), _variables(model, stability)],
+        warnings=[*cautions, *baseline_warning(assessment)],
+        answer=[
+            _performance(model, target, assessment),
+            _variables(model, stability),
+            *outlier_account(model, sample, assessment),
+        ],
         key_figures=_key_figures(model, assessment),
         evidence=[
             Section(
@@ -96,6 +104,7 @@ def fit_report(
             ),
             Section("Along the axis", profile_blocks(model)),
             Section("How sure is the choice of variables?", _stability(stability)),
+            Section("Outliers", outlier_blocks(model, sample, target)),
             Section("Predictions and unusual rows", _diagnostics(model, target, sample, assessment)),
             Section("The models", [model_errors(model, sample, assessment), *equations(model, target)]),
             Section("How the settings were chosen", _tuning(model)),

@@ -60,6 +60,12 @@ def fit_methods(
         f"We fitted an ensemble of {count(len(model.model_weights_), words.model)} to the standardised "
         f"predictors by {method_of(model).account(model)}{tuned}."
     ]
+    if fitted.screen is not None:
+        sentences.append(
+            "Before fitting, cells that the rest of their row contradicted were treated as missing (after "
+            "Rousseeuw and Van den Bossche, 2018), and rows with outlying held-out errors were left out, in "
+            "a share chosen by a robust held-out error (after Christidis and Cohen-Freue, 2023)."
+        )
     if words.scale:
         sentences.append(f"The models were averaged on the {words.scale} scale.")
     if words.detail:

@@ -15,12 +15,16 @@ from sparsemble._version import __version__
 _REFERENCES = {
     "Audigier and Bar-Hen, 2018": "Audigier, V. and Bar-Hen, A. (2018). An ensemble learning method for "
     "variable selection. Journées de la statistique.",
+    "Christidis and Cohen-Freue, 2023": "Christidis, A.-A. and Cohen-Freue, G. (2023). Robust multi-model "
+    "subset selection. arXiv:2311.13202.",
     "Christidis et al., 2019": "Christidis, A.-A., Lakshmanan, L., Smucler, E. and Zamar, R. (2019). Split "
     "regularized regression. arXiv:1712.03561.",
     "Christidis et al., 2023": "Christidis, A.-A., Van Aelst, S. and Zamar, R. (2023). Multi-model subset "
     "selection. arXiv:2204.08100.",
     "Meinshausen and Bühlmann, 2010": "Meinshausen, N. and Bühlmann, P. (2010). Stability selection. Journal "
     "of the Royal Statistical Society: Series B, 72(4), 417-473.",
+    "Rousseeuw and Van den Bossche, 2018": "Rousseeuw, P. J. and Van den Bossche, W. (2018). Detecting "
+    "deviating data cells. Technometrics, 60(2), 135-145.",
     "Song et al., 2013": "Song, L., Langfelder, P. and Horvath, S. (2013). Random generalized linear model. "
     "doi:10.1186/1471-2105-14-5.",
 }

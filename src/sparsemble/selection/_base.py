@@ -26,7 +26,7 @@ class TableSelector(SelectorMixin, TableEstimator):
     def _read_training_data(self, X: TableLike, y: Any) -> tuple[Floats, Response]:
         """Forget any earlier fit, and return the design matrix and the response, coded 0/1 if binary."""
         self._forget()
-        table = as_table(X)
+        table = as_table(X, y=y)
         response = read_response(y, len(table))
         if response.values.ndim > 1 or response.objective.n_scores > 1:
             raise DataError(

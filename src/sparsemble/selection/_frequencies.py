@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.imputation import LowRankImputer
+from sparsemble._design.uninformative import MIN_OBSERVED, is_almost_empty
 from sparsemble._estimator.fitted import FittedModel
 from sparsemble._estimator.inputs import find_variables
 from sparsemble._families import Response
@@ -18,7 +19,7 @@ from sparsemble._families.gaussian import Gaussian
 from sparsemble._parallel import one_blas_thread, task_seeds
 from sparsemble._settings import check_number, list_names
 from sparsemble._solvers.selection.coefficients import pooled_model
-from sparsemble._solvers.selection.design import MIN_OBSERVED, SelectionDesign
+from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._typing import Bools, Floats, Ints, RandomState, Splitter, TableLike
 from sparsemble._validation.held_out import HeldOut, HeldOutScores
 from sparsemble._validation.splits import Split, make_splits
@@ -97,13 +98,14 @@ class FrequencySelector(TableSelector):
                 self._tune_threshold(matrix, linear, forced, splits, fold_seed)
         self._training_ = (design, coefficient_seed)
         self._keep(self._recipe, self._imputer, self._estimate(self._threshold_in_use()), response, matrix)
-        self._warn_of_scarce_variables(design)
+        self._warn_of_scarce_variables(matrix)
         self._warn(design)
         return self
 
-    def _warn_of_scarce_variables(self, design: SelectionDesign) -> None:
-        varying = np.unique(design.source_owners[design.x_scaling.scale > 0])
-        if names := [self._recipe.names[j] for j in varying[design.widths[varying] == 0]]:
+    def _warn_of_scarce_variables(self, matrix: Floats) -> None:
+        observed = np.round(len(matrix) * (1 - self.missing_shares_))
+        scarce = np.flatnonzero(is_almost_empty(observed, len(matrix)) & (observed > 1))
+        if names := [self._recipe.names[j] for j in scarce]:
             warnings.warn(
                 f"Variables with fewer than {MIN_OBSERVED} values, in under half of the rows, cannot be "
                 f"judged, and are in no model: {list_names(names)}.",

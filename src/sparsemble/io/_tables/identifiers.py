@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from sparsemble._design.identifiers import has_id_name
 from sparsemble._design.text_columns import are_dates
 from sparsemble.io._tables.cells import RawTable, texts
 from sparsemble.io._tables.numbers import is_number
@@ -14,10 +15,6 @@ from sparsemble.io._tables.numbers import is_number
 _UNNAMED = ("", "Unnamed: 0", "...1")
 # R's read.csv calls a column with no name X.
 _COUNTER_NAME = re.compile(r"X|(?i:index|no\.?|nr\.?|#|obs|number|record)")
-_ID_NAME = re.compile(
-    r"(?i:(?:.*[ _.-])?(?:id|identifier)|(?:sample|subject|patient|specimen|participant|row)"
-    r"(?:[ _.-]?(?:id|name|names|no\.?|number))?)|.*[a-z]I[Dd]"
-)
 
 
 def is_unnamed(table: RawTable, column: int) -> bool:
@@ -31,11 +28,6 @@ def is_row_counter(table: RawTable, column: int) -> bool:
         return False
     labels = texts(table.columns[0])
     return all(map(str.isdecimal, labels)) and bool((np.diff(list(map(float, labels))) == 1).all())
-
-
-def has_id_name(name: str) -> bool:
-    """Return whether a name is one that people give to identifiers, such as "id" or "Sample name"."""
-    return bool(_ID_NAME.fullmatch(name))
 
 
 def find_identifier(table: RawTable, candidates: Iterable[int]) -> int | None:

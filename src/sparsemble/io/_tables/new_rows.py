@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sparsemble._design.identifiers import has_id_name
 from sparsemble._design.text_columns import level_label
 from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._settings import list_names
@@ -15,7 +16,7 @@ from sparsemble._typing import Floats
 from sparsemble.exceptions import DataError
 from sparsemble.io._tables.cells import RawTable, name_key
 from sparsemble.io._tables.columns import ColumnReader, assemble
-from sparsemble.io._tables.identifiers import find_identifier, has_id_name, is_unnamed, sample_index
+from sparsemble.io._tables.identifiers import find_identifier, is_unnamed, sample_index
 from sparsemble.io._tables.names import repeated_name_error, with_unique_names
 from sparsemble.io._tables.options import ReadOptions
 from sparsemble.io._tables.training import type_roles

@@ -7,10 +7,11 @@ from dataclasses import replace
 
 import pandas as pd
 
+from sparsemble._design.identifiers import has_id_name
 from sparsemble._settings import list_names
 from sparsemble.exceptions import DataError
 from sparsemble.io._tables.cells import RawTable, name_key, texts
-from sparsemble.io._tables.identifiers import has_id_name, is_row_counter, is_unnamed
+from sparsemble.io._tables.identifiers import is_row_counter, is_unnamed
 from sparsemble.io._tables.options import ReadOptions
 from sparsemble.io._tables.training import find_roles, type_roles
 

@@ -10,6 +10,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+from sparsemble._design.identifiers import has_id_name
 from sparsemble._design.text_columns import are_dates, why_not_a_factor
 from sparsemble._settings import list_names
 from sparsemble._typing import Floats
@@ -18,7 +19,6 @@ from sparsemble.io._tables.cells import RawTable, name_key
 from sparsemble.io._tables.columns import ColumnReader, assemble
 from sparsemble.io._tables.identifiers import (
     find_identifier,
-    has_id_name,
     is_row_counter,
     is_unnamed,
     sample_index,

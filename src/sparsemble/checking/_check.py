@@ -1,0 +1,79 @@
+"""The list of rules, and the function that runs them."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from sparsemble._estimator.inputs import as_frame, as_matrix, warn_if_unaligned, with_text_names
+from sparsemble._families import read_response
+from sparsemble._typing import TableLike
+from sparsemble._validation.splits import group_codes
+from sparsemble.checking import _cells, _columns, _leaks, _rows
+from sparsemble.checking._examined import Examined
+from sparsemble.checking._finding import Finding
+from sparsemble.exceptions import DataError
+
+
+def _doubts_of_the_family(table: Examined) -> Iterator[Finding]:
+    """Find that the response may be of another kind than it was read as."""
+    if table.response is not None:
+        for doubt in table.response.family.doubts(table.response, table.target, table.names):
+            # A doubt that involves another column is a leak.
+            yield Finding(
+                rule="kind of response", level="warning" if doubt.columns else "note", **vars(doubt)
+            )
+
+
+RULES: tuple[Callable[[Examined], Iterator[Finding]], ...] = (
+    _cells.missing_codes,
+    _cells.gross_cells,
+    _rows.repeated_subjects,
+    _rows.duplicated_rows,
+    _rows.replicates,
+    _leaks.identifiers,
+    _leaks.response_copies,
+    _leaks.counters,
+    _columns.separation,
+    _doubts_of_the_family,
+    _columns.almost_empty,
+    _columns.round_off,
+)
+
+
+def check_table(
+    X: TableLike, y: Any = None, *, groups: ArrayLike | None = None, family: str = "auto"
+) -> list[Finding]:
+    """Look for faults in a table that would make a result wrong without a sign.
+
+    It finds codes for missing values, gross cells, repeated subjects and rows, columns that leak the
+    response, separation, a response that may be of another kind, and columns with too little in them.
+    It changes nothing, and an empty list does not prove that the table is sound.
+
+    Parameters
+    ----------
+    X : array-like or DataFrame of shape (n_samples, n_features)
+        The predictors, as an estimator would get them.
+    y : array-like, default=None
+        The response. Without it, the rules that need one are skipped.
+    groups : array-like of shape (n_samples,), default=None
+        The subject of each row. Rows of one subject may then be alike.
+    family : str, default="auto"
+        The kind of response, as an estimator takes it.
+
+    Returns
+    -------
+    list of Finding
+        Warnings first, and then notes.
+    """
+    frame = as_frame(X)
+    if frame is None:
+        frame = pd.DataFrame(as_matrix(X), copy=False).add_prefix("x")
+    if not len(frame):
+        raise DataError("The table has no rows to check. Add some.")
+    warn_if_unaligned(X, y=y, groups=groups)
+    response = None if y is None else read_response(y, len(frame), family=family)
+    table = Examined.of(with_text_names(frame), response, group_codes(groups, len(frame)))
+    findings = [finding for rule in RULES for finding in rule(table)]
+    return sorted(findings, key=lambda finding: finding.level == "note")

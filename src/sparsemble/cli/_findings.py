@@ -1,0 +1,49 @@
+"""The check of a table, as every command that learns from one runs it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from sparsemble._text import enumerate_names
+from sparsemble.cli._console import say
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from sparsemble._families import Response
+    from sparsemble.checking import Finding
+
+
+def check_training_table(
+    X: "pd.DataFrame", response: "Response", groups: "pd.Series | None", declared: Sequence[str]
+) -> tuple["pd.DataFrame", list[str], list[str]]:
+    """Print the findings. Return X without its identifiers, the findings as text, and notes on what went.
+
+    An identifier stays if it is among the `declared` columns, as they were typed.
+    """
+    from sparsemble._design.identifiers import identifier_columns
+    from sparsemble.checking import check_table
+    from sparsemble.cli._ensembles import column_names
+
+    identifiers = identifier_columns(X)
+    kept = set(column_names(declared, X.columns) or ()) if identifiers else set()
+    findings = [
+        finding
+        for finding in check_table(X, response, groups=groups)
+        if finding.rule != "identifier" or not kept.issuperset(finding.columns)
+    ]
+    cautions = [say_finding(finding, err=True) for finding in findings]
+    if not (dropped := [name for name in identifiers if name not in kept]):
+        return X, cautions, []
+    note = (
+        f"Set aside {enumerate_names([repr(name) for name in dropped])}: an identifier is no predictor. "
+        "--categorical or --numeric keeps a column."
+    )
+    say(note, label=" ")
+    return X.drop(columns=dropped), cautions, [note]
+
+
+def say_finding(finding: "Finding", *, err: bool = False) -> str:
+    """Print a finding with the flag that settles it, and return that text."""
+    text = f"{finding.problem} {finding.command_remedy}"
+    say(text, label=f"{finding.level.capitalize()}:", err=err)
+    return text

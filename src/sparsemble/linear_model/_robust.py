@@ -1,0 +1,52 @@
+"""The step that `robust=True` puts before a best split fit: wrong cells become gaps, and bad rows go."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from sparsemble._design.outliers import CellScreen, Screening
+from sparsemble._design.problem import TrainingData
+from sparsemble._settings import check_flag
+from sparsemble._solvers.best_split import tuning
+from sparsemble._solvers.best_split.grid import Grid
+from sparsemble._solvers.trimming import Pilot, rows_to_keep
+from sparsemble._typing import Bools, Ints
+from sparsemble._validation.splits import make_splits
+from sparsemble.linear_model._base import EnsembleEstimator
+
+_PILOT_SHRINKAGES = (1e-3, 0.1, 2.0)
+# With fewer rows, held-out errors cannot tell an outlier from bad luck.
+_LEAST_ROWS = 10
+
+
+class RobustEstimator(EnsembleEstimator):
+    """An ensemble that cleans its training rows first, if `robust` is set."""
+
+    robust: bool = False
+
+    def _clean(self, data: TrainingData, groups: Ints | None) -> tuple[TrainingData, CellScreen | None]:
+        if not check_flag("robust", self.robust):
+            return data, None
+        rows = data.response.counted
+        found = Screening.of(data.X[rows])
+        complete = replace(data, X=data.X[rows], response=data.response.take(rows)).filled(found.completed)
+        kept = self._rows_to_keep(complete, None if groups is None else groups[rows], found)
+        places, columns = np.nonzero(found.wrong)
+        self.trimmed_rows_, self.unusual_rows_ = rows[~kept], rows[found.unusual & kept]
+        self.wrong_cells_ = np.column_stack([rows[places], columns])
+
+        X, weights = data.X.copy(), data.response.weights.copy()
+        X[rows[places], columns], weights[self.trimmed_rows_] = found.completed[places, columns], 0.0
+        return replace(data, X=X, response=replace(data.response, weights=weights)), found.screen
+
+    def _rows_to_keep(self, data: TrainingData, groups: Ints | None, found: Screening) -> Bools:
+        if len(data.X) < _LEAST_ROWS or not data.response.family.can_learn(data.response):
+            return np.ones(len(data.X), dtype=bool)
+        # Five models that share nothing suit a dense signal, and five that are alike a sparse one.
+        largest = min(tuning.largest_size(data, 5), max(tuning.free_rows(data) // 4, 1))
+        sizes = tuple(sorted({min(size, largest) for size in (2, 4, 8, 15)}))
+        path = partial(tuning.path, search="swap", grid=Grid(5, _PILOT_SHRINKAGES, (1, 5), sizes))
+        splits = make_splits(5, data.response, groups, random_state=getattr(self, "random_state", 0))
+        pilot = Pilot(data, splits, path, getattr(self, "n_jobs", None))
+        return rows_to_keep(pilot, found.remote, found.spoiled)

@@ -1,0 +1,102 @@
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from pages import AWKWARD_NAMES, ParsedPage
+
+import sparsemble
+from sparsemble.cli import main
+
+QUICK = ["--model-size", "3", "--max-sharing", "5", "--shrinkage", "0.001"]
+
+
+@pytest.fixture
+def table(rng):
+    X = pd.DataFrame(rng.normal(size=(60, 8)).round(3), columns=list("abcdefgh"))
+    return X.assign(y=(2 * X["a"] - 1.5 * X["b"] + 0.5 * rng.normal(size=60)).round(3))
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, table, *flags, status=0):
+        table.to_csv("data.csv", index=False)
+        result = CliRunner().invoke(main, [*command.split(), "data.csv", *flags], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return " ".join(result.output.split())
+
+    return run
+
+
+@pytest.fixture
+def page(tmp_path):
+    return lambda: ParsedPage((tmp_path / "run" / "report.html").read_text("utf-8"))
+
+
+def test_the_named_flag_settles_a_finding(run, table):
+    table.loc[[3, 5], "a"] = -999
+    assert "add --na -999. Check 1 warning and 0 notes. Add --target" in run("check", table)
+    assert run("check", table, "--target", "y", "--na", "-999").endswith("No fault was found.")
+
+
+def test_a_follow_up_time_is_settled_by_event(run, table, rng):
+    table = table.assign(y=rng.integers(0, 2, 60), time=rng.uniform(1, 9, 60)).rename(columns={"y": "event"})
+    assert "--target 'time' --event 'event'" in run("check", table, "--target", "event")
+    assert "No fault" in run("check", table, "--target", "time", "--event", "event")
+
+
+@pytest.mark.parametrize(
+    ("command", "flags"),
+    [("fit", [*QUICK, "--no-assess"]), ("select", []), ("compare", ["--method", "ridge", "--repeats", "1"])],
+)
+def test_findings_head_every_report(run, page, table, command, flags):
+    table[AWKWARD_NAMES[0]] = table["y"]
+    assert "likely leak" in run(command, table, "--target", "y", *flags)
+    assert page().prose[3].startswith(f"{AWKWARD_NAMES[0]!r} gives 'y' away")
+    assert page().is_self_contained
+
+
+@pytest.mark.parametrize("spell", [int, "P{}".format])
+def test_a_repeated_identifier_is_no_predictor_unless_it_is_declared(run, table, spell):
+    subjects = np.repeat(np.arange(20), 3)
+    table = table.assign(y=subjects**1.1, patient_id=[spell(k) for k in subjects])
+    flags = ["--target", "y", *QUICK, "--no-assess"]
+    assert "Add --groups patient_id" in run("fit", table, *flags)
+    assert "patient_id" not in sparsemble.load_model("run/model.json").feature_names_in_
+    run("fit", table, *flags, "--categorical", "PATIENT_ID")
+    assert "patient_id" in sparsemble.load_model("run/model.json").used_features_
+
+
+def test_a_robust_fit_lists_and_maps_what_it_flags(run, page, table):
+    table.insert(0, "sample", [f"s{row}" for row in range(60)])
+    truth = table.loc[20, "y"]
+    table.loc[7, "c"], table.loc[20, "y"] = 55.5, 80
+    assert "treated 1 cell as wrong" in run("fit", table, "--target", "y", "--robust", *QUICK)
+    outliers = pd.read_csv("run/outliers.csv").set_index("row")
+    assert outliers.loc["s7"].tolist()[:3] == ["cell made a gap", "c", 55.5]
+    assert outliers.loc["s20"].tolist() == ["row left out", "y", 80, pytest.approx(truth, abs=1.5)]
+    assert {"Rows left out", "Cells of c"} <= set(page().plotted)
+    assert "Cohen-Freue, G." in page().text
+
+    table.loc[2, "a"] = -999
+    assert "-999 in data row 3 of 'a'" in run("predict run/model.json", table, "--out", "new.csv")
+    assert pd.read_csv("new.csv")["prediction"].abs().max() < 10
+
+
+def test_a_robust_fit_of_labels(run, table):
+    table["y"] = np.where(np.arange(60) % 2, "ill", "well")
+    table[["a", "b", "c"]] += 3 * (np.arange(60) % 2)[:, np.newaxis]
+    table.loc[4, "y"] = "ill"
+    run("fit", table, "--target", "y", "--robust", "--no-assess")
+    assert pd.read_csv("run/outliers.csv").to_numpy().tolist() == [[5, "row left out", "y", "ill", "well"]]
+
+
+def test_robust_is_refused_where_it_does_not_apply(run, table):
+    assert "--robust applies to best-split" in run(
+        "fit", table, "--target", "y", "--robust", "--method", "random-glm", status=2
+    )
+    table = table.assign(y=table["y"] + 20, died=np.arange(60) % 2)
+    assert "--robust does not apply" in run(
+        "fit", table, "--target", "y", "--event", "died", "--robust", status=2
+    )
