@@ -5,7 +5,7 @@ The prediction comes from the imputer's factor model, so the cost is linear in t
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -23,8 +23,19 @@ _START, _EXTREME, _LEAST_ERROR = 3.0, 4.0, 2.5
 _CUTOFF = 4.5
 # An extreme cell is real if the rest of its row predicts this share of it.
 _EXPLAINED = 1 / 3
-_N_PARTS, _N_ROUNDS = 3, 2
+_N_PARTS = 3
+# Normal noise puts this share of cells beyond two thirds of the cutoff.
+_NEAR, _NORMAL_NEAR_MISSES = 2 / 3, 0.0027
 _LEAST_ROWS = 10
+
+
+class _Verdict(NamedTuple):
+    """The wrong cells, X with them and its gaps filled, and each row's typical residual and near misses."""
+
+    wrong: Bools
+    completed: Floats
+    typical: Floats
+    near_misses: Floats
 
 
 @dataclass(frozen=True)
@@ -36,10 +47,17 @@ class CellScreen:
 
     def wrong_cells(self, imputer: LowRankImputer, X: Floats) -> Bools:
         """Mark the cells that the rest of their own row contradicts."""
-        return self._judge(imputer, X)[0]
+        return self._judge(imputer, X).wrong
 
-    def _judge(self, imputer: LowRankImputer, X: Floats) -> tuple[Bools, Floats, Floats]:
-        """Return the wrong cells, X with them and its gaps filled, and each row's typical residual."""
+    def widened(self, near_misses: float) -> Self:
+        """Return a screen that allows for long tails, given the share of cells that this one nearly flagged.
+
+        Gross errors leave an empty stretch below them, and a natural tail does not.
+        """
+        factor = np.clip(np.cbrt(near_misses / _NORMAL_NEAR_MISSES), 1, 2)
+        return type(self)(self.below / factor, self.above / factor)
+
+    def _judge(self, imputer: LowRankImputer, X: Floats) -> _Verdict:
         model, Z = imputer.model, imputer.scaling.apply(X)
         gaps, weights = np.isnan(Z), np.where(Z > 0, self.above, self.below)
         wrong = np.zeros(Z.shape, dtype=bool)
@@ -50,11 +68,22 @@ class CellScreen:
             residuals = np.where(gaps, 0.0, np.abs(Z - expected))
             # A row that is unlike the training rows throughout has no single cell to blame.
             stretch = np.maximum(np.median(residuals / deviations, axis=1, keepdims=True) / _MAD, 1)
-            is_far = residuals * weights > np.maximum(_CUTOFF * deviations * stretch, _LEAST_ERROR)
-            wrong |= is_far & (np.abs(Z) >= least) & (expected * np.sign(Z) < _EXPLAINED * np.abs(Z))
+            excess = residuals * weights / np.maximum(_CUTOFF * deviations * stretch, _LEAST_ERROR)
+            wrong |= (excess > 1) & (np.abs(Z) >= least) & (expected * np.sign(Z) < _EXPLAINED * np.abs(Z))
         estimates = np.where(gaps, trusted, expected) * imputer.scaling.scale + imputer.scaling.mean
         typical = np.sqrt(np.mean(np.where(wrong, 0.0, residuals) ** 2, axis=1))
-        return wrong, np.where(wrong | gaps, estimates, X), typical
+        near_misses = np.mean((excess > _NEAR) & (excess <= 1), axis=1)
+        return _Verdict(wrong, np.where(wrong | gaps, estimates, X), typical, near_misses)
+
+    def _judge_by_others(self, X: Floats, completed: Floats, is_sound: Bools) -> _Verdict:
+        """Judge each third of the rows by a model of the others, which its own errors cannot bend."""
+        parts = np.arange(len(X)) % _N_PARTS
+        verdict = _Verdict(np.empty(X.shape, dtype=bool), completed.copy(), *np.empty((2, len(X))))
+        for part in range(_N_PARTS):
+            imputer = LowRankImputer.fit(verdict.completed[(parts != part) & is_sound])
+            for whole, piece in zip(verdict, self._judge(imputer, X[parts == part]), strict=True):
+                whole[parts == part] = piece
+        return verdict
 
 
 @dataclass(frozen=True)
@@ -74,7 +103,7 @@ class Screening:
 
     @classmethod
     def of(cls, X: Floats) -> Self:
-        """Screen the rows. Each is judged by a model of other rows, which its own errors cannot bend."""
+        """Screen the rows."""
         centre, spread, below, above = _robust_scales(X)
         judged = spread > 0
         if len(X) < _LEAST_ROWS or not judged.any():
@@ -84,17 +113,13 @@ class Screening:
         screen = CellScreen(*(np.divide(spread, side, where=judged, out=0 * side) for side in (below, above)))
         remote, spoiled = _far_rows((X - centre)[:, judged] / spread[judged])
         clipped = np.where(judged, np.clip(X, centre - _START * below, centre + _START * above), X)
-        completed, wrong = np.where(np.isnan(X), centre, clipped), np.zeros(X.shape, dtype=bool)
-        parts, typical = np.arange(len(X)) % _N_PARTS, np.empty(len(X))
-        for _ in range(_N_ROUNDS):
-            for part in range(_N_PARTS):
-                rows = parts == part
-                imputer = LowRankImputer.fit(completed[~rows & ~spoiled])
-                wrong[rows], completed[rows], typical[rows] = screen._judge(imputer, X[rows])
+        first = screen._judge_by_others(X, np.where(np.isnan(X), centre, clipped), ~spoiled)
+        screen = screen.widened(first.near_misses[~spoiled].mean())
+        wrong, completed, typical, _ = screen._judge_by_others(X, first.completed, ~spoiled)
         wrong[spoiled] = False
         unusual = spoiled.copy()
         if remote.any():
-            distances = screen._judge(LowRankImputer.fit(completed[~remote]), X[remote])[2]
+            distances = screen._judge(LowRankImputer.fit(completed[~remote]), X[remote]).typical
             unusual[remote] |= distances > _EXTREME * np.median(typical[~remote])
         if wrong.any() or np.isnan(X.sum()):
             completed = LowRankImputer.fit(completed[~spoiled]).fill(np.where(wrong, np.nan, X))

@@ -273,16 +273,16 @@ class Family(ABC):
         return self.errors(response, response.with_offset(scores))
 
     def outlier_limit(self, errors: Floats) -> float:
-        """Return the error beyond which a row is an outlier: three robust standard deviations, squared."""
-        # The median of a squared standard normal, and its mean below 9.
-        limit = 9 * np.median(errors) / 0.455
+        """Return the error beyond which a row is an outlier: four robust standard deviations, squared."""
+        # A squared standard normal has a median of 0.455, and below 9 a mean of 0.973.
+        variance = np.median(errors) / 0.455
         for _ in range(3):
-            limit = 9 * errors[errors <= limit].mean() / 0.973
-        return float(limit)
+            variance = errors[errors <= 9 * variance].mean() / 0.973
+        return float(16 * variance)
 
     def robust_errors(self, errors: Floats, limit: float) -> Floats:
         """Return errors that no outlier can dominate, yet that reward a fit which brings one nearer."""
-        return np.log1p(1.5 * errors / limit)
+        return np.log1p(2.5 * errors / limit)
 
     # Words
 

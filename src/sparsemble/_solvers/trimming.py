@@ -78,7 +78,7 @@ def rows_to_keep(pilot: Pilot, remote: Bools, spoiled: Bools) -> Bools:
     start = np.where(remote, np.inf, pilot.marginal_errors)
     errors = pilot.errors(_within(start, pilot.limit(start[~remote]), strata))
     # Rows that were spoiled alike predict one another, so they are judged together and by the others alone.
-    is_barred = spoiled.any() and np.median(errors[spoiled]) > pilot.limit(errors[~spoiled]) / 2
+    is_barred = spoiled.any() and np.median(errors[spoiled]) > pilot.limit(errors[~spoiled]) / 3
     allowed = _within(np.where(spoiled & is_barred, np.inf, errors), np.finfo(float).max, strata)
     for _ in range(_CONCENTRATIONS):
         errors = pilot.errors(_best(np.where(allowed, errors, np.inf), _CORE_SHARE, strata) & allowed)
