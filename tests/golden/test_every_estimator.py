@@ -19,7 +19,7 @@ STORED = {
     for name, case in json.loads(path.read_text()).items()
 }
 # Fits that a later release improves on purpose. Their files must still answer as they did.
-IMPROVED = {"format-1/BestSplitClassifierCV"}
+IMPROVED = {"format-1/BestSplitClassifierCV", "format-1/BestSplitRegressorCV"}
 
 
 def label(path):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import false_discovery_control, norm
 from sklearn.linear_model import LassoCV, RidgeCV
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -36,7 +37,10 @@ def test_each_cell_has_the_error_that_scikit_learn_measures(data, search):
 def test_the_untuned_estimator_repeats_the_chosen_cell(data):
     tuned = BestSplitRegressorCV(random_state=0).fit(*data)
     again = BestSplitRegressor(
-        model_size=tuned.model_size_, max_sharing=tuned.max_sharing_, shrinkage=tuned.shrinkage_
+        model_size=tuned.model_size_,
+        max_sharing=tuned.max_sharing_,
+        shrinkage=tuned.shrinkage_,
+        slope=tuned.slope_,
     )
     np.testing.assert_array_equal(again.fit(*data).model_coefs_, tuned.model_coefs_)
 
@@ -134,3 +138,27 @@ def test_the_count_of_correlated_columns_agrees_with_scipy(data):
         == expected
         > 5
     )
+
+
+def test_the_guarded_rule_often_predicts_the_mean_of_noise_and_never_that_of_a_signal():
+    empty = {"noise": 0, "signal": 0}
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X, noise = rng.normal(size=(50, 100)), rng.normal(size=50)
+        for name, y in (("noise", noise), ("signal", noise + X[:, 0])):
+            model = BestSplitRegressorCV(random_state=0).fit(X, y)
+            if model.slope_ == 0:
+                empty[name] += 1
+                np.testing.assert_allclose(model.predict(X), y.mean())
+    assert empty["noise"] >= 3
+    assert empty["signal"] == 0
+
+
+def test_classes_that_lie_far_apart_get_bold_probabilities_and_noise_gets_timid_ones(rng):
+    X, labels = rng.normal(size=(240, 300)), np.arange(240) % 2
+    timid = BestSplitClassifierCV(random_state=0).fit(X[:40], labels[:40])
+    assert log_loss(labels[40:], timid.predict_proba(X[40:])) < 0.73
+    X[:, :60] += 1.5 * labels[:, np.newaxis]
+    bold = BestSplitClassifierCV(random_state=0).fit(X[:40], labels[:40])
+    assert log_loss(labels[40:], bold.predict_proba(X[40:])) < 0.03
+    assert timid.slope_ < 0.7 < 1.2 < bold.slope_

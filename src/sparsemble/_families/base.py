@@ -128,6 +128,8 @@ class Family(ABC):
     is_offered: ClassVar[bool] = True
     # The logarithm of an exposure may be added to the score.
     takes_exposure: ClassVar[bool] = False
+    # How far below and above 1 the slope of a shrunk ensemble is likely to be on new rows.
+    slope_widths: ClassVar[tuple[float, float]] = (0.15, 0.15)
     # Residuals are alike enough, from row to row, to make prediction intervals of one width.
     has_intervals: ClassVar[bool] = False
 
@@ -232,6 +234,10 @@ class Family(ABC):
     @abstractmethod
     def errors(self, response: Response, scores: Floats) -> Floats:
         """Return each row's deviance, at least 0. The rows are one fold's, and the scores hold the offset."""
+
+    def log_likelihood(self, mean_errors: Floats) -> Floats:
+        """Return a row's log likelihood, up to a constant. By default the dispersion is not known."""
+        return -np.log(mean_errors + 1e-300) / 2
 
     def measures(self, held_out: Predicted) -> dict[str, float]:
         """Return figures other than the error, by name."""

@@ -29,6 +29,8 @@ class Classes(Family):
 
     classes: NDArray[Any]
     task = "classification"
+    # Chosen variables separate the training rows of almost any table, so that those say little of the slope.
+    slope_widths = (0.5, 0.5)
 
     def __post_init__(self) -> None:
         if np.ndim(self.classes) != 1 or len(set(self.classes)) < max(len(self.classes), 2):
@@ -78,6 +80,9 @@ class Classes(Family):
     def robust_errors(self, errors: Floats, limit: float) -> Floats:
         # The log loss, were some labels drawn at random.
         return -np.log((1 - _RANDOM_LABELS) * np.exp(-errors) + _RANDOM_LABELS / len(self.classes))
+
+    def log_likelihood(self, mean_errors: Floats) -> Floats:
+        return -mean_errors
 
     def most_probable(self, scores: Floats) -> dict[str, NDArray[Any]]:
         """Return the columns that give each row's most probable label."""

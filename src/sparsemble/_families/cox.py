@@ -35,6 +35,7 @@ class Cox(Family):
 
     name = "cox"
     task = "survival"
+    slope_widths = (0.3, 0.15)
     words = Words(
         response="a censored time",
         model="Cox model",
@@ -133,6 +134,9 @@ class Cox(Family):
         deviances = 2 * np.maximum(efron.tie_losses(scores[..., 0, :])[0], 0) / sets.deaths
         errors[..., sets.order[sets.events]] = deviances[..., sets.tie_of]
         return np.where(np.isnan(scores[..., 0, :]), np.nan, errors)
+
+    def log_likelihood(self, mean_errors: Floats) -> Floats:
+        return -mean_errors / 2
 
     def measures(self, held_out: Predicted) -> dict[str, float]:
         """Return Harrell's concordance, over the pairs of rows that the same model scored."""

@@ -16,6 +16,8 @@ class LogLinear(Family):
     """The mean is the exposure times the exponential of the score."""
 
     takes_exposure = True
+    # The exponential makes any overshoot on an unusual row very costly.
+    slope_widths = (0.3, 0.01)
 
     def can_learn(self, response: Response) -> bool:
         return bool(np.ptp((response.values / self.exposure(response))[response.counted]) > 0)

@@ -69,16 +69,16 @@ class Multinomial(Classes):
         return [str(label) for label in self.classes]
 
     def row_terms(self, values: Floats, scores: Floats) -> Terms:
-        codes, rows = self.as_target(values), np.arange(len(values))
+        indicators = (np.arange(len(self.classes))[:, np.newaxis] == values) * 1.0
         shifted = scores - scores.max(axis=-2, keepdims=True)
         gradient = np.exp(shifted)
         totals = gradient.sum(axis=-2)
-        gradient /= totals[..., np.newaxis, :]
-        gradient[..., codes, rows] -= 1
-        # Both bound the largest eigenvalue of a row's Hessian, diag(p) - pp'.
         largest = 1 / totals
+        gradient *= largest[..., np.newaxis, :]
+        gradient -= indicators
+        # Both bound the largest eigenvalue of a row's Hessian, diag(p) - pp'.
         curvature = largest * np.minimum(2 * (1 - largest), 1)
-        return Terms(np.log(totals) - shifted[..., codes, rows], gradient, curvature)
+        return Terms(np.log(totals) - np.einsum("...ki,ki->...i", shifted, indicators), gradient, curvature)
 
     def objective(self, response: Response) -> Objective:
         n_classes = len(self.classes)

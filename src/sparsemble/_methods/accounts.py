@@ -19,6 +19,8 @@ def in_force(model: Any, setting: str) -> float:
 def best_split(model: Any) -> str:
     """Describe best split selection."""
     shrinkage = f"a ridge penalty of {model.shrinkage_:.3g} followed by rescaling"
+    if (slope := getattr(model, "slope_", 1.0)) != 1:
+        shrinkage += f", and a final slope of {slope:.2f} from the held-out rows"
     return (
         f"best split selection (Christidis et al., 2023), {_SEARCHES[model.search]}. Each model held at "
         f"most {count(model.model_size_, 'term')} and each term sat in at most "

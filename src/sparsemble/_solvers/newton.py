@@ -14,7 +14,7 @@ PRECISE = 1e-13
 ROUGH = 4e-3
 _MAX_STEPS = 300
 _MAX_HALVINGS = 40
-_MEMORY = 8
+_MEMORY = 5
 # The least penalty on any coefficient. It keeps collinear and separable fits finite.
 _LEAST_PENALTY = 1e-8
 # Fits are taken in batches of about this many scores, which stay in the processor's cache.

@@ -77,6 +77,8 @@ def rows_to_keep(pilot: Pilot, remote: Bools, spoiled: Bools) -> Bools:
     pilot = replace(pilot, data=replace(pilot.data, response=response))
     start = np.where(remote, np.inf, pilot.marginal_errors)
     errors = pilot.errors(_within(start, pilot.limit(start[~remote]), strata))
+    if len(strata) > 1 and not _predicts(pilot, errors):
+        return np.ones(len(errors), dtype=bool)
     # Rows that were spoiled alike predict one another, so they are judged together and by the others alone.
     is_barred = spoiled.any() and np.median(errors[spoiled]) > pilot.limit(errors[~spoiled]) / 3
     allowed = _within(np.where(spoiled & is_barred, np.inf, errors), np.finfo(float).max, strata)
@@ -97,6 +99,15 @@ def rows_to_keep(pilot: Pilot, remote: Bools, spoiled: Bools) -> Bools:
         errors = pilot.errors(kept)
         candidates.append(_Candidate(kept, response.family.robust_errors(errors[allowed], limit)))
     return _most_rows_near_the_best(candidates, response.weights[allowed])
+
+
+def _predicts(pilot: Pilot, errors: Floats) -> bool:
+    """Return whether the pilot clearly beats guessing. If not, dropping its mistakes makes up a signal."""
+    response, limit = pilot.data.response, pilot.limit(errors)
+    null = np.tile(response.family.null_scores(response)[:, np.newaxis], len(errors))
+    guessed = response.family.errors(response, null)
+    gains = response.family.robust_errors(guessed, limit) - response.family.robust_errors(errors, limit)
+    return bool(gains @ response.shares > standard_error(gains, np.arange(len(gains)), response.weights))
 
 
 def _strata(data: TrainingData) -> list[Ints]:

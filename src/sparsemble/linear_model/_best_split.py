@@ -11,7 +11,7 @@ from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._settings import as_values, check_choice, check_integer, check_number
 from sparsemble._solvers.best_split import grid, tuning
-from sparsemble._solvers.best_split.choice import cautious_cells, first_minimum, guarded_choice
+from sparsemble._solvers.best_split.choice import RULES
 from sparsemble._typing import Ints, RandomState, Splitter
 from sparsemble.exceptions import SettingError
 from sparsemble.linear_model._robust import RobustEstimator
@@ -28,6 +28,7 @@ class _BestSplitBase(RobustEstimator):
     model_size_: int
     max_sharing_: int
     shrinkage_: float
+    slope_: float
 
     def _check_search(self, data: TrainingData) -> None:
         check_integer("n_models", self.n_models, high=grid.MAX_PLACES)
@@ -59,7 +60,7 @@ class _BestSplitBase(RobustEstimator):
         return check_number("shrinkage", value, high=_MOST_SHRINKAGE)
 
     def _solve(self, problem: Problem) -> LinearEnsemble:
-        cell = self.shrinkage_, self.max_sharing_, self.model_size_
+        cell = self.shrinkage_, self.max_sharing_, self.model_size_, self.slope_
         return tuning.solve(problem, self.search, int(self.n_models), *cell)
 
 
@@ -69,6 +70,7 @@ class _BestSplit(_BestSplitBase):
     model_size: int | None = None
     max_sharing: int | None = None
     shrinkage: float = 0.0
+    slope: float = 1.0
     search: str = "swap"
     always_include: Any = None
 
@@ -82,6 +84,7 @@ class _BestSplit(_BestSplitBase):
             sharing = grid.default_sharing(self.n_models, size, tuning.free_columns(data))
         self.max_sharing_ = self._checked_sharing(sharing)
         self.shrinkage_ = self._checked_shrinkage(self.shrinkage)
+        self.slope_ = check_number("slope", self.slope)
         if min(size, tuning.free_columns(data)) > tuning.free_rows(data):
             raise SettingError(
                 f"model_size is {size}, too large for {data.response.size} rows. "
@@ -106,32 +109,29 @@ class _BestSplitCV(_BestSplitBase):
         self._check_search(data)
         is_ours = self.search == "swap"
         rule = ("guarded" if is_ours else "min") if self.rule is None else self.rule
-        check_choice("rule", rule, ("guarded", "min"))
-        cells, held_out = tuning.score_grid(
+        check_choice("rule", rule, RULES)
+        cells, scored, null = tuning.score_grid(
             self._folds(data, groups),
             self.search,
             self._grid(data),
             extend=is_ours and self.model_size is None,
         )
-        errors = held_out.mean_errors
-        if not np.isfinite(errors).any():
+        if not np.isfinite(scored.mean_errors).any():
             raise SettingError(
                 f"A model_size of {int(cells[:, 2].min())} is too large for the training rows of a fold. "
                 "Give a smaller size, or None for an automatic choice."
             )
-        if rule == "guarded":
-            cautious = cautious_cells(cells, self.n_models, data)
-            self.best_index_ = guarded_choice(held_out, cautious, data.response.size)
-        else:
-            self.best_index_ = first_minimum(errors)
+        choice = RULES[rule](cells, scored, null, self.n_models, data)
+        self.best_index_, self.slope_ = choice.index, float(choice.slopes[choice.index])
         shrinkage, sharing, size = cells[self.best_index_]
         self.shrinkage_, self.max_sharing_, self.model_size_ = float(shrinkage), int(sharing), int(size)
         self.cv_results_ = {
             "param_shrinkage": cells[:, 0].copy(),
             "param_max_sharing": cells[:, 1].astype(np.int64),
             "param_model_size": cells[:, 2].astype(np.int64),
-            "mean_error": errors,
-            "standard_error": held_out.standard_errors,
+            "slope": choice.slopes,
+            "mean_error": choice.scored.mean_errors,
+            "standard_error": choice.scored.standard_errors,
         }
 
     def _grid(self, data: TrainingData) -> grid.Grid:
@@ -171,6 +171,8 @@ class BestSplitRegressor(_BestSplit, EnsembleRegressor):
         rounded up, or more if the columns are too few to fill every model.
     shrinkage : float, default=0.0
         The ridge penalty. Each shrunk model is then multiplied by the slope of y on its own fit.
+    slope : float, default=1.0
+        Multiplies what the ensemble adds to the model with no variables, as the tuned `slope_` does.
     search : {"swap", "gradient", "marginal"}, default="swap"
         "swap" grows the models in turn, then exchanges variables one for one while an objective falls.
         "gradient" is the published projected subset gradient descent. "marginal" keeps the allowed
@@ -275,10 +277,13 @@ class BestSplitRegressorCV(_BestSplitCV, EnsembleRegressor):
         The chosen limits.
     shrinkage_ : float
         The chosen penalty.
+    slope_ : float
+        What the guarded rule multiplied the shrunk ensemble by, on the evidence of the held-out rows. At 0
+        the ensemble predicts the mean.
     cv_results_ : dict of ndarray
-        For each cell, `param_model_size`, `param_max_sharing`, `param_shrinkage`, `mean_error` (infinite if
-        a fold was too small for it) and `standard_error`. The chosen cell's error is optimistic; use
-        `sparsemble.assess` to estimate the error on new rows.
+        For each cell, `param_model_size`, `param_max_sharing`, `param_shrinkage`, `slope`, `mean_error`
+        (infinite if a fold was too small for it) and `standard_error`. The chosen cell's error is optimistic;
+        use `sparsemble.assess` to estimate the error on new rows.
     best_index_ : int
         The chosen cell.
 
@@ -311,7 +316,7 @@ class BestSplitClassifier(_BestSplit, EnsembleClassifier):
 
     Parameters
     ----------
-    n_models, model_size, max_sharing, shrinkage, search, fit_intercept, always_include
+    n_models, model_size, max_sharing, shrinkage, slope, search, fit_intercept, always_include
         As in `BestSplitRegressor`.
     positive : label, default=None
         Which of two classes the coefficients, the summary and the reports describe. None is ``classes_[1]``.
@@ -372,7 +377,7 @@ class BestSplitSurvival(_BestSplit, EnsembleSurvival):
 
     Parameters
     ----------
-    n_models, model_size, max_sharing, shrinkage, search, always_include
+    n_models, model_size, max_sharing, shrinkage, slope, search, always_include
         As in `BestSplitRegressor`. The only search is "swap".
 
     Attributes

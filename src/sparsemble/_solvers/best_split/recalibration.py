@@ -1,6 +1,7 @@
 """Undoing shrinkage along the one direction that matters: each model's own fit."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from sparsemble._solvers.newton import newton_fit
 from sparsemble._typing import Floats
 
 # The spread of a model's scores has a normal prior of this width, which keeps a separable fit finite.
-_LIKELY_SPREAD = 3.0
-_TOLERANCE = 1e-3
+_LIKELY_SPREAD = 1.5
+_TOLERANCE = 4e-3
+_BATCH = 1 << 17
 # Newton steps stall from scores that are more spread out than this.
 _BOLDEST_START = 2.0
 
@@ -26,11 +28,16 @@ def recalibrate(problem: SubsetProblem, fits: SubsetFits, shrinkages: Floats) ->
         slopes = np.divide(covariances, variances, out=np.ones_like(variances), where=variances > 0)
         coefs *= slopes[..., np.newaxis]
         return
-    cells, models = np.nonzero((fits.members[..., 0] >= 0) & (shrinkages[:, np.newaxis] > 0))
+    fits.update_distinct(shrinkages, partial(_rescale_shrunk, problem))
+
+
+def _rescale_shrunk(problem: SubsetProblem, fits: SubsetFits, shrinkages: Floats) -> None:
+    shrunk = np.flatnonzero((fits.members[:, 0] >= 0) & (shrinkages > 0))
     # In batches, so that memory does not grow as the rows times the whole grid.
-    for batch in np.array_split(np.arange(len(cells)), 1 + len(cells) * problem.null_pulls.size // 2**20):
-        if len(batch):
-            fits[cells[batch], models[batch]] = _rescaled(problem, fits[cells[batch], models[batch]])
+    step = max(_BATCH // problem.null_pulls.size, 1)
+    for first in range(0, len(shrunk), step):
+        batch = shrunk[first : first + step]
+        fits[batch] = _rescaled(problem, fits[batch])
 
 
 def _rescaled(problem: SubsetProblem, fits: SubsetFits) -> SubsetFits:

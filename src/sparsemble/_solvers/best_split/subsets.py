@@ -1,6 +1,7 @@
 """Ridge fits on subsets of the columns, beside the terms that sit in every model."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -33,6 +34,20 @@ class SubsetFits:
     def __setitem__(self, index: Any, other: "SubsetFits") -> None:
         self.members[index], self.coefs[index] = other.members, other.coefs
         self.offsets[index] = other.offsets
+
+    def update_distinct(self, shrinkages: Floats, update: Callable[["SubsetFits", Floats], None]) -> None:
+        """Apply `update` to a list of the distinct models of a cells x models stack, with their shrinkages.
+
+        Cells share many models, and a model is settled by its members and its cell's shrinkage.
+        """
+        n_cells, n_models, _ = self.members.shape
+        cells, models = np.divmod(np.arange(n_cells * n_models), n_models)
+        keys = np.column_stack([shrinkages[cells], np.sort(self.members[cells, models])])
+        rows = keys.view(f"V{keys[0].nbytes}").ravel()
+        _, firsts, copies = np.unique(rows, return_index=True, return_inverse=True)
+        distinct = self[cells[firsts], models[firsts]]
+        update(distinct, shrinkages[cells[firsts]])
+        self[:] = distinct[copies.reshape(n_cells, n_models)]
 
 
 class SubsetProblem:
@@ -108,12 +123,19 @@ class SubsetProblem:
         """Return a stack of models with no members."""
         stack = (n_cells, n_models)
         coefs = np.zeros((*stack, self.objective.n_scores, largest))
-        return SubsetFits(np.full((*stack, largest), -1), coefs, np.tile(self.null_offsets, (*stack, 1, 1)))
+        return SubsetFits(np.full((*stack, largest), -1), coefs, np.zeros((*stack, 1, 1)) + self.null_offsets)
 
     def member_scores(self, fits: SubsetFits) -> Floats:
         """Return what the members add to the models x K x rows scores of a list of models."""
-        used, places = np.unique(fits.members, return_inverse=True)
-        return linear_scores(self.X.T[used], np.where(fits.members < 0, -1, places), fits.coefs)
+        return linear_scores(*self._gathered(fits.members, np.empty((0, len(self.X)))), fits.coefs)
+
+    def _gathered(self, members: Ints, leading: Floats) -> tuple[Floats, Ints]:
+        """Return the `leading` columns and those in use, each as a row; and the members as places in that."""
+        used = np.zeros(self.X.shape[1] + 1, dtype=bool)
+        used[members] = True
+        places = np.cumsum(used) + (len(leading) - 1)
+        places[-1] = -1
+        return np.vstack([leading, self.X.T[used[:-1]]]), places[members]
 
     def scores(self, fits: SubsetFits) -> Floats:
         """Return the models x K x rows scores of a list of models."""
@@ -122,12 +144,11 @@ class SubsetProblem:
     def refit(self, fits: SubsetFits, shrinkages: Floats | float) -> None:
         """Move each of a list of models, in place, to the minimum of its objective on its members."""
         n_terms, n_models = self.base.shape[1], len(fits.members)
-        used, places = np.unique(fits.members, return_inverse=True)
-        members = np.where(fits.members < 0, -1, places + n_terms)
+        columns, members = self._gathered(fits.members, self.base.T)
         members = np.hstack([np.tile(np.arange(n_terms), (n_models, 1)), members])
         penalties = np.outer(shrinkages, np.arange(members.shape[1]) >= n_terms) * self.objective.unit
         start = np.concatenate([fits.offsets, fits.coefs], axis=-1)
-        columns, tolerance = np.vstack([self.base.T, self.X.T[used]]), ROUGH if self.tuning else PRECISE
+        tolerance = ROUGH if self.tuning else PRECISE
         fitted = newton_fit(columns, members, self.objective, penalties, start, tolerance)
         fits.offsets[:], fits.coefs[:] = fitted[..., :n_terms], fitted[..., n_terms:]
 

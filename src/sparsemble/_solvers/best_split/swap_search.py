@@ -1,5 +1,6 @@
 """The default search: grow the models in turn, then exchange members while an objective falls."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -18,6 +19,7 @@ _MOST_SHRINKAGE_TO_EXCHANGE = 0.1
 _MAX_ROUNDS = 5
 _LEAST_FALL = 1e-7
 _LONGEST_FIRST_STEP = 5.0
+_SHRINKAGE_FOR_ONE_STEP = 2.0
 
 
 def swap_search(problem: SubsetProblem, grid: Grid) -> SubsetFits:
@@ -28,12 +30,14 @@ def swap_search(problem: SubsetProblem, grid: Grid) -> SubsetFits:
     starts = np.tile(pool.slopes, (grid.n_models, 1, 1))
     fits = pool.empty_fits(grid.n_cells, grid.n_models, sizes[-1])
     for index, (shrinkage, sharing) in enumerate(product(grid.shrinkages, grid.sharings)):
-        # Models that may share everything are all alike, and the first stands for them.
-        path = pool.empty_fits(len(sizes), grid.n_models if sharing < grid.n_models else 1, sizes[-1])
+        cells = slice(index * len(sizes), (index + 1) * len(sizes))
+        # Models that may share everything are all alike, and one stands for them.
+        path = fits[cells] if sharing < grid.n_models else pool.empty_fits(len(sizes), 1, sizes[-1])
         grow_models(gram, pool.slopes, shrinkage, sharing, sizes, path.members, path.coefs)
         for cell in _cells_to_exchange(grid, shrinkage) if pool.tuning else range(len(sizes)):
             exchange_members(gram, starts, shrinkage, sharing, path.members[cell], path.coefs[cell])
-        fits[index * len(sizes) : (index + 1) * len(sizes)] = path
+        if sharing == grid.n_models:
+            fits[cells] = path
     if not pool.objective.is_quadratic:
         _refine(pool, grid, fits)
     fits.members[:] = np.append(columns, -1)[fits.members]
@@ -53,24 +57,23 @@ def _cells_to_exchange(grid: Grid, shrinkage: float) -> list[int]:
 
 def _refine(pool: SubsetProblem, grid: Grid, fits: SubsetFits) -> None:
     """Fit the objective itself. So far the search has seen only its least squares at the empty model."""
-    shrinkages, sharings, _ = grid.cells.T
-    are_alike = sharings == grid.n_models
-    cells, models = np.nonzero(~are_alike[:, np.newaxis] | (np.arange(grid.n_models) == 0))
-    distinct = fits[cells, models]
+    fits.update_distinct(grid.cells[:, 0], partial(_refit_from_first_step, pool))
+    for cell, (shrinkage, sharing, _) in enumerate([] if pool.tuning else grid.cells):
+        own = fits[cell, : 1 if sharing == grid.n_models else None]
+        _exchange_near(pool, shrinkage, int(sharing), own)
+        fits[cell] = own
+
+
+def _refit_from_first_step(pool: SubsetProblem, fits: SubsetFits, shrinkages: Floats) -> None:
+    # Under strong shrinkage the first step has all but arrived, and rescaling follows in any case.
+    moving = np.flatnonzero((shrinkages < _SHRINKAGE_FOR_ONE_STEP) | (not pool.tuning))
+    models = fits[moving]
     if not pool.objective.is_bounded:
-        _back_off(pool, distinct)
-    pool.refit(distinct, shrinkages[cells])
-    fits[cells, models] = distinct
-    for cell in range(0 if pool.tuning else grid.n_cells):
-        own = fits[cell, : 1 if are_alike[cell] else None]
-        _exchange_near(pool, shrinkages[cell], int(sharings[cell]), own)
-    fits[are_alike] = fits[are_alike, :1]
-
-
-def _back_off(pool: SubsetProblem, fits: SubsetFits) -> None:
-    """Shorten a first step that went far, since the curvature out there may be of another order."""
-    reach = np.abs(pool.member_scores(fits)).max(axis=(1, 2))
-    fits.coefs[:] *= (_LONGEST_FIRST_STEP / np.maximum(reach, _LONGEST_FIRST_STEP))[:, np.newaxis, np.newaxis]
+        # After a long step the curvature may be of another order.
+        reach = np.abs(pool.member_scores(models)).max(axis=(1, 2), initial=_LONGEST_FIRST_STEP)
+        models.coefs[:] *= (_LONGEST_FIRST_STEP / reach)[:, np.newaxis, np.newaxis]
+    pool.refit(models, shrinkages[moving])
+    fits[moving] = models
 
 
 def _exchange_near(pool: SubsetProblem, shrinkage: float, sharing: int, fits: SubsetFits) -> None:

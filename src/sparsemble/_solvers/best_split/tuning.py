@@ -41,42 +41,51 @@ def _search(problem: SubsetProblem, search: str, grid: Grid) -> SubsetFits:
 
 
 def solve(
-    problem: Problem, search: str, n_models: int, shrinkage: float, sharing: int, size: int
+    problem: Problem, search: str, n_models: int, shrinkage: float, sharing: int, size: int, slope: float
 ) -> LinearEnsemble:
-    """Return the ensemble of one cell."""
+    """Return the ensemble of one cell, with what it adds to the null model multiplied by `slope`."""
     subsets = SubsetProblem(problem)
     grid = Grid(n_models, (shrinkage,), (sharing,), (min(size, free_columns(problem)),))
     fits = _search(subsets, search, grid)
+    if slope != 1:
+        fits.coefs[:] *= slope
+        fits.offsets[:] = subsets.null_offsets + slope * (fits.offsets - subsets.null_offsets)
     # Each model becomes a cell of its own, whose average is that model.
     singly = SubsetFits(fits.members.swapaxes(0, 1), fits.coefs.swapaxes(0, 1), fits.offsets.swapaxes(0, 1))
     return LinearEnsemble.equally_weighted(subsets.averages(singly))
 
 
 def path(problem: Problem, search: str, grid: Grid) -> LinearModels:
-    """Return the averaged model of each cell, with a NaN intercept where the rows are too few."""
+    """Return each cell's averaged model, with a NaN intercept if rows are too few; then the null model."""
     subsets = SubsetProblem(problem, tuning=True)
     wanted = np.minimum(grid.sizes, free_columns(problem))
     sizes, positions = np.unique(np.minimum(wanted, free_rows(problem)), return_inverse=True)
-    models = subsets.averages(_search(subsets, search, replace(grid, sizes=tuple(sizes))))
-    cells = np.arange(len(models)).reshape(-1, len(sizes))[:, positions]
-    models = models.take(cells.ravel())
-    models.intercepts[np.tile(wanted > free_rows(problem), len(cells))] = np.nan
+    fits = _search(subsets, search, replace(grid, sizes=tuple(sizes)))
+    cells = np.arange(len(fits.members)).reshape(-1, len(sizes))[:, positions]
+    fits = fits[np.append(cells, 0)]
+    fits[-1:] = subsets.empty_fits(1, grid.n_models, sizes[-1])
+    models = subsets.averages(fits)
+    models.intercepts[:-1][np.tile(wanted > free_rows(problem), len(cells))] = np.nan
     return models
 
 
-def score_grid(folds: Folds, search: str, grid: Grid, extend: bool) -> tuple[Floats, HeldOutScores]:
-    """Return the cells and their held-out scores. `extend` adds sizes while the largest is the best."""
-    cells, held_out = grid.cells, folds.score(partial(path, search=search, grid=grid))
+def score_grid(folds: Folds, search: str, grid: Grid, extend: bool) -> tuple[Floats, HeldOutScores, Floats]:
+    """Return the cells, their held-out scores and the null model's.
+
+    `extend` adds sizes while the largest is the best.
+    """
+    scores = folds.score(partial(path, search=search, grid=grid)).scores
+    cells, scored, null = grid.cells, HeldOutScores(folds.held_out, scores[:-1]), scores[-1]
     largest = largest_size(folds.data, grid.n_models)
     while extend:
-        shrinkage, _, size = cells[held_out.mean_errors.argmin()]
+        shrinkage, _, size = cells[scored.mean_errors.argmin()]
         larger = (
             grid.extension(shrinkage, folds.data.response.size, largest) if size == grid.sizes[-1] else None
         )
         if larger is None:
             break
         grid = replace(grid, sizes=larger.sizes)
-        scores = folds.score(partial(path, search=search, grid=larger)).scores
+        scores = folds.score(partial(path, search=search, grid=larger)).scores[:-1]
         cells = np.vstack([cells, larger.cells])
-        held_out = replace(held_out, scores=np.concatenate([held_out.scores, scores]))
-    return cells, held_out
+        scored = replace(scored, scores=np.concatenate([scored.scores, scores]))
+    return cells, scored, null
