@@ -8,6 +8,7 @@ import numpy as np
 
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.scaling import Scaling, standardise
+from sparsemble._design.transformation import Transformation
 from sparsemble._families import Objective, Response
 from sparsemble._typing import Bools, Floats, Ints
 
@@ -61,10 +62,33 @@ class TrainingData:
     forced: Ints
     # The cells that were gaps, once they are filled.
     gaps: Bools | None = None
+    # What made X, and from which matrix, so that a fold can learn it afresh.
+    source: tuple[Transformation, Floats] | None = None
 
     def filled(self, X: Floats) -> Self:
         """Return the data with X in place of its matrix, remembering where the gaps were."""
         return replace(self, X=X, gaps=np.isnan(self.X) if np.isnan(self.X.sum()) else self.gaps)
+
+    def repaired(self, cells: tuple[Ints, Ints], values: Floats) -> Self:
+        """Return the data with other values in some cells, which then teach no transformation."""
+        X, source = self.X.copy(), self.source and (self.source[0], self.source[1].copy())
+        X[cells] = values
+        if source:
+            source[1][cells] = np.nan
+        return replace(self, X=X, source=source)
+
+    def transformed(self, transformation: Transformation, rows: Ints) -> tuple[Transformation, Self]:
+        """Return a transformation as some rows teach it, and the data that it makes."""
+        learnt, X = transformation.learn(self.X, self.response.weights, rows)
+        return learnt, replace(self, X=X, source=(transformation, self.X) if learnt.steps else None)
+
+    def relearnt(self, rows: Ints) -> Self:
+        """Return the data as it would be had only these rows taught its transformation."""
+        if self.source is None:
+            return self
+        transformation, given = self.source
+        X = transformation.learn(given, self.response.weights, rows)[1]
+        return replace(self, X=np.where(np.isnan(X) | np.isnan(self.X), self.X, X))
 
     def standardised(self, rows: Ints | None = None) -> Problem:
         """Return the problem on the chosen rows, or on all that have weight. They must have no gaps."""

@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.imputation import LowRankImputer
-from sparsemble._design.outliers import CellScreen
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._estimator.fitted import FittedModel, without_single_score
 from sparsemble._estimator.inputs import (
@@ -37,6 +36,7 @@ class TableEstimator(BaseEstimator):
     # Settings that only some estimators offer.
     family: str = "auto"
     positive: Any = None
+    transforms: Any = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -60,14 +60,14 @@ class TableEstimator(BaseEstimator):
 
     @property
     def coef_names_(self) -> NDArray[np.object_]:
-        """The name of each coefficient: a variable's own, or ``variable=level`` for a factor."""
-        return np.array(fitted_model(self).recipe.column_names, dtype=object)
+        """The name of each coefficient: a variable's own, ``log(variable)`` or ``variable=level``."""
+        return np.array(fitted_model(self).column_names, dtype=object)
 
     @property
     def used_features_(self) -> NDArray[np.object_]:
         """The names of the variables that prediction needs."""
         fitted = fitted_model(self)
-        return np.array([fitted.recipe.names[j] for j in fitted.used_variables], dtype=object)
+        return np.array([fitted.recipe.names[j] for j in fitted.needed_variables], dtype=object)
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -104,18 +104,18 @@ class TableEstimator(BaseEstimator):
         response: Response,
         design: Floats,
         response_scale: float = 1.0,
-        screen: CellScreen | None = None,
+        **parts: Any,
     ) -> None:
         """Make the record, in which the family has learnt what it needs from the training rows' scores."""
         scores = ensemble.average().scores_of_used(imputer.fill(design, ensemble.models.columns))[0]
         self._fitted = FittedModel(
             recipe=recipe,
             imputer=imputer.with_near_copies(design, response.weights, ensemble.models.columns),
-            screen=screen,
             ensemble=ensemble,
             family=response.family.fitted(response, response.with_offset(scores)),
             response_scale=response_scale,
             roles=response.roles,
+            **parts,
         )
 
     def _model_scores(self, X: TableLike) -> Floats:

@@ -12,6 +12,7 @@ from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.outliers import CellScreen
 from sparsemble._design.recipe import ColumnRecipe, column_names
+from sparsemble._design.transformation import Transformation
 from sparsemble._estimator.inputs import as_frame, as_matrix, refuse_infinite, with_text_names
 from sparsemble._families import Family, read_exposure
 from sparsemble._settings import list_names
@@ -34,10 +35,27 @@ class FittedModel:
     roles: Mapping[str, str] = field(default_factory=dict)
     # What finds wrong cells in new rows, if the fit was robust.
     screen: CellScreen | None = None
+    # It comes between the recipe and the imputer.
+    transformation: Transformation = field(default_factory=Transformation)
+
+    @property
+    def column_names(self) -> list[str]:
+        """What each coefficient multiplies."""
+        return self.transformation.applied_to(self.recipe.column_names)
+
+    @property
+    def needed_columns(self) -> Ints:
+        """The recipe's columns that prediction needs."""
+        return self.transformation.inputs(self.ensemble.models.columns)
+
+    @property
+    def needed_variables(self) -> Ints:
+        """The variables that prediction needs: the used ones, and any that are transformed with them."""
+        return np.unique(self.recipe.owners[self.needed_columns])
 
     @property
     def used_variables(self) -> Ints:
-        """The variables that prediction needs."""
+        """The variables that have a coefficient."""
         return np.unique(self.recipe.owners[self.ensemble.models.columns])
 
     @property
@@ -72,8 +90,8 @@ class FittedModel:
         return self.recipe.is_named and not (is_count and set(names).isdisjoint(column_names(frame)))
 
     def design(self, X: TableLike, *, quietly: bool = False) -> Floats:
-        """Return the design matrix of new rows, with its gaps."""
-        frame, names, used = as_frame(X), self.recipe.names, self.used_variables
+        """Return the design matrix of new rows, transformed, with its gaps."""
+        frame, names, used = as_frame(X), self.recipe.names, self.needed_variables
         if frame is None:
             frame = pd.DataFrame(X if self.recipe.levels else as_matrix(X), copy=False)
         elif self.matches_by_name(frame):
@@ -89,10 +107,10 @@ class FittedModel:
         design = as_matrix(self.recipe.encode(frame, needed=used[:0] if quietly else used))
         # An infinity in a column that no model uses is only a stand-in lost.
         if (infinite := np.isinf(design)).any():
-            infinite[:, self.ensemble.models.columns] = False
+            infinite[:, self.needed_columns] = False
             design = np.where(infinite, np.nan, design)
             refuse_infinite(design, self.recipe)
-        return design
+        return self.transformation.apply(design, self.needed_columns)
 
     def used_columns(self, X: TableLike) -> Floats:
         """Return the columns that the models use, with their gaps, and any wrong cells, filled."""
@@ -109,7 +127,7 @@ class FittedModel:
         design, columns = self.design(X, quietly=True), self.ensemble.models.columns
         rows, places = np.nonzero(self.screen.wrong_cells(self.imputer, design)[:, columns])
         if len(rows):
-            names = self.recipe.column_names
+            names = self.column_names
             cells = [
                 f"{design[i, j]:.6g} in data row {i + 1} of {names[j]!r}"
                 for i, j in zip(rows, columns[places], strict=True)

@@ -45,12 +45,18 @@ def by_score(fitted: FittedModel, name: str, values: Floats) -> dict[str, Floats
     )
 
 
+def terms_column(fitted: FittedModel) -> dict[str, NDArray[Any]]:
+    """Return a column that says what each coefficient multiplies, if anything was transformed."""
+    return {"term": np.array(fitted.column_names, dtype=object)} if fitted.transformation.steps else {}
+
+
 def effects_table(fitted: FittedModel) -> pd.DataFrame:
     """Return an ensemble's variables, with their coefficients and standardised effects, largest first."""
     coefs, ratio = fitted.coefs, fitted.family.words.ratio.replace(" ", "_")
     effects, variable_effects = fitted.effects(coefs), np.array([_by_variable(fitted, row) for row in coefs])
     overall = over_scores(variable_effects)
     per_column = {
+        **terms_column(fitted),
         **by_score(fitted, "coefficient", coefs),
         **(by_score(fitted, ratio, safe_exp(coefs)) if ratio else {}),
         "n_models": fitted.column_counts,

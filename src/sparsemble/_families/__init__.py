@@ -1,6 +1,15 @@
 """The kinds of response. Each has a file, and nothing outside this package asks which kind is at hand."""
 
-from sparsemble._families import binomial, cox, gamma, gaussian, linear_probability, multinomial, poisson
+from sparsemble._families import (
+    binomial,
+    cox,
+    gamma,
+    gaussian,
+    linear_probability,
+    lognormal,
+    multinomial,
+    poisson,
+)
 from sparsemble._families.base import ALL_TASKS, FAMILIES, Family, Predicted, Response, Task, Words
 from sparsemble._families.objective import Objective, Terms
 from sparsemble._families.reading import read_exposure, read_response
@@ -20,6 +29,7 @@ __all__ = [
     "gamma",
     "gaussian",
     "linear_probability",
+    "lognormal",
     "multinomial",
     "poisson",
     "read_exposure",

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from sparsemble._families.doubts import Doubt
 from sparsemble._families.exhibits import Chart, Exhibit, Series
+from sparsemble._families.latent import Latent
 from sparsemble._families.objective import Objective, RowObjective, Terms
 from sparsemble._families.vectors import as_numbers, as_vector
 from sparsemble._text import figure
@@ -132,6 +133,8 @@ class Family(ABC):
     slope_widths: ClassVar[tuple[float, float]] = (0.15, 0.15)
     # Residuals are alike enough, from row to row, to make prediction intervals of one width.
     has_intervals: ClassVar[bool] = False
+    # The values may be a line plus normal noise, which selection then prefers to a latent model.
+    may_be_normal: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -199,6 +202,16 @@ class Family(ABC):
         """Return the family with whatever it learns from the training rows' scores."""
         return self
 
+    # Selecting
+
+    def latent(self, values: Floats) -> Latent:
+        """Return what the values say of normal ones behind them, which rise with the score."""
+        return Latent.of_ranks(values)
+
+    def linear_responses(self, values: Floats) -> Floats:
+        """Return one or more responses x rows that stand for the values in least squares."""
+        return values[np.newaxis] if self.may_be_normal else self.latent(values).scores
+
     # Predicting
 
     def predict(self, scores: Floats) -> Floats:
@@ -238,6 +251,10 @@ class Family(ABC):
     def log_likelihood(self, mean_errors: Floats) -> Floats:
         """Return a row's log likelihood, up to a constant. By default the dispersion is not known."""
         return -np.log(mean_errors + 1e-300) / 2
+
+    def residuals(self, values: Floats, predictions: Floats) -> Floats:
+        """Return observed minus predicted. A family that `has_intervals` gives them on the score's scale."""
+        return values - predictions
 
     def measures(self, held_out: Predicted) -> dict[str, float]:
         """Return figures other than the error, by name."""
@@ -311,6 +328,10 @@ class Family(ABC):
     def show_observed(self, values: Floats) -> list[str]:
         """Return each row's outcome as text."""
         return [figure(value, 4) for value in values]
+
+    def show_margin(self, half_width: float) -> str:
+        """Return how far an interval of scores reaches from a prediction."""
+        return f"± {figure(half_width)}"
 
     def show_predicted(self, scores: Floats, target: str) -> tuple[str, list[str]]:
         """Return a heading, and each row's prediction as text."""

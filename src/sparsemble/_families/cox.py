@@ -13,6 +13,7 @@ from sparsemble._families.censoring import RiskSets, concordant_pairs, kaplan_me
 from sparsemble._families.classes import find_label
 from sparsemble._families.efron import Efron, PartialLikelihood
 from sparsemble._families.exhibits import Chart, Exhibit, Series, Tally
+from sparsemble._families.latent import Latent
 from sparsemble._families.objective import Objective, safe_exp
 from sparsemble._families.vectors import as_numbers, as_vector, columns_of, refuse
 from sparsemble._settings import list_names
@@ -111,6 +112,15 @@ class Cox(Family):
             cumulative_hazard=np.cumsum(steps[::-1]),
             last_time=float(response.values[response.counted, 1].max()),
         )
+
+    def latent(self, values: Floats) -> Latent:
+        """Return the step of the Kaplan-Meier curve at each event, and all below it at a censored time."""
+        events, times = values.T
+        steps, curve = kaplan_meier(events, times, np.ones(len(values)))
+        before, after = (
+            np.append(1.0, curve)[np.searchsorted(steps, times, side)] for side in ("left", "right")
+        )
+        return Latent.between("censored ranks", np.where(events, after, 0.0), np.where(events, before, after))
 
     def risks(self, scores: Floats, times: Floats) -> Floats:
         if not (times >= 0).all():

@@ -21,6 +21,7 @@ class Gaussian(Family):
     name = "gaussian"
     words = Words(response="a numeric response", model="linear model", error="mean squared error")
     has_intervals = True
+    may_be_normal = True
 
     @classmethod
     def claim(cls, y: Any) -> int:

@@ -19,6 +19,7 @@ from sparsemble._families.classes import (
     read_labels,
 )
 from sparsemble._families.exhibits import Exhibit, Tally
+from sparsemble._families.latent import Latent
 from sparsemble._families.objective import Objective, Terms
 from sparsemble._settings import list_names
 from sparsemble._text import enumerate_names, percent
@@ -86,6 +87,12 @@ class Multinomial(Classes):
 
     def null_scores(self, response: Response) -> Floats:
         return self.link(self.class_shares(response)[np.newaxis])[:, 0]
+
+    def latent(self, values: Floats) -> Latent:
+        return Latent.of_classes(self.as_target(values), len(self.classes))
+
+    def linear_responses(self, values: Floats) -> Floats:
+        return (pd.unique(values)[:, np.newaxis] == values).astype(np.float64)
 
     def predict(self, scores: Floats) -> Floats:
         return softmax(scores.mT, axis=-1)

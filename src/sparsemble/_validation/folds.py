@@ -1,4 +1,4 @@
-"""The one cross-validation loop: impute, scale, fit a path and score it, fold by fold."""
+"""The one cross-validation loop: transform, impute, scale, fit a path and score it, fold by fold."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -49,12 +49,14 @@ class Folds:
 
 
 def _impute(data: TrainingData, split: Split) -> Floats:
+    data = data.relearnt(split[0])
     imputer = LowRankImputer.fit(data.X[split[0]], data.response.weights[split[0]])
     return imputer.fill(data.X)[np.isnan(data.X)]
 
 
 def _score(data: TrainingData, path: Path, task: tuple[Split, Floats | None]) -> Floats:
     (train, test), fills = task
+    data = data.relearnt(train)
     if fills is not None:
         X = data.X.copy()
         X[np.isnan(X)] = fills

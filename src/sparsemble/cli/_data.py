@@ -49,7 +49,11 @@ _DATA = _Parameter("data", click.argument("data", type=_FILE))
 _TRAINING_OPTIONS = [
     _option("--target", "COLUMN", "The response.", required=True),
     _option("--event", "COLUMN", "Makes --target a time: 1 if it ended in the event, 0 if censored."),
-    _option("--family", "NAME", "poisson for counts, gamma for amounts, multinomial for coded classes."),
+    _option(
+        "--family",
+        "NAME",
+        "poisson for counts, gamma for amounts, lognormal to log the target, multinomial for coded classes.",
+    ),
     _option("--positive", "LABEL", "Which of two classes the models describe, or which value is the event."),
     _option("--response", "FILE", "A second table that holds the response.", type=_FILE),
     _option("--response-sheet", "NAME", "The sheet of that second table."),

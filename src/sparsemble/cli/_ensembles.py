@@ -47,14 +47,24 @@ _SETTINGS: dict[str, tuple[click.ParamType, str | None, str]] = {
 
 
 def _flag(setting: str) -> str:
-    return "--" + setting.replace("_", "-")
+    return "--transform" if setting == "transforms" else "--" + setting.replace("_", "-")
+
+
+transform_option = click.option(
+    "--transform",
+    "transforms",
+    multiple=True,
+    metavar="[COLUMNS=]NAME",
+    help="log, quantile, clr, log-cpm, snv, msc, derivative or second-derivative, of all numeric columns or, "
+    "as in 'otu_*=clr', of some. Repeat it for more steps.",
+)
 
 
 def ensemble_options(command: Command) -> Command:
-    """Add `--method`, `--always-include` and a flag for each setting."""
+    """Add `--method`, `--always-include`, `--transform` and a flag for each setting."""
     command = click.option(
         "--always-include", multiple=True, metavar="COLUMNS", help="Put in every model, with no penalty."
-    )(command)
+    )(transform_option(command))
     command = click.option(
         "--robust", is_flag=True, default=None, help="Make gaps of wrong cells, and leave out outlying rows."
     )(command)
@@ -110,6 +120,6 @@ def naming_flags() -> Iterator[None]:
         yield
     except SettingError as error:
         # Quoted text is the user's own, and stays as it is.
-        pattern = rf"'[^']*'|\b({'|'.join([*_SETTINGS, 'always_include'])})\b"
+        pattern = rf"'[^']*'|\b({'|'.join([*_SETTINGS, 'always_include', 'transforms'])})\b"
         message = re.sub(pattern, lambda found: _flag(found[1]) if found[1] else found[0], str(error))
         raise SettingError(message.replace("or None for", "or leave it out for")) from None

@@ -50,6 +50,7 @@ def fit(
     source: Source,
     method: str,
     always_include: tuple[str, ...],
+    transforms: tuple[str, ...],
     folds: int,
     no_assess: bool,
     n_subsamples: int | None,
@@ -75,6 +76,7 @@ def fit(
 
     table = load_training(source)
     settings["always_include"] = column_names(always_include, table.X.columns)
+    settings["transforms"] = list(transforms) or None
     model = make_ensemble(
         method, settings, table.response, cv=folds, random_state=seed, positive=source.positive
     )
@@ -154,8 +156,12 @@ def _with_stability(variables: "pd.DataFrame", refits: "Stability") -> "pd.DataF
 
 
 def _say_model(model: Any, method: str) -> None:
+    from sparsemble._estimator.base import fitted_model
+
     models, used = count(len(model.model_weights_), "model"), count(len(model.used_features_), "variable")
     say(f"{method}: {models}, {used} in all", label="Model")
+    for sentence in fitted_model(model).transformation.account():
+        say(sentence, label="Transform")
     chosen = {name.replace("_", " "): getattr(model, f"{name}_", None) for name in _TUNED}
     if settings := [f"{name} {value:.4g}" for name, value in chosen.items() if value is not None]:
         say(", ".join(settings), label="Settings")
@@ -182,7 +188,7 @@ def _say_error(assessment: "Assessment | None") -> None:
 def _show_leading(variables: "pd.DataFrame", family: "Family") -> None:
     used = variables[(variables["level"] == "") & (variables["n_models"] > 0)]
     leading = used.head(_LEADING)
-    columns = {"variable": leading["variable"]}
+    columns = {"variable": leading.get("term", leading["variable"]).fillna(leading["variable"])}
     for title in ("coefficient", family.words.ratio):
         if (name := title.replace(" ", "_")) in leading:
             columns[title] = [figure(value) or "by level" for value in leading[name]]

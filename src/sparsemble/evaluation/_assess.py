@@ -106,11 +106,11 @@ class Assessment:
 
     @property
     def residuals(self) -> Floats:
-        """Observed minus predicted."""
+        """Observed minus predicted or, for the lognormal family, the difference of their logarithms."""
         if self.observed.shape != self.predictions.shape:
             kind = self._held_out.response.family.words.response
             raise SettingError(f"There are no plain residuals for {kind}. Use observed and predictions.")
-        return self.observed - self.predictions
+        return self._held_out.response.family.residuals(self.observed, self.predictions)
 
     def _predictions(self, scores: Floats) -> Floats:
         return self._held_out.response.family.predict(self._held_out.response.with_offset(scores))

@@ -112,7 +112,8 @@ def compare(
     sample_weight, exposure : array-like of shape (n_samples,), default=None
         As for an ensemble's `fit`. The errors are weighted too.
     family : str, default="auto"
-        "gaussian", "binomial", "multinomial", "poisson", "gamma" or "cox". "auto" tells numbers, two values,
+        "gaussian", "binomial", "multinomial", "poisson", "gamma", "lognormal" or "cox".
+        "auto" tells numbers, two values,
         text labels and censored times apart. Counts, amounts and classes coded 1, 2, 3 must be asked for.
     methods : sequence of str, or mapping of str to estimator, default=None
         None runs "best-split", "best-subset", "stepwise-split", "split-lasso",

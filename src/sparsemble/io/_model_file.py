@@ -14,10 +14,12 @@ from sparsemble._design.near_copies import NearCopies
 from sparsemble._design.outliers import CellScreen
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._design.scaling import Scaling
+from sparsemble._design.transformation import Step, Transformation
+from sparsemble._design.transforms import TRANSFORMS
 from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings, restore_fitted_model
 from sparsemble._estimator.fitted import FittedModel, without_single_score
 from sparsemble._families import FAMILIES, Family
-from sparsemble._typing import Floats
+from sparsemble._typing import Floats, Ints
 from sparsemble._version import __version__
 from sparsemble.exceptions import ModelFileError
 from sparsemble.io._atomic import write_files
@@ -134,8 +136,22 @@ def model_text(model: TableEstimator) -> str:
     }
     if fitted.screen is not None:
         document["screen"] = {side: weights.tolist() for side, weights in vars(fitted.screen).items()}
+    if fitted.transformation.steps:
+        document["transforms"] = _steps_section(fitted.transformation)
     sections = (f'"{key}": {json.dumps(value, allow_nan=False)}' for key, value in document.items())
     return "{\n" + ",\n".join(sections) + "\n}\n"
+
+
+def _steps_section(transformation: Transformation) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": step.transform.name,
+            "window": step.transform.window,
+            "columns": step.columns.tolist(),
+            "learnt": step.learnt.tolist(),
+        }
+        for step in transformation.steps
+    ]
 
 
 def _is_result(name: str) -> bool:
@@ -160,6 +176,7 @@ def _restore(document: dict[str, Any]) -> TableEstimator:
         ensemble=_restore_ensemble(document["ensemble"], len(recipe.owners), len(family.score_labels)),
         family=family,
         screen=_restore_screen(document.get("screen"), len(recipe.owners)),
+        transformation=_restore_steps(document.get("transforms", []), recipe),
         response_scale=float(_numbers(response, "scale")),
         roles={role: _texts([name])[0] for role, name in response["roles"].items()},
     )
@@ -189,6 +206,27 @@ def _restore_recipe(section: dict[str, Any], has_names: bool) -> ColumnRecipe:
     positions = {name: j for j, name in enumerate(names)}
     levels = {positions[name]: _texts(levels) for name, levels in section["levels"].items()}
     return ColumnRecipe(names, levels, has_names or section.get("is_named") is True)
+
+
+def _restore_steps(section: list[dict[str, Any]], recipe: ColumnRecipe) -> Transformation:
+    steps = []
+    for entry in section:
+        if entry["name"] not in TRANSFORMS:
+            raise ModelFileError(f"This version has no transformation {entry['name']!r}. Upgrade sparsemble.")
+        kind, columns = TRANSFORMS[entry["name"]], _columns(entry, len(recipe.owners))
+        if len(columns) < kind.least_columns or entry["window"] not in kind.windows(len(columns)):
+            raise ValueError(f"the columns or the window do not suit {kind.name!r}")
+        steps.append(
+            Step(kind(int(entry["window"])), columns, _numbers(entry, "learnt", kind.n_learnt, len(columns)))
+        )
+    return Transformation(tuple(steps), recipe.column_names if steps else ())
+
+
+def _columns(section: dict[str, Any], n_columns: int) -> Ints:
+    columns = np.array(section["columns"], dtype=np.int64)
+    if len(set(section["columns"]).intersection(range(n_columns))) != len(columns):
+        raise ValueError("each coefficient should have a column of its own")
+    return columns
 
 
 def _texts(values: Any) -> tuple[str, ...]:
@@ -224,9 +262,7 @@ def _restore_screen(section: dict[str, Any] | None, n_columns: int) -> CellScree
 
 
 def _restore_ensemble(section: dict[str, Any], n_columns: int, n_scores: int) -> LinearEnsemble:
-    columns, n_models = np.array(section["columns"], dtype=np.int64), len(section["weights"])
-    if len(set(section["columns"]).intersection(range(n_columns))) != len(columns):
-        raise ValueError("each coefficient should have a column of its own")
+    columns, n_models = _columns(section, n_columns), len(section["weights"])
     shape = (n_models,) if n_scores == 1 else (n_models, n_scores)
     coefs = _numbers(section, "coefs", *shape, len(columns)).reshape(n_models, n_scores, len(columns))
     models = LinearModels(columns, coefs, _numbers(section, "intercepts", *shape).reshape(n_models, n_scores))

@@ -14,6 +14,7 @@ from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.outliers import CellScreen
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._design.transformation import Transformation
 from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings
 from sparsemble._estimator.fitted import without_single_score
 from sparsemble._estimator.inputs import as_table, find_variables
@@ -30,7 +31,7 @@ MAX_MODELS = 10_000
 
 
 class EnsembleEstimator(TableEstimator, metaclass=ABCMeta):
-    """Fits in one order for every method: read, tune, impute, scale, solve, return to original units.
+    """Fits in one order for every method: read, transform, tune, impute, scale, solve, unscale.
 
     A method supplies `_solve`, and `_tune` if it has settings to choose.
     """
@@ -80,6 +81,8 @@ class EnsembleEstimator(TableEstimator, metaclass=ABCMeta):
         _warn_if_weights(groups)
         with one_blas_thread:
             subjects = group_codes(groups, len(design))
+            asked = Transformation.read(self.transforms, recipe)
+            transformation, data = data.transformed(asked, response.counted)
             data, screen = self._clean(data, subjects)
             self._tune(data, subjects)
             imputer = LowRankImputer.fit(data.X, data.response.weights)
@@ -90,7 +93,16 @@ class EnsembleEstimator(TableEstimator, metaclass=ABCMeta):
             used = LinearModels.from_dense(models.coefs, models.intercepts, models.columns)
             # About the mean, even where the models have no intercept.
             scale = response.family.standardised(data.response, centre=True)[2]
-            self._keep(recipe, imputer, replace(ensemble, models=used), data.response, filled, scale, screen)
+            self._keep(
+                recipe,
+                imputer,
+                replace(ensemble, models=used),
+                data.response,
+                filled,
+                scale,
+                screen=screen,
+                transformation=transformation,
+            )
         return self
 
     def _clean(self, data: TrainingData, groups: Ints | None) -> tuple[TrainingData, CellScreen | None]:
@@ -175,7 +187,7 @@ class EnsembleEstimator(TableEstimator, metaclass=ABCMeta):
             variable. A factor's effect is the spread of its levels' contributions, and has no sign.
             Times, counts and amounts add the `hazard_ratio`, `rate_ratio` or `mean_ratio` for one unit.
             Several classes have a `coefficient_LABEL` and an `effect_LABEL` each, and `effect` is the root
-            mean square of those.
+            mean square of those. With `transforms`, `term` says what a coefficient multiplies.
         """
         return effects_table(fitted_model(self))
 

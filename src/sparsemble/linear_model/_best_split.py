@@ -73,6 +73,7 @@ class _BestSplit(_BestSplitBase):
     slope: float = 1.0
     search: str = "swap"
     always_include: Any = None
+    transforms: str | Sequence[str] | None = None
 
     def _tune(self, data: TrainingData, groups: Ints | None) -> None:
         self._check_search(data)
@@ -102,6 +103,7 @@ class _BestSplitCV(_BestSplitBase):
     rule: str | None = None
     cv: Splitter = 5
     always_include: Any = None
+    transforms: str | Sequence[str] | None = None
     n_jobs: int | None = None
     random_state: RandomState = None
 
@@ -177,8 +179,9 @@ class BestSplitRegressor(_BestSplit, EnsembleRegressor):
         "swap" grows the models in turn, then exchanges variables one for one while an objective falls.
         "gradient" is the published projected subset gradient descent. "marginal" keeps the allowed
         variables most correlated with y, as R's PSGD does.
-    family : {"gaussian", "poisson", "gamma"}, default="gaussian"
-        Least squares; or a model of the log of the mean, for counts or for positive amounts.
+    family : {"gaussian", "poisson", "gamma", "lognormal"}, default="gaussian"
+        Least squares; or a model of the log of the mean, for counts or for positive amounts; or least
+        squares on the log of y, with predictions and intervals in its own units.
     fit_intercept : bool, default=True
         Whether the models have an intercept.
     always_include : list of str or int, default=None
@@ -258,8 +261,9 @@ class BestSplitRegressorCV(_BestSplitCV, EnsembleRegressor):
         and otherwise "min".
     cv : int, splitter or iterable of splits, default=5
         A number gives shuffled folds, which keep the `groups` of `fit` whole.
-    family : {"gaussian", "poisson", "gamma"}, default="gaussian"
-        Least squares; or a model of the log of the mean, for counts or for positive amounts.
+    family : {"gaussian", "poisson", "gamma", "lognormal"}, default="gaussian"
+        Least squares; or a model of the log of the mean, for counts or for positive amounts; or least
+        squares on the log of y, with predictions and intervals in its own units.
     fit_intercept : bool, default=True
         Whether the models have an intercept.
     always_include : list of str or int, default=None

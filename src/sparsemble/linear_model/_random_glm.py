@@ -1,5 +1,6 @@
 """Random GLM: a bagged ensemble of forward-selected models."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,7 @@ class _RandomGLM(EnsembleEstimator):
     n_candidates: int = 50
     fit_intercept: bool = True
     always_include: Any = None
+    transforms: str | Sequence[str] | None = None
     n_jobs: int | None = None
     random_state: RandomState = None
 

@@ -36,9 +36,10 @@ class RobustEstimator(EnsembleEstimator):
         self.trimmed_rows_, self.unusual_rows_ = rows[~kept], rows[found.unusual & kept]
         self.wrong_cells_ = np.column_stack([rows[places], columns])
 
-        X, weights = data.X.copy(), data.response.weights.copy()
-        X[rows[places], columns], weights[self.trimmed_rows_] = found.completed[places, columns], 0.0
-        return replace(data, X=X, response=replace(data.response, weights=weights)), found.screen
+        data = data.repaired((rows[places], columns), found.completed[places, columns])
+        weights = data.response.weights.copy()
+        weights[self.trimmed_rows_] = 0.0
+        return replace(data, response=replace(data.response, weights=weights)), found.screen
 
     def _rows_to_keep(self, data: TrainingData, groups: Ints | None, found: Screening) -> Bools:
         if len(data.X) < _LEAST_ROWS or not data.response.family.can_learn(data.response):

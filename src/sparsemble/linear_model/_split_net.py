@@ -1,6 +1,7 @@
 """Split elastic nets: models that pay a penalty for sharing a variable."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,7 @@ class _SplitNet(EnsembleEstimator):
     diversity: float = 0.1
     fit_intercept: bool = True
     always_include: Any = None
+    transforms: str | Sequence[str] | None = None
 
     def _solve(self, problem: Problem) -> LinearEnsemble:
         alpha, diversity = check_number("alpha", self.alpha), check_number("diversity", self.diversity)
@@ -41,6 +43,7 @@ class _SplitNetCV(EnsembleEstimator):
     cv: Splitter = 5
     fit_intercept: bool = True
     always_include: Any = None
+    transforms: str | Sequence[str] | None = None
     n_jobs: int | None = None
     random_state: RandomState = None
 
@@ -101,7 +104,7 @@ class SplitElasticNet(EnsembleRegressor, _SplitNet):
         1 for lasso models, 0 for ridge.
     diversity : float, default=0.1
         The price of sharing. At 0 every model is the same elastic net.
-    family : {"gaussian", "poisson", "gamma"}, default="gaussian"
+    family : {"gaussian", "poisson", "gamma", "lognormal"}, default="gaussian"
         Least squares; or a model of the log of the mean, for counts or for positive amounts.
     fit_intercept : bool, default=True
         Whether to centre the data and fit an intercept.
@@ -161,7 +164,7 @@ class SplitElasticNetCV(EnsembleRegressor, _SplitNetCV):
         disjoint, and 0.
     cv : int, splitter or iterable of splits, default=5
         The folds. A number gives shuffled folds that keep `groups` whole.
-    family : {"gaussian", "poisson", "gamma"}, default="gaussian"
+    family : {"gaussian", "poisson", "gamma", "lognormal"}, default="gaussian"
         Least squares; or a model of the log of the mean, for counts or for positive amounts.
     fit_intercept : bool, default=True
         Whether to centre the data and fit an intercept.

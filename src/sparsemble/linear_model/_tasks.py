@@ -85,7 +85,8 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
         ----------
         residuals : array-like of shape (n_residuals,)
             Observed minus predicted, on rows that took no part in the fitting or tuning that predicted
-            them: ``assess(model, X, y).residuals``, or ``y_new - model.predict(X_new)``.
+            them: ``assess(model, X, y).residuals``, or ``y_new - model.predict(X_new)``. For the lognormal
+            family they are differences of logarithms, as those of `assess` are.
 
         Returns
         -------
@@ -123,7 +124,8 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
                 "Call model.calibrate(sparsemble.assess(model, X, y).residuals) after fitting."
             )
         half_width = conformal_half_width(self.held_out_residuals_, level)
-        return self.predict(X)[:, np.newaxis] + [-half_width, half_width]
+        ends = np.add.outer([-half_width, half_width], self._scores(X))
+        return fitted_model(self).family.predict(ends).T
 
 
 class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):

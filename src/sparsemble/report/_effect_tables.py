@@ -35,6 +35,6 @@ def effect_tables(fitted: FittedModel) -> list[Block]:
         return []
     if len(used) > len(shown):
         caption += f" The variables table holds the other {count(len(used) - len(shown), 'term')}."
-    names = fitted.recipe.column_names
+    names = fitted.column_names
     rows = [[names[j], *row] for j, row in zip(shown, cells, strict=True)]
     return [Table(["Variable", *header], rows, caption)] if rows else []

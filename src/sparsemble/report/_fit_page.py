@@ -166,7 +166,7 @@ def _key_figures(model: Any, assessment: Assessment | None) -> list[tuple[str, s
     figures += family.highlights(predicted(assessment))
     if family.has_intervals and len(assessment.rows) >= 9:
         figures.append(
-            ("90% prediction interval", f"± {figure(conformal_half_width(assessment.residuals, 0.9))}")
+            ("90% prediction interval", family.show_margin(conformal_half_width(assessment.residuals, 0.9)))
         )
     return figures
 
@@ -272,4 +272,5 @@ def _data_notes(model: Any, missing: Floats | None) -> list[str]:
         )
         notes.append(describe_gaps(missing) + filled)
     centred = "centred and " * model.fit_intercept
-    return [*notes, f"Variables were {centred}scaled for fitting. Coefficients are in their original units."]
+    units = "transformed" if fitted_model(model).transformation.steps else "original"
+    return [*notes, f"Variables were {centred}scaled for fitting. Coefficients are in their {units} units."]

@@ -66,6 +66,8 @@ def fit_methods(
             "Rousseeuw and Van den Bossche, 2018), and rows with outlying held-out errors were left out, in "
             "a share chosen by a robust held-out error (after Christidis and Cohen-Freue, 2023)."
         )
+    if steps := fitted.transformation.account():
+        sentences += [*steps, "In any cross-validation, transformations were learnt inside each fold."]
     if words.scale:
         sentences.append(f"The models were averaged on the {words.scale} scale.")
     if words.detail:

@@ -20,7 +20,7 @@ def model_errors(model: Any, sample: Sample | None, assessment: Assessment | Non
     weights, shown = fitted.ensemble.weights, slice(_MOST_MODELS + 1)
     columns = {
         "": ["Ensemble", *(f"Model {g + 1}" for g in range(len(weights)))],
-        "Variables": [f"{n:,}" for n in (len(model.used_features_), *fitted.variable_use.sum(axis=1))],
+        "Variables": [f"{n:,}" for n in (len(fitted.used_variables), *fitted.variable_use.sum(axis=1))],
         "Weight": ["", *(f"{weight:.2f}" for weight in weights)],
     }
     caption = []
@@ -64,7 +64,7 @@ def equations(model: Any, target: str) -> list[Block]:
         return Equation(title, side, terms)
 
     guide = (
-        "The equations are in the data's own units, with the largest effects first. Their coefficients are "
+        "The equations are in the units of their terms, with the largest effects first. Their coefficients are "
         "rounded: predict from the model file."
     )
     if is_level.any():

@@ -36,7 +36,7 @@ def type_columns_like(
     numeric += [j for role, j in extra.items() if role != "groups"]
     reader = ColumnReader(table, numeric, options, notes)
     values = reader.matrix(columns)
-    strict = set(fitted_model(model).used_variables.tolist())
+    strict = set(fitted_model(model).needed_variables.tolist())
 
     typed: dict[int, Any] = {}
     for position, (variable, j) in enumerate(found.items()):
@@ -77,7 +77,7 @@ def _match_columns(model: TableEstimator, table: RawTable) -> dict[int, int]:
         if len(columns) > 1:
             raise repeated_name_error(table, columns)
         found[variable] = columns[0]
-    if absent := [recipe.names[v] for v in fitted_model(model).used_variables.tolist() if v not in found]:
+    if absent := [recipe.names[v] for v in fitted_model(model).needed_variables.tolist() if v not in found]:
         raise DataError(
             f"The model uses columns that the table lacks: {list_names(absent, most=100)}. Add them; their "
             "cells may be empty where nothing was measured."

@@ -1,0 +1,226 @@
+"""The transformations of numeric columns. Each keeps the columns in their places, and a gap as a gap."""
+
+import itertools
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from sparsemble._design.scaling import standardise
+from sparsemble._typing import Floats
+
+TRANSFORMS: dict[str, type["Transform"]] = {}
+
+_FILTER_DEGREE = 2
+_LEAST_WINDOW = 5
+# A row whose spread is below this share of its level holds rounding error alone.
+_FLAT = 1e-12
+
+
+@dataclass(frozen=True)
+class Transform(ABC):
+    """A function of some columns. What it learns of them is a matrix of `n_learnt` rows, which is saved."""
+
+    name: ClassVar[str]
+    description: ClassVar[str]
+    n_learnt: ClassVar[int] = 1
+    # A cell's result depends on the other cells of its row.
+    is_across_row: ClassVar[bool] = True
+    takes_negatives: ClassVar[bool] = True
+    least_columns: ClassVar[int] = 2
+
+    # The number of columns that a filter spans, or else 0.
+    window: int = 0
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            TRANSFORMS[cls.name] = cls
+
+    @classmethod
+    def default_window(cls, n_columns: int) -> int:
+        """Return the window for so many columns, or 0 if it has none."""
+        return 0
+
+    @classmethod
+    def windows(cls, n_columns: int) -> range:
+        """Return the windows that so many columns allow."""
+        return range(3, n_columns + 1, 2) if cls.default_window(n_columns) else range(1)
+
+    @abstractmethod
+    def learn(self, X: Floats, weights: Floats) -> Floats:
+        """Return what `apply` needs of the training rows, which all have some weight."""
+
+    @abstractmethod
+    def apply(self, X: Floats, learnt: Floats) -> Floats:
+        """Return the transformed rows. Each depends on itself alone."""
+
+
+class Log(Transform):
+    """A zero stands for half of its column's least positive value."""
+
+    name, description = "log", "the natural logarithm"
+    is_across_row, takes_negatives, least_columns = False, False, 1
+
+    def learn(self, X: Floats, weights: Floats) -> Floats:
+        return _half_least(X, axis=0)[np.newaxis]
+
+    def apply(self, X: Floats, learnt: Floats) -> Floats:
+        return _safe_log(X, learnt[0])
+
+
+class Quantile(Transform):
+    """Straight lines between the column's sixteenths, flat beyond its range. Ties get their middle rank."""
+
+    name, description = "quantile", "the quantile among the training rows"
+    n_learnt, is_across_row, least_columns = 17, False, 1
+
+    def learn(self, X: Floats, weights: Floats) -> Floats:
+        # NumPy's weighted quantiles of columns with gaps go through Python once for each column.
+        columns = np.ascontiguousarray(X.T)
+        order = columns.argsort(axis=1)
+        ranked = np.take_along_axis(columns, order, axis=1)
+        below = np.cumsum(weights[order] * ~np.isnan(ranked), axis=1)
+        # The margin keeps rounding from moving a knot that falls exactly between two rows.
+        levels = np.linspace(0, 1, self.n_learnt) * (1 - 1e-9)
+        places = np.column_stack([(below >= level * below[:, -1:]).argmax(axis=1) for level in levels])
+        return np.nan_to_num(np.take_along_axis(ranked, places, axis=1).T).copy()
+
+    def apply(self, X: Floats, learnt: Floats) -> Floats:
+        total, share = np.zeros_like(X), np.empty_like(X)
+        for low, high in itertools.pairwise(learnt):
+            tied = high == low
+            # Half a step on either side of the middle. Between tied knots it is a jump.
+            np.subtract(X, (low + high) / 2, out=share)
+            jumps = np.sign(share[:, tied]) / 2
+            share /= np.where(tied, 1.0, high - low)
+            np.clip(share, -0.5, 0.5, out=share)
+            share[:, tied] = jumps
+            total += share
+        return total / (len(learnt) - 1) + 0.5
+
+
+class CentredLogRatio(Transform):
+    """A zero stands for half of the least positive value. The row's mean allows for which cells are gaps."""
+
+    name, description = "clr", "the centred log-ratio"
+    n_learnt, takes_negatives = 2, False
+
+    def learn(self, X: Floats, weights: Floats) -> Floats:
+        zeros = np.full(X.shape[1], _half_least(X, axis=None))
+        return np.array([zeros, _means(_safe_log(X, zeros), weights)])
+
+    def apply(self, X: Floats, learnt: Floats) -> Floats:
+        zeros, usual = learnt
+        logs = _safe_log(X, zeros)
+        excess = np.nansum(logs - usual, axis=1) / np.maximum(np.sum(~np.isnan(X), axis=1), 1)
+        return logs - (usual.mean() + excess)[:, np.newaxis]
+
+
+class LogCountsPerMillion(Transform):
+    """``log2((count + 0.5) / (total + 1) * 1e6)``. Gaps are taken to hold their usual share of the total."""
+
+    name, description = "log-cpm", "log counts per million"
+    takes_negatives = False
+
+    def learn(self, X: Floats, weights: Floats) -> Floats:
+        return _means(X, weights)[np.newaxis]
+
+    def apply(self, X: Floats, learnt: Floats) -> Floats:
+        seen = ~np.isnan(X) @ learnt[0]
+        totals = np.nansum(X, axis=1) * np.divide(learnt.sum(), seen, out=np.ones(len(X)), where=seen > 0)
+        return np.log2((X + 0.5) / (totals[:, np.newaxis] + 1) * 1e6)
+
+
+class _OfSpectra(Transform):
+    """Learns the mean spectrum. While a row is transformed, its gaps follow that spectrum's shape."""
+
+    least_columns = 3
+
+    def learn(self, X: Floats, weights: Floats) -> Floats:
+        means = np.where(np.isnan(X).all(axis=0), np.nan, _means(X, weights))
+        return _bridged(means[np.newaxis])
+
+    def apply(self, X: Floats, learnt: Floats) -> Floats:
+        if not (gaps := np.isnan(X)).any():
+            return self._of_whole(X, learnt[0])
+        whole = np.where(gaps, learnt + _bridged(X - learnt), X)
+        return np.where(gaps, np.nan, self._of_whole(whole, learnt[0]))
+
+    @abstractmethod
+    def _of_whole(self, X: Floats, mean: Floats) -> Floats:
+        """Return the transformation of rows that have no gaps."""
+
+
+class StandardNormalVariate(_OfSpectra):
+    """Each row is given mean 0 and standard deviation 1 (divisor p - 1)."""
+
+    name, description = "snv", "the standard normal variate"
+
+    def _of_whole(self, X: Floats, mean: Floats) -> Floats:
+        return _rescaled(X, X.std(axis=1, ddof=1))
+
+
+class ScatterCorrection(_OfSpectra):
+    """Each row loses the intercept and slope of its regression on the mean spectrum."""
+
+    name, description = "msc", "multiplicative scatter correction"
+
+    def _of_whole(self, X: Floats, mean: Floats) -> Floats:
+        shape = mean - mean.mean()
+        covariances, variance = (X - X.mean(axis=1, keepdims=True)) @ shape, shape @ shape or 1.0
+        return _rescaled(X, covariances / variance, np.sqrt(variance)) + mean.mean()
+
+
+class Derivative(_OfSpectra):
+    """The slope, for one column's step, of a quadratic that is fitted within the window."""
+
+    name, description = "derivative", "the Savitzky-Golay first derivative"
+    least_columns = _LEAST_WINDOW
+    order: ClassVar[int] = 1
+
+    @classmethod
+    def default_window(cls, n_columns: int) -> int:
+        return max(cls.order * n_columns // 40 | 1, _LEAST_WINDOW)
+
+    def _of_whole(self, X: Floats, mean: Floats) -> Floats:
+        # It is slow to import, and few tables are spectra.
+        from scipy.signal import savgol_filter
+
+        return savgol_filter(X, self.window, _FILTER_DEGREE, deriv=self.order, axis=1)
+
+
+class SecondDerivative(Derivative):
+    """The curvature of that quadratic."""
+
+    name, description = "second-derivative", "the Savitzky-Golay second derivative"
+    order = 2
+
+
+def _half_least(X: Floats, axis: int | None) -> Floats:
+    least = np.min(X, axis=axis, where=X > 0, initial=np.inf)
+    return np.where(np.isinf(least), 1.0, least / 2)
+
+
+def _safe_log(X: Floats, zeros: Floats) -> Floats:
+    return np.log(np.where(X == 0, zeros, X))
+
+
+def _means(X: Floats, weights: Floats) -> Floats:
+    return standardise(X, weights=weights)[1].mean
+
+
+def _bridged(X: Floats) -> Floats:
+    """Return rows with a straight line across each run of gaps. An empty row becomes zeros."""
+    whole, places = np.nan_to_num(X), np.arange(X.shape[1])
+    for row, gaps in zip(whole, np.isnan(X), strict=True):
+        if gaps.any() and not gaps.all():
+            row[gaps] = np.interp(places[gaps], places[~gaps], row[~gaps])
+    return whole
+
+
+def _rescaled(X: Floats, divisors: Floats, unit: float = 1.0) -> Floats:
+    """Return centred rows over their divisors, which `unit` takes to the size of a row. A flat row is 0."""
+    levels = X.mean(axis=1)
+    divisors = np.where(np.abs(divisors) * unit > _FLAT * np.abs(levels), divisors, np.inf)
+    return (X - levels[:, np.newaxis]) / divisors[:, np.newaxis]
