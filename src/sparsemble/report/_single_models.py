@@ -64,8 +64,8 @@ def equations(model: Any, target: str) -> list[Block]:
         return Equation(title, side, terms)
 
     guide = (
-        "The equations are in the units of their terms, with the largest effects first. Their coefficients are "
-        "rounded: predict from the model file."
+        "The equations are in the units of their terms, with the largest effects first. Their coefficients "
+        "are rounded: predict from the model file."
     )
     if is_level.any():
         guide += " A term in brackets is 1 for that level, and otherwise 0."
