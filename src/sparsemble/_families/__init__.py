@@ -11,13 +11,16 @@ from sparsemble._families import (
     poisson,
 )
 from sparsemble._families.base import ALL_TASKS, FAMILIES, Family, Predicted, Response, Task, Words
+from sparsemble._families.measure import Cuts, Measure
 from sparsemble._families.objective import Objective, Terms
-from sparsemble._families.reading import read_exposure, read_response
+from sparsemble._families.reading import read_exposure, read_response, read_response_like
 
 __all__ = [
     "ALL_TASKS",
     "FAMILIES",
+    "Cuts",
     "Family",
+    "Measure",
     "Objective",
     "Predicted",
     "Response",
@@ -34,4 +37,5 @@ __all__ = [
     "poisson",
     "read_exposure",
     "read_response",
+    "read_response_like",
 ]

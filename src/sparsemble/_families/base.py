@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from sparsemble._families.doubts import Doubt
 from sparsemble._families.exhibits import Chart, Exhibit, Series
 from sparsemble._families.latent import Latent
+from sparsemble._families.measure import Cuts, Measure
+from sparsemble._families.number_measures import describe_numbers, number_measures
 from sparsemble._families.objective import Objective, RowObjective, Terms
 from sparsemble._families.vectors import as_numbers, as_vector
 from sparsemble._text import figure
@@ -41,6 +43,8 @@ class Words:
     errors_grow: bool = False
     # A sentence that the methods paragraph needs.
     detail: str = ""
+    # One that it needs on the measures.
+    judging: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,11 +106,26 @@ class Response:
 
 @dataclass(frozen=True, eq=False)
 class Predicted:
-    """Rows, the K x rows scores that were given to them, and the fold whose model gave each."""
+    """Rows, the K x rows scores that were given to them, and the fold whose model gave each.
+
+    `families` holds the fitted family of each fold's model.
+    """
 
     response: Response
     scores: Floats
     folds: Ints
+    families: Sequence["Family"] = ()
+    cuts: Cuts = field(default_factory=Cuts)
+
+    def take(self, rows: Ints) -> Self:
+        """Return some of the rows."""
+        return replace(
+            self, response=self.response.take(rows), scores=self.scores[:, rows], folds=self.folds[rows]
+        )
+
+    def measure(self, name: str) -> float | None:
+        """Return one of the family's measures, or None if it has none of that name."""
+        return next((one.value for one in self.response.family.measures(self) if one.name == name), None)
 
     @property
     def predictions(self) -> Floats:
@@ -135,6 +154,8 @@ class Family(ABC):
     has_intervals: ClassVar[bool] = False
     # The values may be a line plus normal noise, which selection then prefers to a latent model.
     may_be_normal: ClassVar[bool] = False
+    # Whether `fitted` learns anything.
+    learns_from_scores: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -153,6 +174,10 @@ class Family(ABC):
         if positive is not None:
             raise SettingError(f"positive names a label, and this is {cls.words.response}. Leave it out.")
         return cls(), as_numbers(as_vector(y))
+
+    def read_like(self, y: Any) -> tuple["Family", Floats]:
+        """Return the family that judges a fitted model on new rows, and their y, coded as in training."""
+        return self, self.read(y)[1]
 
     def check(self, response: Response) -> None:  # noqa: B027
         """Raise an error if the rows that count are not fit to learn from."""
@@ -230,6 +255,10 @@ class Family(ABC):
         """Return the columns of a table of predictions."""
         return {"prediction": self.predict(scores)}
 
+    def observed_columns(self, values: Floats) -> dict[str, NDArray[Any]]:
+        """Return the columns that stand beside those, where the outcome is known."""
+        return {"observed": values}
+
     def risks(self, scores: Floats, times: Floats) -> Floats:
         """Return the rows x times probabilities of an event by then."""
         raise SettingError(f"A horizon needs a censored time, and this is {self.words.response}. Drop it.")
@@ -256,12 +285,23 @@ class Family(ABC):
         """Return observed minus predicted. A family that `has_intervals` gives them on the score's scale."""
         return values - predictions
 
-    def measures(self, held_out: Predicted) -> dict[str, float]:
-        """Return figures other than the error, by name."""
-        return {}
+    def cuts(self, response: Response, asked: Cuts) -> Cuts:
+        """Return the threshold and the horizon to judge at, or raise an error for one that does not apply."""
+        for name, value in vars(asked).items():
+            if value is not None:
+                raise SettingError(f"A {name} does not apply to {self.words.response}. Leave it out.")
+        return asked
+
+    def describe(self, response: Response) -> list[Measure]:
+        """Return the facts that a reader needs about the outcome of some rows, all of which have weight."""
+        return describe_numbers(response)
+
+    def measures(self, held_out: Predicted) -> list[Measure]:
+        """Return figures other than the error."""
+        return number_measures(held_out)
 
     def highlights(self, held_out: Predicted) -> list[tuple[str, str]]:
-        """Return the measures as a reader should see them: a phrase, and the figure that stands before it."""
+        """Return the measures for a summary: a phrase, and the figure that stands before it."""
         return []
 
     def exhibits(self, held_out: Predicted, target: str) -> list[Exhibit]:
@@ -269,7 +309,7 @@ class Family(ABC):
         return [
             Chart(
                 title="Held-out predictions",
-                caption="Each row is predicted by an ensemble that never saw it. Perfect predictions lie on "
+                caption="Each row is predicted by a model that never saw it. Perfect predictions lie on "
                 "the line.",
                 x_label="Predicted when held out",
                 y_label="Observed",

@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
-from sklearn.metrics import auc, roc_curve
 
 from sparsemble._families.base import Family, Predicted, Response, Words
 from sparsemble._families.classes import (
     LEAST_PROBABILITY,
     Classes,
-    calibration_chart,
     distinct_values,
     find_label,
     read_labels,
 )
 from sparsemble._families.doubts import Doubt, follow_up_time
-from sparsemble._families.exhibits import Chart, Exhibit, Series
+from sparsemble._families.event_measures import calibration_chart, decision_chart, event_measures, roc_chart
+from sparsemble._families.exhibits import Exhibit
+from sparsemble._families.measure import Measure
 from sparsemble._families.objective import Objective, Terms
 from sparsemble._settings import list_names
 from sparsemble._text import figure
-from sparsemble._typing import Floats
+from sparsemble._typing import Bools, Floats
 from sparsemble.exceptions import DataError
 
 
@@ -93,11 +93,15 @@ class Binomial(Classes):
     def prediction_columns(self, scores: Floats) -> dict[str, NDArray[Any]]:
         return self.most_probable(scores) | {f"probability_{self.classes[1]}": self.predict(scores)}
 
+    def measures(self, held_out: Predicted) -> list[Measure]:
+        return [*event_measures(held_out), *self.accuracies(held_out)]
+
     def exhibits(self, held_out: Predicted, target: str) -> list[Exhibit]:
         response, event = held_out.response, self._event(target)
         return [
-            _roc_chart(response, held_out.predictions, event),
+            roc_chart(held_out, event),
             calibration_chart(held_out.predictions, response.values, response.weights, event),
+            decision_chart(held_out, event),
         ]
 
     def account(self, response: Response, target: str) -> str:
@@ -122,18 +126,11 @@ class Binomial(Classes):
         return f"{target} = {self.classes[1]}"
 
 
-def _roc_chart(response: Response, probabilities: Floats, event: str) -> Chart:
-    series, note = [], "The held-out rows are all of one class."
-    if np.ptp(response.values) > 0:
-        false, true, _ = roc_curve(response.values, probabilities, sample_weight=response.weights)
-        series, note = [Series("line", false, true)], f"Area under the curve: {auc(false, true):.2f}"
-    return Chart(
-        title="ROC curve",
-        caption=f"How well held-out probabilities pick out {event}, over all cut-offs. Guessing follows the "
-        "line.",
-        x_label="False positive rate",
-        y_label="True positive rate",
-        series=series,
-        shares="xy",
-        note=note,
+def as_event(held_out: Predicted, happened: Bools, probabilities: Floats, weights: Floats) -> Predicted:
+    """Return rows of any family as two classes, so that the probabilities of one event can be judged."""
+    family = Binomial(np.array([False, True]))
+    return replace(
+        held_out,
+        response=Response(family, happened.astype(np.float64), weights),
+        scores=family.link(probabilities),
     )

@@ -1,15 +1,14 @@
 """What the families of labels share. A label's code is its position in `classes`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import betaincinv
 
 from sparsemble._families.base import Family, Predicted, Response
-from sparsemble._families.exhibits import Chart, Series
+from sparsemble._families.measure import Cuts, Measure, fact
 from sparsemble._families.vectors import as_vector, columns_of
 from sparsemble._settings import list_names
 from sparsemble._text import count
@@ -39,6 +38,16 @@ class Classes(Family):
     @property
     def labels(self) -> NDArray[Any]:
         return self.classes
+
+    def read_like(self, y: Any) -> tuple[Family, Floats]:
+        positions, labels = pd.factorize(as_vector(y))
+        codes = [match_label(label, self.classes) for label in labels.tolist()]
+        if unseen := [label for label, code in zip(labels, codes, strict=True) if code is None]:
+            raise DataError(
+                f"The outcome has labels that the model never saw: {list_names(unseen)}. It knows "
+                f"{list_names(self.classes)}. Recode those rows, or leave them out."
+            )
+        return self, np.array(codes, dtype=np.float64)[positions]
 
     def check(self, response: Response) -> None:
         if not self.can_learn(response):
@@ -92,14 +101,44 @@ class Classes(Family):
             "probability": probabilities.max(axis=-1),
         }
 
-    def measures(self, held_out: Predicted) -> dict[str, float]:
+    def observed_columns(self, values: Floats) -> dict[str, NDArray[Any]]:
+        return {"observed": self.classes[self.as_target(values)]}
+
+    def cuts(self, response: Response, asked: Cuts) -> Cuts:
+        super().cuts(response, replace(asked, threshold=None))
+        return Cuts(threshold=asked.threshold or 0.5)
+
+    def describe(self, response: Response) -> list[Measure]:
+        sizes = np.bincount(self.as_target(response.values), minlength=len(self.classes))
+        return [
+            fact(f"count_{label}", f"Rows of {label}", size, "count", is_key=len(sizes) == 2)
+            for label, size in zip(self.classes, sizes, strict=True)
+        ]
+
+    def accuracies(self, held_out: Predicted) -> list[Measure]:
+        """Return the share of labels right, and the share that needs no model."""
         response = held_out.response
         is_right = self.probabilities(held_out.scores).argmax(axis=-1) == response.values
-        return {"accuracy": float(np.average(is_right, weights=response.weights))}
+        accuracy = np.average(is_right, weights=response.weights)
+        commonest = np.bincount(self.as_target(response.values), response.shares).max()
+        guide = "Share of rows whose most probable label is right"
+        return [
+            Measure("accuracy", "Accuracy", "share", lambda: accuracy, guide, is_key=True),
+            Measure(
+                "commonest_share",
+                "Commonest label",
+                "fact",
+                lambda: commonest,
+                "Its share: the accuracy of no model",
+                True,
+            ),
+        ]
 
     def highlights(self, held_out: Predicted) -> list[tuple[str, str]]:
-        commonest, accuracy = self.class_shares(held_out.response).max(), self.measures(held_out)["accuracy"]
-        return [(f"of labels right; the commonest label is {commonest:.0%}", f"{accuracy:.0%}")]
+        values = {one.name: one for one in self.measures(held_out)}
+        area, accuracy, commonest = (values[name].value for name in ("auc", "accuracy", "commonest_share"))
+        right = (f"of labels right; the commonest label is {commonest:.0%}", f"{accuracy:.0%}")
+        return [right] if np.isnan(area) else [right, ("AUC; chance is 0.5", f"{area:.2f}")]
 
     def class_sizes(self, response: Response) -> list[str]:
         """Return each label with its number of rows."""
@@ -127,35 +166,20 @@ def read_labels(y: Any) -> tuple[NDArray[Any], Floats]:
     return classes, codes.astype(np.float64)
 
 
-def find_label(positive: Any, labels: NDArray[Any]) -> int:
+def match_label(given: Any, labels: NDArray[Any]) -> int | None:
     """Return the position of a label, which may be typed as text: 1 for 1.0, or true for True."""
-    typed = str(positive).strip()
+    typed = str(given).strip()
     for matches in (
-        lambda label: label == positive or str(label) == typed,
+        lambda label: label == given or str(label) == typed,
         lambda label: str(label).casefold().removesuffix(".0") == typed.casefold().removesuffix(".0"),
     ):
         if len(found := [k for k, label in enumerate(labels.tolist()) if matches(label)]) == 1:
             return found[0]
-    raise SettingError(f"positive is {positive!r}; give one of the labels, {list_names(labels)}.")
+    return None
 
 
-def calibration_chart(probabilities: Floats, happened: Floats, weights: Floats, event: str) -> Chart:
-    """Return the observed share of an event in 2 to 10 equal bins of its probability."""
-    n_bins = int(np.clip(len(probabilities) // 12, 2, 10))
-    edges = np.quantile(probabilities, np.arange(1, n_bins) / n_bins)
-    bins = np.unique(np.searchsorted(edges, probabilities), return_inverse=True)[1]
-    totals = np.bincount(bins, weights)
-    observed = np.bincount(bins, weights * happened) / totals
-    # Jeffreys intervals, on as many rows as the unequal weights are worth.
-    sizes = totals**2 / np.bincount(bins, weights**2)
-    low, high = betaincinv(observed * sizes + 0.5, (1 - observed) * sizes + 0.5, [[0.025], [0.975]])
-    ends = np.array([np.where(observed == 0, 0, low), np.where(observed == 1, 1, high)])
-    return Chart(
-        title="Calibration",
-        caption=f"How often {event} among rows with similar held-out probabilities, with 95% intervals. "
-        "Probabilities that mean what they say lie on the line.",
-        x_label="Predicted probability",
-        y_label="Observed share",
-        series=[Series("marked", np.bincount(bins, weights * probabilities) / totals, observed, ends=ends)],
-        shares="xy",
-    )
+def find_label(positive: Any, labels: NDArray[Any]) -> int:
+    """Return the position of the label that the models are to describe."""
+    if (position := match_label(positive, labels)) is None:
+        raise SettingError(f"positive is {positive!r}; give one of the labels, {list_names(labels)}.")
+    return position

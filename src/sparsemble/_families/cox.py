@@ -9,19 +9,26 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sparsemble._families.base import Family, Predicted, Response, Words
-from sparsemble._families.censoring import RiskSets, concordant_pairs, kaplan_meier
-from sparsemble._families.classes import find_label
+from sparsemble._families.censoring import RiskSets, kaplan_meier
+from sparsemble._families.classes import find_label, match_label
 from sparsemble._families.efron import Efron, PartialLikelihood
-from sparsemble._families.exhibits import Chart, Exhibit, Series, Tally
+from sparsemble._families.exhibits import Exhibit
 from sparsemble._families.latent import Latent
+from sparsemble._families.measure import Cuts, Measure
 from sparsemble._families.objective import Objective, safe_exp
+from sparsemble._families.survival_measures import (
+    concordance,
+    describe_times,
+    horizon_charts,
+    risk_groups,
+    survival_columns,
+    survival_measures,
+)
 from sparsemble._families.vectors import as_numbers, as_vector, columns_of, refuse
 from sparsemble._settings import list_names
 from sparsemble._text import count, figure
 from sparsemble._typing import Floats
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
-
-_RISK_GROUPS = {1: ["All"], 2: ["Low", "High"], 3: ["Low", "Middle", "High"]}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +44,7 @@ class Cox(Family):
     name = "cox"
     task = "survival"
     slope_widths = (0.3, 0.15)
+    learns_from_scores = True
     words = Words(
         response="a censored time",
         model="Cox model",
@@ -46,6 +54,8 @@ class Cox(Family):
         ratio="hazard ratio",
         errors_grow=True,
         detail="Tied times were handled by Efron's method, and the baseline hazard estimated by Breslow's.",
+        judging="For the measures at the horizon, rows were weighted by the inverse of the Kaplan-Meier "
+        "probability of remaining uncensored.",
     )
 
     def __post_init__(self) -> None:
@@ -77,6 +87,19 @@ class Cox(Family):
             return cls(), np.column_stack([marks == 1, times])
         label = labels[find_label(positive, labels)]
         return cls(event_label=label), np.column_stack([marks == label, times])
+
+    def read_like(self, y: Any) -> tuple[Family, Floats]:
+        marks, times = _event_and_time(y)
+        labels = pd.unique(as_vector(marks, "event"))
+        if self.event_label is not None and len(labels) == 1:
+            is_event = match_label(self.event_label, labels) is not None
+            return self, self.read(pd.DataFrame({"event": is_event, "time": times}))[1]
+        if self.event_label is not None and match_label(self.event_label, labels) is None:
+            raise DataError(
+                f"In training, {str(self.event_label)!r} marked an event, and here the values are "
+                f"{list_names(labels)}. Code the event as in training."
+            )
+        return self, self.read(y, self.event_label)[1]
 
     def check(self, response: Response) -> None:
         if not self.can_learn(response):
@@ -132,8 +155,14 @@ class Cox(Family):
                 SparsembleWarning,
                 stacklevel=3,
             )
+        return self._risks(scores, times)
+
+    def _risks(self, scores: Floats, times: Floats) -> Floats:
         baseline = np.append(0.0, self.cumulative_hazard)[np.searchsorted(self.event_times, times, "right")]
         return -np.expm1(-np.outer(safe_exp(scores[0]), baseline))
+
+    def observed_columns(self, values: Floats) -> dict[str, NDArray[Any]]:
+        return {"event": values[:, 0].astype(np.int64), "time": values[:, 1]}
 
     def as_target(self, values: Floats) -> NDArray[Any]:
         return np.array(list(map(tuple, values)), dtype=[("event", bool), ("time", np.float64)])
@@ -148,42 +177,35 @@ class Cox(Family):
     def log_likelihood(self, mean_errors: Floats) -> Floats:
         return -mean_errors / 2
 
-    def measures(self, held_out: Predicted) -> dict[str, float]:
-        """Return Harrell's concordance, over the pairs of rows that the same model scored."""
-        pairs = np.zeros(2)
-        for fold in np.unique(held_out.folds):
-            rows = np.flatnonzero(held_out.folds == fold)
-            part = held_out.response.take(rows)
-            pairs += concordant_pairs(*_columns(part), held_out.scores[0, rows])
-        return {"concordance": pairs[0] / pairs[1] if pairs[1] else np.nan}
+    def cuts(self, response: Response, asked: Cuts) -> Cuts:
+        super().cuts(response, replace(asked, horizon=None))
+        times = response.values[response.counted, 1]
+        if asked.horizon is None:
+            # The median time, rounded, and never beyond what these rows or a fitted model have seen.
+            rounded = float(f"{np.median(times):.2g}")
+            return replace(asked, horizon=min(rounded, float(times.max()), self.last_time or np.inf))
+        if asked.horizon > times.max():
+            raise SettingError(
+                f"The horizon is {asked.horizon:g}, and the longest follow-up is {times.max():g}. Give an "
+                "earlier one, in the same unit as the times."
+            )
+        return asked
+
+    def describe(self, response: Response) -> list[Measure]:
+        return describe_times(response)
+
+    def measures(self, held_out: Predicted) -> list[Measure]:
+        return survival_measures(held_out, _risks_at_horizon(held_out))
 
     def highlights(self, held_out: Predicted) -> list[tuple[str, str]]:
-        concordance = self.measures(held_out)["concordance"]
-        return [] if np.isnan(concordance) else [("concordance; chance is 0.5", f"{concordance:.2f}")]
+        index = concordance(held_out)
+        return [] if np.isnan(index) else [("concordance; chance is 0.5", f"{index:.2f}")]
 
     def exhibits(self, held_out: Predicted, target: str) -> list[Exhibit]:
-        risks = held_out.scores[0]
-        thirds = np.unique(np.searchsorted(np.quantile(risks, [1 / 3, 2 / 3]), risks), return_inverse=True)[1]
-        marks = np.linspace(0, held_out.response.values[:, 1].max(), 5)[1:-1]
-        series, rows = [], []
-        for third, name in enumerate(_RISK_GROUPS[thirds.max() + 1]):
-            events, times, weights = _columns(held_out.response.take(np.flatnonzero(thirds == third)))
-            x, y = kaplan_meier(events, times, weights)
-            series.append(Series("steps", np.r_[0, x, times.max()], np.r_[1, y, y.min(initial=1)], name))
-            counts = [len(times), int(events.sum()), *(times[:, np.newaxis] >= marks).sum(axis=0)]
-            rows.append([name, *(f"{n:,}" for n in counts)])
-        chart = Chart(
-            title="Kaplan-Meier curves",
-            caption="Rows are divided into thirds by the risk score that they got when held out. The further "
-            "apart the curves, the better the model tells risks apart. Their ends rest on few rows.",
-            x_label=target,
-            y_label="Free of the event",
-            series=series,
-            shares="y",
-            has_diagonal=False,
-        )
-        header = ["Held-out risk", "Rows", "Events", *(f"At risk at {figure(mark)}" for mark in marks)]
-        return [chart, Tally(header, rows, "The rows behind the Kaplan-Meier curves.")]
+        return [
+            *risk_groups(held_out, target),
+            *horizon_charts(held_out, _risks_at_horizon(held_out), target),
+        ]
 
     def account(self, response: Response, target: str) -> str:
         n_events, n_rows = int(response.values[response.counted, 0].sum()), len(response.counted)
@@ -208,12 +230,18 @@ class Cox(Family):
         return "hazard ratio", [figure(ratio) for ratio in safe_exp(scores[0])]
 
 
-def _columns(response: Response) -> tuple[Floats, Floats, Floats]:
-    return response.values[:, 0], response.values[:, 1], response.weights
+def _risks_at_horizon(held_out: Predicted) -> Floats:
+    """Return each row's risk under the baseline hazard of the model that scored it."""
+    risks = np.full(len(held_out.folds), np.nan)
+    for fold, family in enumerate(held_out.families):
+        if isinstance(family, Cox) and held_out.cuts.horizon is not None:
+            rows = held_out.folds == fold
+            risks[rows] = family._risks(held_out.scores[:, rows], np.array([held_out.cuts.horizon]))[:, 0]
+    return risks
 
 
 def _sets(response: Response) -> RiskSets:
-    return RiskSets(*_columns(response))
+    return RiskSets(*survival_columns(response))
 
 
 def _is_indicator(values: Any) -> bool:

@@ -27,7 +27,8 @@ class Chart:
     x_label: str
     y_label: str
     series: Sequence[Series]
-    shares: Literal["", "y", "xy"] = ""
+    shares: Literal["", "x", "y", "xy"] = ""
+    y_limits: tuple[float, float] | None = None
     has_diagonal: bool = True
     note: str = ""
 

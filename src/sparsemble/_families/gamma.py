@@ -1,8 +1,10 @@
 """Positive amounts whose spread grows with their mean, such as costs."""
 
+from typing import Any
+
 import numpy as np
 
-from sparsemble._families.base import Response, Words
+from sparsemble._families.base import Family, Response, Words
 from sparsemble._families.log_linear import LogLinear
 from sparsemble._families.objective import Terms, safe_exp
 from sparsemble._families.vectors import refuse
@@ -21,9 +23,12 @@ class Gamma(LogLinear):
         ratio="mean ratio",
     )
 
-    def check(self, response: Response) -> None:
+    @classmethod
+    def read(cls, y: Any, positive: Any = None) -> tuple[Family, Floats]:
+        family, amounts = super().read(y, positive)
         remedy = "Correct it or, if amounts can be 0, use the poisson family."
-        refuse(response.values <= 0, response.values, "The amount is not above 0", remedy)
+        refuse(amounts <= 0, amounts, "The amount is not above 0", remedy)
+        return family, amounts
 
     def row_terms(self, values: Floats, scores: Floats) -> Terms:
         log_ratios = np.log(values) - scores

@@ -1,8 +1,10 @@
 """Two classes under a linear model of the 0/1 response, which is what a selector of format 1 holds."""
 
+from typing import Any
+
 import numpy as np
 
-from sparsemble._families.base import Words
+from sparsemble._families.base import Family, Words
 from sparsemble._families.binomial import Binomial
 from sparsemble._typing import Floats
 
@@ -13,6 +15,9 @@ class LinearProbability(Binomial):
     name = "linear_probability"
     words = Words(response="a response of two classes", model="linear model", error="log loss")
     is_offered = False
+
+    def read_like(self, y: Any) -> tuple[Family, Floats]:
+        return Binomial(self.classes).read_like(y)
 
     def predict(self, scores: Floats) -> Floats:
         return np.clip(scores[..., 0, :], 0.0, 1.0)

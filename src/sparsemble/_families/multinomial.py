@@ -10,16 +10,18 @@ from scipy.special import softmax
 from sklearn.metrics import confusion_matrix
 
 from sparsemble._families.base import Family, Predicted, Response, Words
-from sparsemble._families.binomial import Binomial
+from sparsemble._families.binomial import Binomial, as_event
 from sparsemble._families.classes import (
     LEAST_PROBABILITY,
     Classes,
-    calibration_chart,
     distinct_values,
     read_labels,
 )
+from sparsemble._families.event_measures import calibration_chart, decision_chart, event_measures
 from sparsemble._families.exhibits import Exhibit, Tally
 from sparsemble._families.latent import Latent
+from sparsemble._families.measure import Measure
+from sparsemble._families.number_measures import slope_measure
 from sparsemble._families.objective import Objective, Terms
 from sparsemble._settings import list_names
 from sparsemble._text import enumerate_names, percent
@@ -29,6 +31,7 @@ from sparsemble.exceptions import DataError, SettingError
 MAX_CLASSES = 100
 # Up to this many labels are taken as classes, however few rows hold each.
 _FEW_CLASSES = 10
+_MOST_CURVES = 6
 
 
 class Multinomial(Classes):
@@ -36,7 +39,12 @@ class Multinomial(Classes):
 
     name = "multinomial"
     words = Words(
-        response="a response of several classes", model="multinomial model", error="log loss", scale="logit"
+        response="a response of several classes",
+        model="multinomial model",
+        error="log loss",
+        scale="logit",
+        judging="Each class was judged against the rest. The overall AUC is the mean of the classes', and "
+        "the overall Brier score their sum.",
     )
 
     @classmethod
@@ -111,6 +119,43 @@ class Multinomial(Classes):
         each = zip(self.classes, self.predict(scores).T, strict=True)
         return self.most_probable(scores) | {f"probability_{label}": column for label, column in each}
 
+    def measures(self, held_out: Predicted) -> list[Measure]:
+        each = {label: event_measures(event) for label, event in self._against_the_rest(held_out).items()}
+        areas, briers = (
+            [one for own in each.values() for one in own if one.name == name] for name in ("auc", "brier")
+        )
+
+        def mean_area() -> float:
+            return pd.Series([area.value for area in areas]).mean()
+
+        return [
+            replace(
+                areas[0],
+                compute=mean_area,
+                guide="Mean over the classes present; chance is 0.5",
+                support=None,
+            ),
+            replace(
+                briers[0], compute=lambda: sum(one.value for one in briers), guide="Sum over the classes"
+            ),
+            slope_measure(held_out.response, held_out.scores),
+            *self.accuracies(held_out),
+            *(
+                replace(one, name=f"{one.name}_{label}", title=f"{label}: {one.title}", is_key=False)
+                for label, own in each.items()
+                for one in own
+            ),
+        ]
+
+    def _against_the_rest(self, held_out: Predicted) -> dict[str, Predicted]:
+        response = held_out.response
+        return {
+            label: as_event(held_out, response.values == code, probabilities, response.weights)
+            for code, (label, probabilities) in enumerate(
+                zip(self.score_labels, held_out.predictions.T, strict=True)
+            )
+        }
+
     def exhibits(self, held_out: Predicted, target: str) -> list[Exhibit]:
         response, probabilities = held_out.response, held_out.predictions
         given, codes = probabilities.argmax(axis=1), range(len(self.classes))
@@ -124,9 +169,14 @@ class Multinomial(Classes):
             f"the row was held out.{' Rows count by their weights.' * response.is_weighted}"
         )
         is_right, event = (given == response.values) * 1.0, "the most probable label is right"
+        events = self._against_the_rest(held_out) if len(codes) <= _MOST_CURVES else {}
         return [
             Tally(["Observed", *self.score_labels, "Right"], rows, caption),
             calibration_chart(probabilities.max(axis=1), is_right, response.weights, event),
+            *(
+                replace(decision_chart(one, f"{target} = {label}"), title=f"Decision curve for {label}")
+                for label, one in events.items()
+            ),
         ]
 
     def account(self, response: Response, target: str) -> str:

@@ -1,11 +1,12 @@
 """Counts."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import xlogy
 
-from sparsemble._families.base import Response, Words
+from sparsemble._families.base import Family, Response, Words
 from sparsemble._families.log_linear import LogLinear
 from sparsemble._families.objective import Objective, Terms, safe_exp
 from sparsemble._families.vectors import refuse
@@ -21,10 +22,14 @@ class Poisson(LogLinear):
         response="a count", model="Poisson model", error="Poisson deviance", scale="log", ratio="rate ratio"
     )
 
-    def check(self, response: Response) -> None:
-        counts = response.values
+    @classmethod
+    def read(cls, y: Any, positive: Any = None) -> tuple[Family, Floats]:
+        family, counts = super().read(y, positive)
         refuse(counts < 0, counts, "The count is negative", "Correct it, or use the gaussian family.")
-        if not counts[response.counted].any():
+        return family, counts
+
+    def check(self, response: Response) -> None:
+        if not response.values[response.counted].any():
             raise DataError("Every count is 0, so there is nothing to learn. Add rows with a count above 0.")
 
     def lack(self, response: Response) -> str:

@@ -42,17 +42,31 @@ def read_response(
     known = [name for name, kind in FAMILIES.items() if kind.task in tasks and kind.is_offered]
     if check_choice("family", family, ["auto", *known]) == "auto":
         family = max(known, key=lambda name: FAMILIES[name].claim(y))
-    chosen, values = FAMILIES[family].read(y, positive)
+    response = _with_rows(*FAMILIES[family].read(y, positive), y, n_rows, sample_weight, exposure)
+    if check:
+        response.family.check(response)
+    return response
+
+
+def read_response_like(
+    family: Family, y: Any, n_rows: int, *, sample_weight: Any = None, exposure: Any = None
+) -> Response:
+    """Return the response of new rows, coded as a fitted family codes it, even if they teach nothing."""
+    return (
+        y if isinstance(y, Response) else _with_rows(*family.read_like(y), y, n_rows, sample_weight, exposure)
+    )
+
+
+def _with_rows(
+    chosen: Family, values: Floats, y: Any, n_rows: int, sample_weight: Any, exposure: Any
+) -> Response:
     if len(values) != n_rows:
         raise DataError(f"X has {n_rows} rows but y has {len(values)}. Give one response for each row.")
     weights = np.ones(n_rows) if sample_weight is None else _read_weights(sample_weight, n_rows)
     roles = {} if getattr(y, "name", None) is None or hasattr(y, "columns") else {"target": str(y.name)}
     if exposure is not None:
         roles["exposure"] = str(getattr(exposure, "name", None) or "exposure")
-    response = Response(chosen, values, weights, read_exposure(chosen, exposure, n_rows), roles)
-    if check:
-        chosen.check(response)
-    return response
+    return Response(chosen, values, weights, read_exposure(chosen, exposure, n_rows), roles)
 
 
 def read_exposure(family: Family, exposure: Any, n_rows: int) -> Floats | None:

@@ -97,12 +97,12 @@ class Assessment:
     @property
     def accuracy(self) -> float | None:
         """The share of rows given the right label, or None if there are no labels."""
-        return self._held_out.response.family.measures(predicted(self)).get("accuracy")
+        return predicted(self).measure("accuracy")
 
     @property
     def concordance(self) -> float | None:
         """Harrell's concordance over the pairs within each fold, or None if the response is not a time."""
-        return self._held_out.response.family.measures(predicted(self)).get("concordance")
+        return predicted(self).measure("concordance")
 
     @property
     def residuals(self) -> Floats:

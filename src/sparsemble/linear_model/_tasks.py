@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 from sparsemble._estimator.base import fitted_model
 from sparsemble._estimator.inputs import as_data_error
 from sparsemble._families import Predicted, read_response
+from sparsemble._families.survival_measures import concordance
 from sparsemble._settings import check_number
 from sparsemble._typing import Floats, TableLike
 from sparsemble._validation.conformal import check_has_intervals, conformal_half_width
@@ -268,4 +269,4 @@ class EnsembleSurvival(EnsembleEstimator):
             y, scores.shape[1], tasks=self._tasks, sample_weight=sample_weight, check=False
         )
         as_one_fold = Predicted(response, scores, np.zeros(len(response), dtype=np.int64))
-        return response.family.measures(as_one_fold)["concordance"]
+        return concordance(as_one_fold)

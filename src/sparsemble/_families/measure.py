@@ -1,0 +1,47 @@
+"""A figure by which a family describes its rows or judges predictions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, SupportsFloat
+
+from sparsemble._typing import Bools
+
+# What values a measure can take, which sets the shape of its interval. A count or a fact has none.
+Scale = Literal["count", "fact", "real", "positive", "below one", "share"]
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """The probability from which a row is called positive, and the time by which an event counts."""
+
+    threshold: float | None = None
+    horizon: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """A figure's name in a file and its title on a page. It is computed only if it is asked for."""
+
+    name: str
+    title: str
+    scale: Scale
+    compute: Callable[[], SupportsFloat]
+    # How to read it.
+    guide: str = ""
+    # Whether a table of subgroups shows it.
+    is_key: bool = False
+    # The rows that a share is of, if not all. They bound a share of 0 or 1, which has no spread.
+    support: Bools | None = None
+
+    @cached_property
+    def value(self) -> float:
+        """The figure, or NaN if these rows cannot give it."""
+        return float(self.compute())
+
+
+def fact(
+    name: str, title: str, value: SupportsFloat, scale: Scale = "fact", *, is_key: bool = False
+) -> Measure:
+    """Return a figure that describes the rows or the settings, and estimates nothing."""
+    return Measure(name, title, scale, lambda: value, is_key=is_key)
