@@ -2,7 +2,8 @@
 
 import difflib
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from fnmatch import fnmatchcase
 from numbers import Integral, Real
 from typing import Any
 
@@ -52,6 +53,19 @@ def as_values(name: str, value: Any) -> list[Any]:
     if not values:
         raise SettingError(f"{name} is empty; give at least one value, or None for an automatic choice.")
     return values
+
+
+def match_names(pattern: str, names: Sequence[str]) -> list[int]:
+    """Return the positions of the names that a name, or a shell pattern such as ``protein_*``, gives.
+
+    A name wins over a pattern, and brackets stand for themselves if they can, as in ``*[mg]``.
+    """
+    if pattern in names:
+        return [j for j, name in enumerate(names) if name == pattern]
+    for reading in dict.fromkeys([pattern.replace("[", "[[]"), pattern]) if set(pattern) & set("*?[") else ():
+        if found := [j for j, name in enumerate(names) if fnmatchcase(name, reading)]:
+            return found
+    return []
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array
 
 from sparsemble._design.recipe import ColumnRecipe, column_names
 from sparsemble._families.vectors import LARGEST
-from sparsemble._settings import as_values, list_names, suggest
+from sparsemble._settings import as_values, list_names, match_names, suggest
 from sparsemble._typing import Floats, Ints, TableLike
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 
@@ -112,17 +112,18 @@ def encode_training_table(table: pd.DataFrame | Floats, counted: Ints) -> tuple[
 
 
 def find_variables(setting: str, chosen: Any, recipe: ColumnRecipe) -> Ints:
-    """Return the sorted positions of variables that a setting gives by name or by position."""
+    """Return the sorted positions of variables that a setting gives by name, pattern or position."""
     if chosen is None or np.size(chosen) == 0:
         return np.empty(0, dtype=np.int64)
     positions = {name: j for j, name in enumerate(recipe.names)}
     found = set()
     for variable in as_values(setting, chosen):
         if isinstance(variable, str):
-            if variable not in positions:
+            matched = [positions[variable]] if variable in positions else match_names(variable, recipe.names)
+            if not matched:
                 hint = suggest(variable, recipe.names)
                 raise SettingError(f"{setting} names {variable!r}, which is not a predictor. {hint}")
-            found.add(positions[variable])
+            found.update(matched)
         elif (
             isinstance(variable, Integral)
             and not isinstance(variable, bool)
@@ -131,7 +132,7 @@ def find_variables(setting: str, chosen: Any, recipe: ColumnRecipe) -> Ints:
             found.add(int(variable))
         else:
             raise SettingError(
-                f"{setting} holds {variable!r}; give column names, or positions from 0 to "
+                f"{setting} holds {variable!r}; give column names, patterns, or positions from 0 to "
                 f"{len(positions) - 1}."
             )
     return np.array(sorted(found), dtype=np.int64)

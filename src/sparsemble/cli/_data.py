@@ -67,7 +67,7 @@ _ROLES = ("target", "event", "exposure", "sample-weight", "groups")
 _READING_OPTIONS = [
     _option("--numeric", "COLUMNS", "Read as numbers; other cells become gaps.", multiple=True),
     _option("--id", "COLUMN", "The sample identifiers."),
-    _option("--drop", "COLUMNS", "Leave out. Repeat it, or separate with commas.", multiple=True),
+    _option("--drop", "COLUMNS", "Leave out: names, or patterns such as 'qc_*'.", multiple=True),
     _option("--na", "TEXT", "One more spelling of a gap. May be repeated.", multiple=True),
     _option("--sheet", "NAME", "The sheet of a workbook, by name or number."),
     _option("--transpose", None, "The file has variables in rows.", is_flag=True),
@@ -158,7 +158,7 @@ def load_training(source: Source) -> TrainingTable:
     """Read and check the predictors, the response and the groups, and print what was read and found."""
     X, response, groups, notes = read_source(source)
     assert response is not None, "these commands require --target"
-    declared = [*source.reading["numeric"], *source.reading["categorical"]]
+    declared = [*source.reading.get("numeric", ()), *source.reading.get("categorical", ())]
     X, cautions, set_aside = check_training_table(X, response, groups, declared)
     if not len(X.columns):
         raise DataError("The table has no column to predict from. Add one, or check --separator.")

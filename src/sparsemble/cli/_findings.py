@@ -22,10 +22,11 @@ def check_training_table(
     """
     from sparsemble._design.identifiers import identifier_columns
     from sparsemble.checking import check_table
-    from sparsemble.cli._ensembles import column_names
+    from sparsemble.io._tables.cells import NameIndex
 
     identifiers = identifier_columns(X)
-    kept = set(column_names(declared, X.columns) or ()) if identifiers else set()
+    index = NameIndex(identifiers)
+    kept = {identifiers[j] for name in index.split(declared) for j in index.expand(name)}
     findings = [
         finding
         for finding in check_table(X, response, groups=groups)

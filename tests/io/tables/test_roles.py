@@ -35,3 +35,19 @@ def test_new_rows_bring_the_extra_columns_that_they_have(write, read):
     table = read_new_rows(write(TEXT), ReadOptions(), model, {"exposure": "end date", "event": "absent"})
     assert list(table.frame) == ["x"]
     assert table.extras.to_dict() == {"end date": {f"s{i}": 20000 + i for i in range(12)}}
+
+
+def test_a_pattern_gives_columns_and_passes_over_those_with_a_role(write):
+    text = "sample,qc_1,QC_2,qc_y,g1,g2,g3\n" + "".join(
+        f"s{i},1,2,{i}.5,{i % 2},{i % 3},{i}\n" for i in range(9)
+    )
+    options = ReadOptions(drop=["qc_*", "Qc_[2]"], categorical=["g[12]", "*_y"])
+    frame = read_training(write(text), options, roles={"target": "qc_y"}).frame
+    assert frame.dtypes.map(str).to_dict() == {
+        "qc_y": "float64",
+        "g1": "category",
+        "g2": "category",
+        "g3": "float64",
+    }
+    with pytest.raises(SettingError, match=r"--drop names 'p\*'"):
+        read_training(write(text), ReadOptions(drop=["p*"]), roles={})

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparsemble._design.text_columns import level_label
-from sparsemble._settings import list_names, suggest
+from sparsemble._settings import list_names, match_names, suggest
 from sparsemble._typing import Ints
 from sparsemble.exceptions import DataError, SettingError
 
@@ -84,6 +84,14 @@ class NameIndex:
         alike = self._by_key.get(name_key(name), [])
         return [j for j in alike if self._names[j] == level_label(name)] or alike
 
+    def expand(self, text: str) -> list[int]:
+        """Return the columns that a name or else a pattern gives, failing that in another letter case."""
+        return (
+            self.matches(text)
+            or match_names(text.strip(), self._names)
+            or match_names(text.strip().casefold(), [name.casefold() for name in self._names])
+        )
+
     def split(self, values: Sequence[str]) -> list[str]:
         """Return the names in a repeated flag. Commas part them, unless they belong to a column's name."""
         return [part for value in values for part in ([value] if self.matches(value) else value.split(","))]
@@ -145,6 +153,10 @@ class RawTable:
         """Return the columns that a name could mean."""
         return self._index.matches(name)
 
+    def expand(self, text: str) -> list[int]:
+        """Return the columns that a name or a pattern gives."""
+        return self._index.expand(text)
+
     def find(self, flag: str, name: str) -> int:
         """Return the one column that a flag names."""
         found = self.matches(name)
@@ -158,9 +170,15 @@ class RawTable:
             raise SettingError(f"{flag} names {name!r}, which could be any of {alike}. Name one exactly.")
         return found[0]
 
-    def find_all(self, flag: str, names: Sequence[str]) -> set[int]:
-        """Return the columns that a flag names, one at a time or separated by commas."""
-        return {j for part in self._index.split(names) for j in self.matches(part) or [self.find(flag, part)]}
+    def find_all(self, flag: str, names: Sequence[str], spared: Collection[str] = ()) -> set[int]:
+        """Return the columns that a flag gives, by names or patterns, one at a time or separated by commas.
+
+        A pattern passes over the `spared` columns.
+        """
+        found, passed = set[int](), {j for name in spared for j in self.matches(name)}
+        for part in self._index.split(names):
+            found.update(self.matches(part) or set(self.expand(part) or [self.find(flag, part)]) - passed)
+        return found
 
     def keeping_samples(self, samples: Sequence[int]) -> Self:
         """Return the table with only those samples."""

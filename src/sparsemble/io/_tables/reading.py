@@ -1,6 +1,6 @@
 """The whole of reading, in order, for the commands and for `read_table` alike."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -51,7 +51,7 @@ def read_training(
     """
     notes: list[str] = []
     with _naming(path):
-        table = _variables(path, options, notes)
+        table = _variables(path, options, roles, notes)
         absent = {role: name for role, name in roles.items() if not table.matches(name)}
         if response is None and not table.is_transposed and ("target" not in roles or "target" in absent):
             refuse_numbers_as_names(table)
@@ -104,7 +104,7 @@ def read_new_rows(
     notes: list[str] = []
     options = replace(options, na=[*options.na, *getattr(model, "gap_spellings_", ())])
     with _naming(path):
-        table = _variables(path, options, notes)
+        table = _variables(path, options, roles, notes)
         found = find_roles(table, options, {r: name for r, name in roles.items() if table.matches(name)})
         frame, extras = type_columns_like(model, table, options, found, notes)
     names = {role: table.names[j] for role, j in found.items() if role in roles}
@@ -125,19 +125,20 @@ def _naming(path: Path, *, has_flags: bool = True) -> Iterator[None]:
         raise (DataError if isinstance(error, DataError) else SettingError)(f"{path.name}: {text}") from None
 
 
-def _variables(path: Path, options: ReadOptions, notes: list[str]) -> RawTable:
+def _variables(path: Path, options: ReadOptions, roles: Mapping[str, str], notes: list[str]) -> RawTable:
     """Return the file's variables as columns, less those that the user drops."""
     table, drop = open_table(path, options, notes), list(options.drop)
+    spared = [*roles.values(), *filter(None, [options.id])]
     if options.transpose:
         # Before the turn, --drop may name a sample or a column of annotations, and --id the gene names.
-        early = [name for name in drop if all(map(table.matches, name.split(","))) or table.matches(name)]
-        table, drop = _without(table, early, notes), [name for name in drop if name not in early]
+        early = [name for name in drop if all(map(table.expand, name.split(","))) or table.matches(name)]
+        table, drop = _without(table, early, spared, notes), [name for name in drop if name not in early]
         table = transposed(table, options, notes)
-    return _without(table, drop, notes)
+    return _without(table, drop, spared, notes)
 
 
-def _without(table: RawTable, names: list[str], notes: list[str]) -> RawTable:
-    if not (dropped := table.find_all("--drop", names)):
+def _without(table: RawTable, names: list[str], spared: Collection[str], notes: list[str]) -> RawTable:
+    if not (dropped := table.find_all("--drop", names, spared)):
         return table
     notes.append(f"Dropped {list_names([table.names[j] for j in sorted(dropped)])}, as asked.")
     return table.keeping([j for j in range(len(table.names)) if j not in dropped])

@@ -63,8 +63,11 @@ def type_roles(
 ) -> pd.DataFrame:
     """Return only the columns that have a role, in the order of `roles`. An "id" is the index."""
     columns = list(dict.fromkeys(roles.values()))
+    names = [table.names[j] for j in columns]
     flagged = {
-        flag: [table.names[j] for j in table.find_all(f"--{flag}", getattr(options, flag)) if j in columns]
+        flag: [
+            table.names[j] for j in table.find_all(f"--{flag}", getattr(options, flag), names) if j in columns
+        ]
         for flag in ("numeric", "categorical")
     }
     options = replace(options, numeric=flagged["numeric"], categorical=flagged["categorical"])
@@ -84,8 +87,9 @@ class _Typing:
 
     def __init__(self, table: RawTable, options: ReadOptions, roles: Mapping[str, int], notes: list[str]):
         self.table, self.roles, self.notes = table, roles, notes
-        self.numeric = table.find_all("--numeric", options.numeric)
-        self.factors = table.find_all("--categorical", options.categorical)
+        spared = [table.names[j] for j in roles.values()]
+        self.numeric = table.find_all("--numeric", options.numeric, spared)
+        self.factors = table.find_all("--categorical", options.categorical, spared)
         if both := self.numeric & self.factors:
             raise SettingError(f"--numeric and --categorical both name {table.names[min(both)]!r}. Keep one.")
         asked = self.numeric | self.factors | set(roles.values())
