@@ -42,3 +42,20 @@ def split_net(family, tuned=True, **settings):
     if family in ("binomial", "multinomial"):
         return getattr(linear_model, "SplitLogisticRegression" + "CV" * tuned)(**settings)
     return getattr(linear_model, "SplitElasticNet" + "CV" * tuned)(family=family, **settings)
+
+
+def response_of(kind, score, rng):
+    """Return y and its family's setting. The score is the mean, or a log odds, mean or hazard."""
+    n = len(score)
+    if kind == "numbers":
+        return score + rng.normal(size=n), "auto"
+    if kind == "labels":
+        return (rng.random(n) < expit(score)).astype(int), "auto"
+    if kind == "counts":
+        return rng.poisson(np.exp(score)), "poisson"
+    if kind == "classes":
+        return np.array(list("abc"))[
+            np.argmax(np.outer(score, [-1, 0, 1]) + rng.gumbel(size=(n, 3)), 1)
+        ], "auto"
+    time, end = rng.exponential(np.exp(-score)), rng.exponential(2, n)
+    return np.rec.fromarrays([time < end, np.minimum(time, end)], names=["event", "time"]), "auto"

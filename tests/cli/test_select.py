@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from outcomes import outcome
 from pages import ParsedPage
 
 from sparsemble import ConditionedSubsetSelector, load_model
@@ -55,13 +56,16 @@ def test_flags_reach_the_published_method(table, tmp_path, method):
     selector = load_model(tmp_path / "run/model.json")
     assert (selector.missing, selector.threshold_) == ("complete_case", 0.9)
     assert {"v0", "v1", "v6", "v7"} <= set(selector.used_features_)
+    assert "Adjusted for v6 and v7" in words(result)
+    assert result.stdout.count("v6") == 1
+    assert "complete rows on average" in words(result)
 
 
 def test_the_threshold_can_be_cross_validated_by_group(table, tmp_path):
     flags = ["--threshold", "cv", "--groups", "subject", "--passes", "20", "--chains", "2"]
     result = select(table.assign(subject=np.arange(80) // 2), tmp_path, *flags)
     assert "chosen by cross-validation" in words(result)
-    assert "treat the rows as independent" in words(result)
+    assert "40 subjects, and each has a random intercept" in words(result)
 
 
 def test_an_empty_selection_is_a_plain_answer(table, rng, tmp_path):
@@ -77,10 +81,49 @@ def test_an_empty_selection_is_a_plain_answer(table, rng, tmp_path):
 def test_a_binary_target_is_explained_and_predicted_as_labels(table, tmp_path):
     labels = np.where(table["y"] > 1, "ill", "fit")
     result = select(table.assign(y=labels), tmp_path)
-    assert "linear model of the 0/1 response: 0 for fit and 1 for ill" in words(result)
+    assert "(probit). Coefficients are from a logistic model" in words(result)
+    assert "log odds(y = ill)" in words(result)
     predictions = predict(tmp_path)
     assert (predictions["prediction"] == labels).mean() > 0.8
     assert predictions["probability"].between(0.5, 1).all()
+
+
+@pytest.mark.parametrize(
+    ("family", "flags", "models"),
+    [
+        ("cox", ["--event", "event"], "(censored ranks). Coefficients are from a Cox model"),
+        ("multinomial", [], "(multinomial probit). Coefficients are from a multinomial model"),
+        ("poisson", ["--family", "poisson"], "(ranks). Coefficients are from a Poisson"),
+    ],
+)
+def test_each_family_names_its_models_and_predicts(rng, tmp_path, family, flags, models):
+    X = rng.normal(size=(150, 6)).round(3)
+    y = outcome(family, X, rng)
+    table = pd.DataFrame(X).add_prefix("v")
+    table = table.assign(y=y["time"], event=y["event"]) if family == "cox" else table.assign(y=y)
+    result = select(table, tmp_path, *flags, "--passes", "50")
+    assert models in words(result)
+    assert models in ParsedPage((tmp_path / "run/report.html").read_text("utf-8")).text
+    selector = load_model(tmp_path / "run/model.json")
+    assert {"v0", "v1"} <= set(selector.used_features_)
+    assert predict(tmp_path)["prediction"].tolist() == pytest.approx(selector.predict(table).tolist())
+
+
+def test_permutations_and_fdr_state_what_they_rest_on(table, tmp_path):
+    result = select(table, tmp_path, "--permutations", "9", "--fdr", "0.05", "--passes", "20")
+    page = ParsedPage((tmp_path / "run/report.html").read_text("utf-8"))
+    for phrase in ("p = 0.1 for the hypothesis", "The test is exact.", "This rests on the model"):
+        assert phrase in words(result)
+        assert phrase in page.text
+    assert "Noise" in page.plotted
+
+
+def test_knockoff_plus_states_its_guarantee_or_the_loss_of_it(table, tmp_path):
+    flags = ["--method", "knockoff+", "--fdr", "0.4", "--draws", "2"]
+    assert "false discovery rate is at most 0.4" in words(select(table, tmp_path, *flags))
+    written = pd.read_csv(tmp_path / "run/variables.csv")
+    assert written.query("variable in ['v0', 'v1', 'site']")["selected"].all()
+    assert "no bound here" in select(table.assign(twin=table["v5"]), tmp_path, *flags).stderr
 
 
 def test_copies_are_reported_under_their_own_names(table, tmp_path):
@@ -97,6 +140,9 @@ def test_copies_are_reported_under_their_own_names(table, tmp_path):
         (["--threshold", "high"], "neither a number"),
         (["--subsets", "10"], "--subsets does not apply"),
         (["--method", "lasso", "--chains", "3"], "--chains does not apply"),
+        (["--method", "lasso", "--fdr", "0.1"], "--fdr does not apply"),
+        (["--method", "knockoff+", "--permutations", "9"], "--permutations does not apply"),
+        (["--fdr", "0.1", "--threshold", "0.5"], "Give one of them"),
         (["--always-include", "sight"], "Did you mean 'site'"),
     ],
 )

@@ -20,6 +20,11 @@ STORED = {
 }
 # Fits that a later release improves on purpose. Their files must still answer as they did.
 IMPROVED = {"format-1/BestSplitClassifierCV", "format-1/BestSplitRegressorCV"}
+IMPROVED |= {
+    # Two labels get a logistic model, and no longer a line cut to [0, 1].
+    f"format-1/{name}Selector-labels"
+    for name in ("ConditionedSubset", "Knockoff", "Lasso", "RandomSubset", "Stepwise")
+}
 
 
 def label(path):

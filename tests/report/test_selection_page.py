@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -25,6 +27,7 @@ def test_the_page_shows_names_as_typed_and_all_the_evidence(selector, table):
     for evidence in (
         "Selection frequencies.",
         "Convergence.",
+        "Effects.",
         "most gaps.",
         "twin\xa0(",
         "= $south$",
@@ -51,6 +54,28 @@ def test_the_plots_show_the_selectors_figures(selector):
     assert [label.get_text() for label in report.plot_gaps(selector).get_yticklabels()] == ["a"]
 
 
+def test_a_selected_cluster_leads_the_page(selector):
+    text = ParsedPage(report.selection_report(selector)).text
+    assert "selected: one or more of (" in text
+    assert text.index("Interchangeable variables") < text.index("The ranking")
+
+
+def test_the_forest_plot_shows_intervals_per_standard_deviation_and_no_covariate(rng):
+    X = pd.DataFrame(10 * rng.normal(size=(80, 3)), columns=["age", "dose", "other"])
+    selector = ConditionedSubsetSelector(always_include="age", random_state=0)
+    ax = report.plot_effects(selector.fit(X, X["age"] + X["dose"] + rng.normal(size=80)))
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["dose"]
+    expected = selector.posterior_intervals_[:, 1] * X["dose"].std(ddof=0)
+    np.testing.assert_allclose(ax.collections[0].get_segments()[0][:, 0], expected)
+    assert "1 is selected: dose. The analysis is adjusted for age." in report.selection_report(selector)
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).parents[1].glob("golden/format-1/*/*Selector*.json")))
+def test_a_released_file_still_gives_a_page(path):
+    text = ParsedPage(report.selection_report(load_model(path))).text
+    assert "Coefficients are from a linear model" in text or "No variable is selected" in text
+
+
 def test_an_empty_selection_gives_its_reason(table, rng):
     selector = ConditionedSubsetSelector(threshold=0.9, random_state=0).fit(table[0], rng.standard_normal(60))
     assert (
@@ -65,7 +90,7 @@ def test_an_empty_selection_gives_its_reason(table, rng):
 def test_other_selectors_describe_themselves(selector, method, table):
     text = ParsedPage(report.selection_report(selector.fit(table[0], table[1] > 0))).text
     assert method in text
-    assert "coded 0 for False and 1 for True" in text
+    assert "logistic model" in text
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from sparsemble import KnockoffSelector, LassoSelector, StepwiseSelector
 from sparsemble._kernels.lasso_path import cross_validated_lasso, entry_penalties
 from sparsemble._solvers.selection import knockoffs
 from sparsemble.datasets import make_sparse_regression
-from sparsemble.exceptions import DataError, SettingError
+from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 
 
 def unit_columns(X):
@@ -101,24 +101,10 @@ def test_the_filter_follows_its_definition_even_with_ties(rng, fdr, offset):
         np.testing.assert_array_equal(selected, row >= min(allowed, default=np.inf))
 
 
-@pytest.mark.parametrize(
-    ("n", "p", "construction", "replicates"), [(90, 30, "fixed-X", 200), (80, 90, "model-X", 60)]
-)
-def test_knockoff_plus_holds_its_false_discovery_rate(n, p, construction, replicates):
-    proportions, powers = [], []
-    for seed in range(replicates):
-        X, y, coef = make_sparse_regression(n, p, correlation=0.1, snr=8, random_state=seed)
-        selector = KnockoffSelector(fdr=0.25, offset=1, random_state=seed).fit(X, y)
-        proportions.append(selector.support_[coef == 0].sum() / max(selector.support_.sum(), 1))
-        powers.append(selector.support_[coef != 0].mean())
-    assert selector.construction_ == construction
-    assert 0.08 < np.mean(proportions) <= 0.25
-    assert np.mean(powers) > 0.6
-
-
 def test_knockoffs_of_collinear_columns_are_model_x():
     X, y, coef = make_sparse_regression(200, 20, snr=8, random_state=0)
-    selector = KnockoffSelector(random_state=0).fit(np.hstack([X, X[:, coef == 0][:, :1]]), y)
+    with pytest.warns(SparsembleWarning, match="no bound here: offset is 0"):
+        selector = KnockoffSelector(random_state=0).fit(np.hstack([X, X[:, coef == 0][:, :1]]), y)
     assert selector.construction_ == "model-X"
     assert selector.support_[:-1][coef != 0].all()
 

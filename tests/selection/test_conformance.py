@@ -3,11 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from outcomes import response_of
+from scipy.special import expit
 from sklearn.base import clone
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sparsemble import load_model, save_model
+from sparsemble import StepwiseSplitRegressor, load_model, save_model, stability
 from sparsemble.datasets import make_sparse_regression
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 from sparsemble.selection import (
@@ -89,14 +93,51 @@ def test_a_saved_selector_gives_the_same_answers(selector, data, tmp_path):
 
 
 @every_selector
-def test_two_labels_are_modelled_as_zero_and_one(selector, data):
+def test_two_labels_get_a_logistic_model(selector, data):
     table, y = data
     labels = np.where(y > 1, "ill", "fit")
     expected = clone(selector).fit(table, y > 1).coef_
     np.testing.assert_array_equal(selector.fit(table, labels).coef_, expected)
     assert (selector.predict(table) == labels).mean() > 0.75
-    assert selector.predict_proba(table).min() >= 0
+    complete = table.dropna()
+    columns = pd.get_dummies(complete, prefix_sep="=")[selector.coef_names_].to_numpy(dtype=float)
+    chances = expit(selector.intercept_ + columns @ selector.coef_)
+    np.testing.assert_allclose(selector.predict_proba(complete), np.c_[1 - chances, chances], atol=1e-12)
+    assert log_loss(labels, selector.predict_proba(table)) < 0.4
     assert not hasattr(selector.fit(table, y), "predict_proba")
+
+
+@every_selector
+@pytest.mark.parametrize("kind", ["counts", "times", "classes"])
+def test_every_kind_of_response_takes_gaps_and_factors_and_is_saved(selector, data, kind, rng, tmp_path):
+    table, y = data
+    y, family = response_of(kind, (y.to_numpy() - 1) / 2, rng)
+    selector.set_params(family=family).fit(table, y)
+    assert {"gene0", "gene1", "site"} <= set(selector.used_features_)
+    last_score = np.atleast_2d(selector.coef_)[-1]
+    assert last_score[0] > 0.3 > -0.3 > last_score[1]
+    save_model(selector, tmp_path / "model.json")
+    loaded = load_model(tmp_path / "model.json")
+    pd.testing.assert_frame_equal(loaded.summary(), selector.summary())
+    np.testing.assert_array_equal(loaded.predict(table), selector.predict(table))
+
+
+def test_a_selected_factor_reaches_the_next_step_as_a_factor(data):
+    table, y = data
+    table = table.assign(site=table["site"].map({"north": 1, "south": 2, "east": 3}).astype("category"))
+    pipeline = make_pipeline(StepwiseSelector(), StepwiseSplitRegressor(random_state=0)).fit(table, y)
+    assert pipeline[0].transform(table)["site"].dtype == "category"
+    assert "site=2" in pipeline[1].coef_names_
+    numbers = table.select_dtypes("number")
+    assert isinstance(StepwiseSelector().fit(numbers, y).transform(numbers), np.ndarray)
+
+
+@among(SINGLE)
+def test_stability_takes_the_base_selectors(selector):
+    X, y, coef = make_sparse_regression(80, 8, n_active=2, snr=8, random_state=0)
+    assert (
+        stability(selector, X, y, n_subsamples=4, n_permutations=1, random_state=0).shares[coef != 0] == 1
+    ).all()
 
 
 @every_selector
@@ -159,6 +200,8 @@ def test_forced_variables_are_selected_and_adjusted_for(selector, rng):
     selector.set_params(always_include=["age", "site"]).fit(table, y)
     assert {"gene1", "age", "site"} <= set(selector.get_feature_names_out())
     assert selector.selection_frequencies_[0] < 0.5
+    roles = selector.summary().query("level == ''").set_index("variable")["role"]
+    assert roles[["gene1", "age", "site"]].tolist() == ["selected", "adjusted for", "adjusted for"]
     assert selector.set_params(always_include=table.columns).fit(table, y).get_support().all()
 
 

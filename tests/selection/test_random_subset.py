@@ -148,3 +148,20 @@ def test_complete_cases_that_cannot_exist_are_refused_before_any_subset(monkeypa
     monkeypatch.delattr("sparsemble.selection._random_subset.draw_subsets")
     with pytest.raises(SettingError, match="complete rows"):
         fit(X, y, missing="complete_case", subset_size=55)
+
+
+def test_complete_cases_report_the_rows_that_they_used(problem):
+    X, y, _ = problem
+    X[:30, 0] = X[20:45, 1] = np.nan
+    selector = fit(X[:, :4], y, missing="complete_case", subset_size=1, always_include=[1])
+    np.testing.assert_array_equal(selector.n_rows_used_, [55, 0, 75, 75])
+    assert selector.summary().set_index("variable")["rows_used"]["x0"] == 55
+
+
+def test_repeated_rows_are_not_taken_for_evidence(rng):
+    subjects = np.repeat(np.arange(30), 4)
+    rows = rng.normal(size=(30, 61))[subjects] + 0.3 * rng.normal(size=(120, 61))
+    selector = RandomSubsetSelector(random_state=0)
+    with pytest.warns(SparsembleWarning, match="stand in"):
+        assert selector.fit(rows[:, 1:], rows[:, 0]).get_support().sum() > 5
+    assert selector.fit(rows[:, 1:], rows[:, 0], subjects).get_support().sum() <= 1

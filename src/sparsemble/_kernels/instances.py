@@ -17,10 +17,10 @@ _IMPUTATION_ROUNDS = 6
 
 
 class ColumnTable(NamedTuple):
-    """Standardised data, with column j in ``columns[j]``.
+    """Standardised data, with column j in ``columns[j]``, and a row of `y` for each response.
 
-    Its gaps are in the rows ``gap_rows[gap_starts[j]:gap_starts[j + 1]]``, and variable v owns the
-    columns from ``starts[v]`` up to ``starts[v + 1]``.
+    The gaps of column j are in the rows ``gap_rows[gap_starts[j]:gap_starts[j + 1]]``, and variable v
+    owns the columns from ``starts[v]`` up to ``starts[v + 1]``.
     """
 
     columns: Floats
@@ -43,12 +43,13 @@ def count_gaps(table: ColumnTable, chosen: Ints) -> int:
 def gather_instance(table: ColumnTable, chosen: Ints) -> Floats:
     """Return the instance of the chosen columns."""
     columns, y = table.columns, table.y
-    instance = np.empty((len(y), len(chosen) + 2))
-    for i in range(len(y)):
+    instance = np.empty((y.shape[1], 1 + len(chosen) + len(y)))
+    for i in range(len(instance)):
         instance[i, 0] = 1.0
         for a in range(len(chosen)):
             instance[i, a + 1] = columns[chosen[a], i]
-        instance[i, len(chosen) + 1] = y[i]
+        for k in range(len(y)):
+            instance[i, len(chosen) + 1 + k] = y[k, i]
     return instance
 
 
@@ -107,7 +108,7 @@ def imputed_instance(table: ColumnTable, chosen: Ints, rng: Generator) -> Floats
             instance[table.gap_rows[gap], a + 1] = 0.0
     if count_gaps(table, chosen):
         for _ in range(_IMPUTATION_ROUNDS):
-            redraw_gaps(instance, table, chosen, 0, fit_precision(instance, len(chosen) + 2), rng)
+            redraw_gaps(instance, table, chosen, 0, fit_precision(instance, instance.shape[1]), rng)
     return instance
 
 
@@ -118,7 +119,7 @@ def fold_moments(table: ColumnTable, subsets: Ints, impute: bool, rng: Generator
     Each instance has its own random folds. Rows with a gap are completed, or else left out.
     """
     n_folds, width = moments.shape[1], moments.shape[2]
-    shuffled = np.empty((len(table.y), width))
+    shuffled = np.empty((table.y.shape[1], width))
     for b in range(len(subsets)):
         chosen = subsets[b]
         instance = imputed_instance(table, chosen, rng) if impute else gather_instance(table, chosen)

@@ -1,7 +1,8 @@
 """A ridge regression that columns enter and leave, with its marginal likelihood.
 
 With A = X'X + ridge I on the active columns, the model keeps A's inverse, the coefficients, the
-penalised residual sum of squares and log det(A / ridge). Each change costs O(size^2).
+penalised residual sum of squares and log det(A / ridge). Each change costs O(size^2). Several
+responses share the columns and the noise variance, so their sums of squares add up.
 """
 
 from typing import NamedTuple
@@ -11,11 +12,13 @@ from numpy.typing import NDArray
 
 from sparsemble._kernels.instances import ColumnTable
 from sparsemble._kernels.jit import kernel
+from sparsemble._kernels.sweep import sweep
 from sparsemble._typing import Floats, Ints
 
 SCALARS = np.dtype(
-    [(name, np.int64) for name in ("n_rows", "size", "clock", "n_members", "max_members")]
-    + [(name, np.float64) for name in ("ridge", "rss", "log_det", "total_squares")]
+    [(name, np.int64) for name in ("n_rows", "freedom", "size", "clock")]
+    + [(name, np.int64) for name in ("n_candidates", "n_members", "max_members")]
+    + [(name, np.float64) for name in ("ridge", "max_slab", "rss", "log_det", "total_squares")]
 )
 
 
@@ -30,9 +33,11 @@ class RidgeModel(NamedTuple):
     active: Ints
     inverse: Floats
     coefs: Floats
-    # The inner products of the column last projected with the active ones, and its coefficients on them.
+    # Of the column last projected: its inner products with the active ones, its coefficients on them,
+    # and its inner product with each response's residual.
     overlap: Floats
     projection: Floats
+    with_residual: Floats
     squares: Floats
     with_y: Floats
     products: Floats
@@ -42,19 +47,19 @@ class RidgeModel(NamedTuple):
 
 
 def empty_model(table: ColumnTable, n_rows: int, capacity: int, ridge: float) -> RidgeModel:
-    """Return a model with no column, and room for `capacity` of them."""
+    """Return a model with no column, and room for `capacity` of them. It has yet to read the table."""
     columns, scalars = table.columns, np.zeros(1, dtype=SCALARS)
     scalars["n_rows"], scalars["ridge"] = n_rows, ridge
-    scalars["rss"] = scalars["total_squares"] = table.y @ table.y
     return RidgeModel(
         scalars=scalars,
         active=np.zeros(capacity, dtype=np.int64),
         inverse=np.zeros((capacity, capacity)),
-        coefs=np.zeros(capacity),
+        coefs=np.zeros((len(table.y), capacity)),
         overlap=np.zeros(capacity),
         projection=np.zeros(capacity),
-        squares=np.einsum("ji,ji->j", columns, columns),
-        with_y=columns @ table.y,
+        with_residual=np.zeros(len(table.y)),
+        squares=np.zeros(len(columns)),
+        with_y=np.zeros((len(columns), len(table.y))),
         products=np.empty((len(columns), capacity)),
         lanes=np.arange(capacity),
         checked=np.full(len(columns), -1),
@@ -62,16 +67,30 @@ def empty_model(table: ColumnTable, n_rows: int, capacity: int, ridge: float) ->
     )
 
 
+def read_columns(model: RidgeModel, columns: Floats) -> None:
+    """Forget the inner products of the columns, which have changed. `read_responses` must follow."""
+    np.einsum("ji,ji->j", columns, columns, out=model.squares)
+    model.checked[:] = -1
+
+
+def read_responses(model: RidgeModel, table: ColumnTable, freedom: int, other_squares: float = 0.0) -> None:
+    """Fit the table's responses. `other_squares` are of further terms with the noise's variance."""
+    np.dot(table.columns, table.y.T, out=model.with_y)
+    state = model.scalars[0]
+    state["freedom"], state["total_squares"] = freedom, np.vdot(table.y, table.y) + other_squares
+    refit(model, table.columns)
+
+
 @kernel
 def log_evidence(model: RidgeModel) -> float:
     """Return the log marginal likelihood, up to a constant."""
     state = model.scalars[0]
-    return -0.5 * (state.log_det + (state.n_rows - 1) * np.log(state.rss))
+    return -0.5 * (len(model.coefs) * state.log_det + state.freedom * np.log(state.rss))
 
 
 @kernel
 def project(model: RidgeModel, columns: Floats, j: int, size: int) -> tuple[float, float]:
-    """Regress column j on the first `size` positions. Return its pivot and its product with the residual."""
+    """Regress column j on the first `size` positions. Return its pivot, and the fall in RSS it offers."""
     state, overlap, inverse = model.scalars[0], model.overlap, model.inverse
     for a in range(state.size):
         if model.checked[j] < model.changed[a]:
@@ -81,15 +100,30 @@ def project(model: RidgeModel, columns: Floats, j: int, size: int) -> tuple[floa
             model.products[j, model.lanes[a]] = product
         overlap[a] = model.products[j, model.lanes[a]]
     model.checked[j] = state.clock
-    pivot, with_residual = model.squares[j], model.with_y[j]
+    pivot, gain = model.squares[j], 0.0
     for a in range(size):
         coefficient = 0.0
         for b in range(size):
             coefficient += inverse[a, b] * overlap[b]
         model.projection[a] = coefficient
         pivot -= coefficient * overlap[a]
-        with_residual -= model.coefs[a] * overlap[a]
-    return max(pivot, 0.0) + state.ridge, with_residual
+    for k in range(len(model.coefs)):
+        with_residual = model.with_y[j, k]
+        for a in range(size):
+            with_residual -= model.coefs[k, a] * overlap[a]
+        model.with_residual[k] = with_residual
+        gain += with_residual * with_residual
+    pivot = max(pivot, 0.0) + state.ridge
+    return pivot, gain / pivot
+
+
+@kernel
+def loss_without(model: RidgeModel, a: int) -> float:
+    """Return the rise in RSS if position a were dropped."""
+    squares = 0.0
+    for k in range(len(model.coefs)):
+        squares += model.coefs[k, a] * model.coefs[k, a]
+    return squares / model.inverse[a, a]
 
 
 @kernel
@@ -101,16 +135,18 @@ def reduced_rss(rss: float, reduction: float) -> float:
 @kernel
 def _extend(model: RidgeModel, columns: Floats, j: int, size: int) -> None:
     state, inverse, projection = model.scalars[0], model.inverse, model.projection
-    pivot, with_residual = project(model, columns, j, size)
+    pivot, gain = project(model, columns, j, size)
     for a in range(size):
         factor = projection[a] / pivot
         for b in range(size):
             inverse[a, b] += factor * projection[b]
         inverse[a, size] = inverse[size, a] = -factor
-        model.coefs[a] -= factor * with_residual
     inverse[size, size] = 1.0 / pivot
-    model.coefs[size] = with_residual / pivot
-    state.rss = reduced_rss(state.rss, with_residual * with_residual / pivot)
+    for k in range(len(model.coefs)):
+        model.coefs[k, size] = model.with_residual[k] / pivot
+        for a in range(size):
+            model.coefs[k, a] -= projection[a] * model.coefs[k, size]
+    state.rss = reduced_rss(state.rss, gain)
     state.log_det += np.log(pivot / state.ridge)
 
 
@@ -140,17 +176,20 @@ def remove_columns(model: RidgeModel, start: int, stop: int) -> None:
     state, inverse, coefs, lanes = model.scalars[0], model.inverse, model.coefs, model.lanes
     for j in range(start, stop):
         k, last = position_of(model, j), state.size - 1
-        state.rss += coefs[k] * coefs[k] / inverse[k, k]
+        state.rss += loss_without(model, k)
         state.log_det += np.log(inverse[k, k] * state.ridge)
         for a in range(last + 1):
             if a != k:
                 factor = inverse[a, k] / inverse[k, k]
-                coefs[a] -= factor * coefs[k]
+                for c in range(len(coefs)):
+                    coefs[c, a] -= factor * coefs[c, k]
                 for b in range(last + 1):
                     inverse[a, b] -= factor * inverse[k, b]
         for a in range(last):
             inverse[k, a] = inverse[a, k] = inverse[last, a]
-        inverse[k, k], coefs[k] = inverse[last, last], coefs[last]
+        inverse[k, k] = inverse[last, last]
+        for c in range(len(coefs)):
+            coefs[c, k] = coefs[c, last]
         model.active[k], model.changed[k] = model.active[last], model.changed[last]
         lanes[k], lanes[last] = lanes[last], lanes[k]
         state.size = last
@@ -163,3 +202,26 @@ def refit(model: RidgeModel, columns: Floats) -> None:
     state.rss, state.log_det = state.total_squares, 0.0
     for a in range(state.size):
         _extend(model, columns, model.active[a], a)
+
+
+@kernel
+def draw_coefficients(model: RidgeModel, variance: float, normals: Floats) -> Floats:
+    """Turn standard normals into a posterior draw for each response: the intercept, then each position."""
+    state, size = model.scalars[0], model.scalars[0].size
+    drawn, covariance = np.empty(normals.shape), np.empty((size, size))
+    for k in range(len(drawn)):
+        drawn[k, 0] = normals[k, 0] * np.sqrt(variance / state.n_rows)
+        for a in range(size):
+            drawn[k, a + 1] = model.coefs[k, a]
+    for a in range(size):
+        for b in range(size):
+            covariance[a, b] = variance * model.inverse[a, b]
+    # Each coefficient is drawn given those before it.
+    for a in range(size):
+        if covariance[a, a] > 0.0:
+            for k in range(len(drawn)):
+                shift = normals[k, a + 1] / np.sqrt(covariance[a, a])
+                for b in range(a, size):
+                    drawn[k, b + 1] += shift * covariance[a, b]
+            sweep(covariance, a)
+    return drawn

@@ -15,6 +15,7 @@ from sparsemble._kernels.ridge_model import (
     RidgeModel,
     add_columns,
     log_evidence,
+    loss_without,
     position_of,
     project,
     reduced_rss,
@@ -47,6 +48,7 @@ class Walk(NamedTuple):
 
 @kernel
 def _flip(model: RidgeModel, table: ColumnTable, walk: Walk, variable: int) -> None:
+    """Move a variable in or out. Each call of this is compiled anew, which is why callers loop over one."""
     start, stop = table.starts[variable], table.starts[variable + 1]
     if walk.is_member[variable]:
         remove_columns(model, start, stop)
@@ -85,13 +87,30 @@ def _closest_position(model: RidgeModel, pivot: float) -> int:
 
 
 @kernel
-def _exchange_odds(model: RidgeModel, k: int, pivot: float, product: float) -> float:
+def _evidence_ratio(model: RidgeModel, rss: float, determinant: float) -> float:
+    """Return the evidence of a model with this RSS and relative determinant, over the present one."""
+    state, spread = model.scalars[0], np.sqrt(determinant)
+    ratio = np.exp(0.5 * state.freedom * np.log(state.rss / rss))
+    for _ in range(len(model.coefs)):
+        ratio /= spread
+    return ratio
+
+
+@kernel
+def prior_odds(n_candidates: int, n_others: int) -> float:
+    """Return the odds on a variable beside that many members. The share that matter is Beta(1, p)."""
+    return (n_others + 1) / (2 * n_candidates - n_others - 1)
+
+
+@kernel
+def _exchange_odds(model: RidgeModel, k: int, pivot: float, gain: float) -> float:
     """Return the evidence with the column just projected in place of position k, over the present one."""
-    state = model.scalars[0]
-    coefficient = model.coefs[k] - model.projection[k] * product / pivot
+    state, squares = model.scalars[0], 0.0
+    for c in range(len(model.coefs)):
+        squares += (model.coefs[c, k] - model.projection[k] * model.with_residual[c] / pivot) ** 2
     determinant = pivot * model.inverse[k, k] + model.projection[k] ** 2
-    rss = reduced_rss(state.rss, product * product / pivot) + pivot * coefficient**2 / determinant
-    return np.exp(0.5 * (state.n_rows - 1) * np.log(state.rss / rss)) / np.sqrt(determinant)
+    rss = reduced_rss(state.rss, gain) + pivot * squares / determinant
+    return _evidence_ratio(model, rss, determinant)
 
 
 @kernel
@@ -109,39 +128,35 @@ def _exchange_factor(
     if skip >= 0 or (walk.is_single[starts[variable]] and walk.is_single[starts[member]]):
         return
     bar = log_evidence(model) + np.log(rng.random())
-    _flip(model, table, walk, member)
-    _flip(model, table, walk, variable)
-    if log_evidence(model) > bar:
-        _swap_places(walk, variable, member)
-    else:
-        _flip(model, table, walk, variable)
-        _flip(model, table, walk, member)
+    # The last two flips undo the first two.
+    for step in range(4):
+        _flip(model, table, walk, variable if 1 <= step <= 2 else member)
+        if step == 1 and log_evidence(model) > bar:
+            _swap_places(walk, variable, member)
+            return
 
 
 @kernel
 def visit(model: RidgeModel, table: ColumnTable, walk: Walk, start: int, stop: int, rng: Generator) -> None:
     """Toggle the variable in each of these places and, if it ends outside, offer it a member's seat."""
-    state, columns, n_free = model.scalars[0], table.columns, len(walk.order)
-    power = 0.5 * (state.n_rows - 1)
+    state, columns = model.scalars[0], table.columns
     for place in range(start, stop):
         variable = walk.order[place]
         j, was_member = table.starts[variable], walk.is_member[variable]
         n_others = state.n_members - was_member
-        pivot = product = 0.0
+        pivot = gain = 0.0
         if not walk.is_single[j]:
             before = log_evidence(model)
             _flip(model, table, walk, variable)
             against = np.exp((log_evidence(model) - before) * (1.0 if was_member else -1.0))
         elif was_member:
             a = position_of(model, j)
-            rise = model.coefs[a] * model.coefs[a] / (model.inverse[a, a] * state.rss)
-            against = np.exp(-power * np.log(1.0 + rise)) / np.sqrt(model.inverse[a, a] * state.ridge)
+            rss = state.rss + loss_without(model, a)
+            against = _evidence_ratio(model, rss, model.inverse[a, a] * state.ridge)
         else:
-            pivot, product = project(model, columns, j, state.size)
-            fall = reduced_rss(state.rss, product * product / pivot) / state.rss
-            against = np.exp(power * np.log(fall)) * np.sqrt(pivot / state.ridge)
-        # The share of variables that matter has a Beta(1, p) prior.
-        against *= (2 * n_free - n_others - 1) / (n_others + 1)
+            pivot, gain = project(model, columns, j, state.size)
+            against = 1.0 / _evidence_ratio(model, reduced_rss(state.rss, gain), pivot / state.ridge)
+        against /= prior_odds(state.n_candidates, n_others)
         probability = 1.0 / (1.0 + against) if n_others < state.max_members else 0.0
         walk.probability_sums[variable] += probability
         walk.visits[variable] += 1.0
@@ -152,13 +167,13 @@ def visit(model: RidgeModel, table: ColumnTable, walk: Walk, start: int, stop: i
 
         if walk.is_single[j]:
             if was_member:
-                pivot, product = project(model, columns, j, state.size)
+                pivot, gain = project(model, columns, j, state.size)
             k = _closest_position(model, pivot)
             if k >= 0 and walk.is_single[model.active[k]]:
                 member = walk.owners[model.active[k]]
-                if rng.random() < _exchange_odds(model, k, pivot, product):
-                    _flip(model, table, walk, member)
-                    _flip(model, table, walk, variable)
+                if rng.random() < _exchange_odds(model, k, pivot, gain):
+                    for step in range(2):
+                        _flip(model, table, walk, variable if step else member)
                     _swap_places(walk, variable, member)
         if walk.has_factors:
             _exchange_factor(model, table, walk, walk.order[place], rng)
@@ -170,7 +185,7 @@ def update_slab(model: RidgeModel, columns: Floats, rng: Generator) -> None:
     state = model.scalars[0]
     refit(model, columns)
     ridge, step = state.ridge, rng.standard_normal()
-    if MIN_SLAB <= state.n_rows / ridge * np.exp(step) <= MAX_SLAB:
+    if MIN_SLAB <= state.n_rows / ridge * np.exp(step) <= state.max_slab:
         bar = log_evidence(model) + 0.5 * step + np.log(rng.random())
         state.ridge = ridge * np.exp(-step)
         refit(model, columns)

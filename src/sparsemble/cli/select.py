@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sparsemble._text import count, enumerate_names, figure, percent
+from sparsemble._text import count, enumerate_names
 from sparsemble.cli._console import say, show_table
 from sparsemble.cli._data import Source, load_training, training_table
 from sparsemble.cli._ensembles import column_names, naming_flags
@@ -16,14 +16,7 @@ from sparsemble.exceptions import SettingError
 if TYPE_CHECKING:
     import pandas as pd
 
-_GROUPS_NOTE = "Only --threshold cv uses the groups. Frequencies treat the rows as independent."
-_MOST_SELECTED, _RUNNERS_UP, _MOST_CLUSTERS = 30, 5, 6
-_OPTIONAL_FLAGS = {
-    "n_passes": "--passes",
-    "n_chains": "--chains",
-    "n_subsets": "--subsets",
-    "missing": "--missing",
-}
+_MOST_SELECTED, _MOST_LEVELS, _RUNNERS_UP, _MOST_CLUSTERS = 30, 10, 5, 6
 
 
 def _threshold(_context: click.Context, _option: click.Parameter, text: str | None) -> float | str | None:
@@ -37,16 +30,39 @@ def _threshold(_context: click.Context, _option: click.Parameter, text: str | No
 @training_table
 @click.option(
     "--method",
-    type=click.Choice(["conditioned", "lasso", "knockoff", "stepwise"]),
+    type=click.Choice(["conditioned", "knockoff+", "lasso", "knockoff", "stepwise"]),
     default="conditioned",
     metavar="NAME",
-    help="conditioned, lasso, knockoff or stepwise.",
+    help="conditioned or knockoff+; on random subsets, lasso, knockoff or stepwise.",
 )
 @click.option(
     "--threshold",
     callback=_threshold,
     metavar="R",
     help="Select above this frequency, or 'cv' to tune it.  [default: 0.4 if conditioned, else 0.95]",
+)
+@click.option(
+    "--fdr",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="Q",
+    help="The share of false selections to allow. Conditioned: as the model expects, in place of "
+    "--threshold. knockoff+: as a bound, 0.1 by default.",
+)
+@click.option(
+    "--permutations",
+    "n_permutations",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Repeat the selection on N permuted responses, for a p-value of the whole table.",
+)
+@click.option(
+    "--likelihood",
+    type=click.Choice(["auto", "normal", "latent"]),
+    metavar="NAME",
+    help="Conditioned: normal, latent, or auto for normal noise where it fits.  [default: auto]",
+)
+@click.option(
+    "--draws", "n_draws", type=click.IntRange(min=1), metavar="N", help="knockoff+: draws.  [default: 10]"
 )
 @click.option("--always-include", multiple=True, metavar="COLUMNS", help="Adjust for these in every model.")
 @click.option("--subset-size", type=click.IntRange(min=1), metavar="K", help="Variables in a subset.")
@@ -65,13 +81,13 @@ def _threshold(_context: click.Context, _option: click.Parameter, text: str | No
     "n_subsets",
     type=click.IntRange(min=1),
     metavar="B",
-    help="Other methods: number of subsets.",
+    help="Random subsets: number of subsets.",
 )
 @click.option(
     "--missing",
     type=click.Choice(["impute", "complete_case"]),
     metavar="HOW",
-    help="Other methods: impute or complete_case.  [default: impute]",
+    help="Random subsets: impute or complete_case.  [default: impute]",
 )
 @results_folder("model.json", "variables.csv", "report.html")
 @seed_option
@@ -82,8 +98,9 @@ def select(
     """Find which columns of DATA matter for the response, and how sure that is.
 
     The default method judges random subsets of the variables beside those selected so far, and suits
-    correlated variables. The others are the published ensemble, which applies the lasso, knockoffs or
-    stepwise regression to each subset on its own, and suits variables that are nearly uncorrelated.
+    correlated variables and any kind of response. knockoff+ bounds the false discovery rate. The others are
+    the published ensemble, which applies the lasso, knockoffs or stepwise regression to each subset on its
+    own, and suits variables that are nearly uncorrelated.
     """
     from sparsemble.io._csv_text import csv_text
     from sparsemble.io._model_file import model_text
@@ -91,123 +108,103 @@ def select(
 
     selector = _build(method, {name: value for name, value in settings.items() if value is not None})
     table = load_training(source)
-    if (labels := table.response.family.labels) is not None and len(labels) == 2:
-        first, second = labels
-        coding = "" if (first, second) == (0, 1) else f": 0 for {first} and 1 for {second}"
-        say(
-            f"{table.target!r} has two values. Selection uses a linear model of the 0/1 response{coding}.",
-            label="Response",
-        )
-    if table.groups is not None:
-        say(_GROUPS_NOTE, label="Groups")
-    selector.set_params(always_include=column_names(always_include, table.X.columns), random_state=seed)
+    selector.set_params(
+        always_include=column_names(always_include, table.X.columns),
+        family=source.family or "auto",
+        positive=source.positive,
+        random_state=seed,
+    )
     with naming_flags(), warnings.catch_warnings(record=True) as caught:
         selector.fit(table.X, table.response, table.groups)
     cautions = list(dict.fromkeys(str(warning.message) for warning in caught))
     for caution in cautions:
         say(caution, label="Warning:", err=True)
     variables = selector.summary()
-    _show(selector, variables)
+    _show(selector, variables, table.target)
     model = model_text(selector)
-    notes = table.account if table.groups is None else [*table.account, _GROUPS_NOTE]
-    page = selection_report(selector, table.response, notes=notes, cautions=[*table.cautions, *cautions])
+    page = selection_report(
+        selector, table.response, notes=table.account, cautions=[*table.cautions, *cautions]
+    )
     write_results(out, {"model.json": model, "variables.csv": csv_text(variables), "report.html": page})
 
 
 def _build(method: str, settings: dict[str, Any]) -> Any:
-    from sparsemble.selection import ConditionedSubsetSelector, RandomSubsetSelector
+    from sparsemble.selection import ConditionedSubsetSelector, KnockoffSelector, RandomSubsetSelector
 
-    selector = (
-        ConditionedSubsetSelector() if method == "conditioned" else RandomSubsetSelector(selector=method)
-    )
-    for name in settings.keys() - selector.get_params().keys():
-        raise SettingError(f"{_OPTIONAL_FLAGS[name]} does not apply to --method {method}. Leave it out.")
+    whole_table = {"conditioned": ConditionedSubsetSelector(), "knockoff+": KnockoffSelector(offset=1)}
+    selector = whole_table.get(method, RandomSubsetSelector(selector=method))
+    for option in select.params:
+        if option.name in settings.keys() - selector.get_params().keys():
+            raise SettingError(f"{option.opts[0]} does not apply to --method {method}. Leave it out.")
+    if {"fdr", "threshold"} <= settings.keys():
+        raise SettingError("--fdr and --threshold each say where the list ends. Give one of them.")
     return selector.set_params(**settings)
 
 
-def _show(selector: Any, table: "pd.DataFrame") -> None:
-    variables = table[table["level"] == ""]
+def _show(selector: Any, table: "pd.DataFrame", target: str) -> None:
+    from sparsemble.report import _selection_text as text
+
+    variables = text.candidates(table)
     n_selected = int(variables["selected"].sum())
-    tuned = ", chosen by cross-validation" if selector.threshold == "cv" else ""
     say(_describe_run(selector), label="Method")
-    say(
-        f"{n_selected or 'none'} of {count(len(variables), 'variable')}, at a threshold of "
-        f"{selector.threshold_:g}{tuned}",
-        label="Selected",
-    )
+    say(text.describe_model(selector, target), label="Model")
+    for sentence in text.describe_rows(selector):
+        say(sentence, label="Data")
+    if adjusted := text.names_where(selector, selector.adjusted_for_):
+        say(f"for {enumerate_names(adjusted, 20)}", label="Adjusted")
+    of_all = f"{n_selected or 'none'} of {count(len(variables), 'variable')}"
+    say(f"{of_all}, {text.describe_cut(selector)}", label="Selected")
     if not n_selected:
-        say(_why_none(variables.iloc[0]), label=" ")
-    say()
-    _show_ranking(table, n_selected)
-    say()
-    _show_clusters(variables)
-    if n_selected and hasattr(selector, "expected_false_selections_"):
-        say(
-            _describe_risk(selector.expected_false_selections_, variables[variables["selected"]]),
-            label="False",
-        )
-    if n_selected:
-        say("Selection inflates the coefficients, so no intervals are given.", label="Note")
+        say(text.why_none(selector, variables), label=" ")
+    _show_clusters(text.selected_clusters(variables))
+    if test := text.describe_test(selector, variables):
+        say(test, label="Test")
+    if len(variables):
+        say()
+        _show_ranking(table[table["role"] != "adjusted for"], n_selected)
+        say()
+    if risk := text.describe_risk(selector, variables):
+        say(risk, label="False")
+    if n_selected and "coefficient" not in table:
+        say("variables.csv holds the coefficients of each class.", label="Note")
+    elif n_selected:
+        intervals = "The intervals average over all models, and allow for it."
+        inflated = intervals if "lower_95" in table else "So no intervals are given."
+        say(f"Selection inflates the coefficients. {inflated}", label="Note")
 
 
 def _describe_run(selector: Any) -> str:
     if hasattr(selector, "n_chains"):
         return f"conditioned subsets: {selector.n_chains} chains of {selector.n_passes:,} passes"
+    if hasattr(selector, "n_draws"):
+        kind = getattr(selector, "construction_", "no")
+        return f"knockoff+ filter: {count(selector.n_draws, 'draw')} of {kind} knockoffs"
     failed = f", of which {selector.n_failed_:,} could not be fitted" if selector.n_failed_ else ""
     subsets = count(selector.n_subsets_, "random subset")
     return f"{selector.selector} on {subsets} of {count(selector.subset_size_, 'variable')}{failed}"
 
 
-def _why_none(best: "pd.Series") -> str:
-    if best["frequency"] == 0:
-        return "Every frequency is 0: the response or the variables do not vary, or no subset chose any."
-    return (
-        f"The highest frequency is {best['frequency']:.2f}, for {best['variable']}. Effects that are weak, "
-        "or spread over many variables, may be beyond what these rows can single out."
-    )
-
-
 def _show_ranking(table: "pd.DataFrame", n_selected: int) -> None:
     """Print the selected variables with their levels, and then the runners-up."""
+    from sparsemble.report._selection_text import cells
+
     is_variable = table["level"] == ""
-    rank = is_variable.cumsum()
-    selected = table[rank <= min(n_selected, _MOST_SELECTED)]
-    rows = [
-        [f"  = {row.level}", "", "", figure(row.coefficient), ""]
-        if row.level
-        else [row.variable, *_frequency(row), figure(row.coefficient), percent(row.missing_share)]
-        for row in selected.itertuples()
-    ]
+    is_early = table.groupby("variable", sort=False).cumcount() <= _MOST_LEVELS
+    selected = cells(table[(is_variable.cumsum() <= min(n_selected, _MOST_SELECTED)) & is_early])
+    others = cells(table[is_variable & ~table["selected"]].head(_RUNNERS_UP))
+    columns = [name for name in selected if name not in ("posterior mean", "rows used")]
+    rows = selected[columns].to_numpy().tolist()
     if n_selected > _MOST_SELECTED:
-        rows.append([f"and {n_selected - _MOST_SELECTED:,} more", "", "", "", ""])
-    for row in table[is_variable & ~table["selected"]].head(_RUNNERS_UP).itertuples():
-        rows.append([row.variable, *_frequency(row), "not selected", percent(row.missing_share)])
-    show_table(["variable", "frequency", "MC error", "coefficient", "missing"], rows)
+        rows.append([f"and {n_selected - _MOST_SELECTED:,} more", *[""] * (len(columns) - 1)])
+    show_table(columns, rows + others[columns].to_numpy().tolist())
 
 
-def _frequency(row: Any) -> list[str]:
-    return [f"{row.frequency:.2f}", f"{row.monte_carlo_error:.2f}"]
-
-
-def _show_clusters(variables: "pd.DataFrame") -> None:
-    chosen = variables.loc[variables["selected"], "cluster"].dropna().sort_values().unique()
-    for number in chosen[:_MOST_CLUSTERS]:
-        members = variables[variables["cluster"] == number]
-        names, probability = members["variable"].tolist(), members["cluster_probability"].iloc[0]
+def _show_clusters(clusters: list["pd.DataFrame"]) -> None:
+    for members in clusters[:_MOST_CLUSTERS]:
         say(
-            f"{enumerate_names(names, 4)} are near-duplicates. At least one matters with probability "
-            f"{probability:.2f}.",
-            label=f"Cluster {number}",
+            f"{enumerate_names(members['variable'].tolist(), 4)} are near-duplicates. At least one "
+            f"matters with probability {members['cluster_probability'].iloc[0]:.2f}.",
+            label=f"Cluster {members['cluster'].iloc[0]}",
         )
-    if len(chosen) > _MOST_CLUSTERS:
-        say(f"variables.csv holds {count(len(chosen) - _MOST_CLUSTERS, 'more cluster')}.", label=" ")
-
-
-def _describe_risk(expected: float, selected: "pd.DataFrame") -> str:
-    clusters, alone = selected.dropna(subset="cluster").drop_duplicates("cluster"), selected["cluster"].isna()
-    as_wholes = (1 - clusters["cluster_probability"]).sum() + (1 - selected["frequency"][alone]).sum()
-    wholes = f" ({as_wholes:.1f} if a cluster counts as one)" if len(clusters) else ""
-    return (
-        f"{expected:.1f} of the {len(selected):,} are expected to be false{wholes}. This assumes a "
-        "linear model of few variables with normal noise, and is not a guarantee."
-    )
+    if len(clusters) > _MOST_CLUSTERS:
+        say(f"variables.csv holds {count(len(clusters) - _MOST_CLUSTERS, 'more cluster')}.", label=" ")

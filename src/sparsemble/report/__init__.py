@@ -8,7 +8,7 @@ from sparsemble.report._influence_plot import plot_influence
 from sparsemble.report._model_map import plot_model_map
 from sparsemble.report._profile_plot import plot_profile
 from sparsemble.report._selection_page import selection_report
-from sparsemble.report._selection_plots import plot_convergence, plot_frequencies, plot_gaps
+from sparsemble.report._selection_plots import plot_convergence, plot_effects, plot_frequencies, plot_gaps
 from sparsemble.report._stability_plot import plot_stability
 from sparsemble.report._tuning_plot import plot_tuning
 
@@ -18,6 +18,7 @@ __all__ = [
     "plot_calibration",
     "plot_comparison",
     "plot_convergence",
+    "plot_effects",
     "plot_frequencies",
     "plot_gaps",
     "plot_influence",

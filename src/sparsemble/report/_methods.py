@@ -23,6 +23,8 @@ _REFERENCES = {
     "selection. arXiv:2204.08100.",
     "Meinshausen and Bühlmann, 2010": "Meinshausen, N. and Bühlmann, P. (2010). Stability selection. Journal "
     "of the Royal Statistical Society: Series B, 72(4), 417-473.",
+    "Ren and Barber, 2024": "Ren, Z. and Barber, R. F. (2024). Derandomised knockoffs: leveraging "
+    "e-values for false discovery rate control. Journal of the Royal Statistical Society: Series B, 86(1).",
     "Rousseeuw and Van den Bossche, 2018": "Rousseeuw, P. J. and Van den Bossche, W. (2018). Detecting "
     "deviating data cells. Technometrics, 60(2), 135-145.",
     "Song et al., 2013": "Song, L., Langfelder, P. and Horvath, S. (2013). Random generalized linear model. "

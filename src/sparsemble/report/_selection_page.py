@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sparsemble._estimator.base import fitted_model
 from sparsemble._parallel import restoring_warning_filters
-from sparsemble._text import count, enumerate_names, figure, percent
-from sparsemble.report._methods import (
-    describe_factors,
-    describe_gaps,
-    estimator_call,
-    references,
-    response_name,
-    software,
-)
+from sparsemble._text import count, enumerate_names, percent
+from sparsemble.report import _selection_text as text
+from sparsemble.report._methods import describe_factors, describe_gaps, references, response_name
 from sparsemble.report._page import Block, Page, Plot, Section, Table
 from sparsemble.report._profile_plot import profile_blocks
-from sparsemble.report._selection_plots import check_selector, plot_convergence, plot_frequencies, plot_gaps
+from sparsemble.report._selection_methods import selection_methods
+from sparsemble.report._selection_plots import (
+    check_selector,
+    plot_convergence,
+    plot_effects,
+    plot_frequencies,
+    plot_gaps,
+)
 from sparsemble.selection import ConditionedSubsetSelector, RandomSubsetSelector
 
 _MOST_ROWS, _MOST_CLUSTERS = 60, 15
@@ -49,24 +49,32 @@ def selection_report(
         One self-contained HTML file, to be saved as UTF-8.
     """
     table = check_selector(selector).summary()
-    variables, target, methods = table.query("level == ''"), response_name(selector, y), _methods(selector)
+    variables, target = text.candidates(table), response_name(selector, y)
     rows = [] if y is None else [count(len(y), "row")]
+    evidence = [
+        Section("The ranking", _ranking(selector, variables)),
+        Section("The selected variables", _selected(selector, table, target)),
+        Section("Effects, averaged over models", _effects(selector, variables)),
+        Section("Along the axis", profile_blocks(selector)),
+        Section("Was the run long enough?", _convergence(selector)),
+        Section("Gaps", _gaps(selector)),
+    ]
+    clusters = Section("Interchangeable variables", _clusters(selector, variables))
+    evidence.insert(0 if text.selected_clusters(variables) else 4, clusters)
+    answer = [
+        _answer(selector, variables),
+        text.describe_test(selector, variables),
+        _meaning(selector, variables),
+    ]
     return Page(
         title=f"Which variables matter for {target}",
         subtitle=" · ".join([*rows, count(len(variables), "variable"), type(selector).__name__]),
         warnings=cautions,
-        answer=[_answer(selector, variables), _meaning(selector)],
-        key_figures=_key_figures(selector),
-        evidence=[
-            Section("The ranking", _ranking(selector)),
-            Section("The selected variables", _selected(selector, table, target)),
-            Section("Along the axis", profile_blocks(selector)),
-            Section("Interchangeable variables", _clusters(selector, variables)),
-            Section("Was the run long enough?", _convergence(selector)),
-            Section("Gaps", _gaps(selector)),
-        ],
+        answer=[paragraph for paragraph in answer if paragraph],
+        key_figures=_key_figures(selector, variables),
+        evidence=evidence,
         data=[*notes, *_data_notes(selector)],
-        methods=methods,
+        methods=(methods := selection_methods(selector)),
         references=references(methods),
     ).html()
 
@@ -75,45 +83,33 @@ def _has_frequencies(selector: Any) -> bool:
     return hasattr(selector, "selection_frequencies_")
 
 
-def _standing_for_clusters(selector: Any) -> list[int]:
-    """Return the leader of each cluster that passes the threshold."""
-    if not _has_frequencies(selector):
-        return []
-    clusters = zip(selector.clusters_, selector.cluster_probabilities_, strict=True)
-    return [members[0] for members, probability in clusters if probability > selector.threshold_]
-
-
 def _answer(selector: Any, variables: pd.DataFrame) -> str:
-    names = variables["variable"][variables["selected"]].tolist()
-    if names:
-        verb = "is" if len(names) == 1 else "are"
-        listed = enumerate_names(names, 10)
-        answer = f"Of {count(len(variables), 'variable')}, {len(names):,} {verb} selected: {listed}."
-        if leaders := [fitted_model(selector).recipe.names[j] for j in _standing_for_clusters(selector)]:
-            answer += (
-                f" The evidence for {enumerate_names(leaders)} is shared with near-duplicates, and one of "
-                "those may be what really matters."
-            )
-        return answer
-    reason = ""
-    if _has_frequencies(selector):
-        best = variables.iloc[0]
-        reason = (
-            f" The highest frequency is that of {best['variable']}, {best['frequency']:.0%}, and the "
-            f"threshold is {selector.threshold_:.0%}."
-        )
+    adjusted = text.names_where(selector, selector.adjusted_for_)
+    given = f" The analysis is adjusted for {enumerate_names(adjusted, 10)}." if adjusted else ""
+    selected, clusters = variables[variables["selected"]], text.selected_clusters(variables)
+    if selected.empty:
+        return f"No variable is selected. {text.why_none(selector, variables)}{given}"
+    verb = "is" if len(selected) == 1 else "are"
+    findings = [f"one or more of ({', '.join(_first_names(members))})" for members in clusters]
+    findings += list((selected[selected["cluster"].isna()] if clusters else selected)["variable"])
+    shared = " The data cannot say which of the near-duplicates in brackets matters." if clusters else ""
     return (
-        f"No variable is selected.{reason} That does not show that none matters: weak effects, or many that "
-        "overlap, can be beyond what these rows single out."
+        f"Of {count(len(variables), 'variable')}, {len(selected):,} {verb} selected: "
+        f"{enumerate_names(findings, 10)}.{shared}{given}"
     )
 
 
-def _meaning(selector: Any) -> str:
+def _first_names(members: pd.DataFrame) -> list[str]:
+    names = list(members["variable"])
+    return names if len(names) <= 4 else [*names[:3], f"{len(names) - 3:,} more"]
+
+
+def _meaning(selector: Any, variables: pd.DataFrame) -> str:
+    risk = text.describe_risk(selector, variables)
     if isinstance(selector, ConditionedSubsetSelector):
         return (
-            "A frequency is the probability that a variable matters, given the others, if the response is "
-            "linear in a few of them with normal noise. The expected number of false selections rests on "
-            "the same assumptions, and is not a guarantee."
+            "A frequency is the probability that a variable matters, given the others, under "
+            f"{text.describe_likelihood(selector)}. {risk}"
         )
     if isinstance(selector, RandomSubsetSelector):
         return (
@@ -121,22 +117,28 @@ def _meaning(selector: Any) -> str:
             "that is only correlated with one that matters can score as high, and no error rate is "
             "controlled."
         )
-    return "The procedure ran once on the whole table, so nothing here shows how stable its choice is."
+    return (
+        risk or "The procedure ran once on the whole table, so nothing here shows how stable its choice is."
+    )
 
 
-def _key_figures(selector: Any) -> list[tuple[str, str]]:
-    support = selector.get_support()
-    figures = [(f"of {count(len(support), 'variable')} selected", f"{support.sum():,}")]
-    if _has_frequencies(selector):
+def _key_figures(selector: Any, variables: pd.DataFrame) -> list[tuple[str, str]]:
+    figures = [(f"of {count(len(variables), 'variable')} selected", f"{variables['selected'].sum():,}")]
+    if hasattr(selector, "p_value_"):
+        figures.append(("p-value of the whole table", f"{selector.p_value_:.3g}"))
+    if getattr(selector, "fdr", None) is not None:
+        figures.append(("false selections allowed", percent(selector.fdr)))
+    elif _has_frequencies(selector):
         figures.append(("threshold", f"{selector.threshold_:.0%}"))
+    if isinstance(selector, ConditionedSubsetSelector) and variables["selected"].any():
+        figures.append(("expected to be false", percent(selector.expected_false_share_)))
+    if _has_frequencies(selector):
         figures.append(("largest Monte Carlo error", f"{selector.monte_carlo_errors_.max():.1%}"))
-    if isinstance(selector, ConditionedSubsetSelector) and support.any():
-        figures.append(("false selections expected", f"{selector.expected_false_selections_:.1f}"))
     return figures
 
 
-def _ranking(selector: Any) -> list[Block]:
-    if not _has_frequencies(selector):
+def _ranking(selector: Any, variables: pd.DataFrame) -> list[Block]:
+    if not _has_frequencies(selector) or variables.empty:
         return []
     caption = (
         "Bars reach two Monte Carlo errors each way. They show how much another seed could change a "
@@ -144,31 +146,42 @@ def _ranking(selector: Any) -> list[Block]:
     )
     if len(selector.clusters_):
         caption += " A diamond is the probability of the whole cluster that the variable leads."
+    if hasattr(selector, "noise_level_"):
+        caption += " With a permuted response, the highest frequency seldom leaves the grey band."
     return [Plot("Selection frequencies", caption, partial(plot_frequencies, selector))]
 
 
 def _selected(selector: Any, table: pd.DataFrame, target: str) -> list[Block]:
-    selected = table[table["selected"]]
+    selected = table[table["role"] == "selected"]
     if selected.empty:
         return []
-    shown = selected.head(_MOST_ROWS)
-    own = shown[shown["level"] == ""]
-    columns = {"Variable": shown["variable"].where(shown["level"] == "", "    = " + shown["level"])}
-    if _has_frequencies(selector):
-        columns["Frequency"] = own["frequency"].map(percent)
-        columns["Monte Carlo error"] = own["monte_carlo_error"].map("{:.1%}".format)
-    columns["Coefficient"] = shown["coefficient"].map(figure)
-    columns["Missing"] = own["missing_share"].map(percent)
-    unit = f"the chance of {selector.classes_[1]}" if hasattr(selector, "classes_") else target
+    cells = text.cells(selected.head(_MOST_ROWS))
     caption = (
-        f"A coefficient is the change in {unit} for one unit of the variable, in a linear model of the "
-        "selected variables. Choosing them on the same data inflates it, and would make the usual "
-        "intervals too narrow, so none is given."
+        f"{text.describe_model(selector, target)} Choosing them on the same data inflates the coefficients"
     )
-    if len(selected) > len(shown):
-        caption += f" The variables table holds the other {count(len(selected) - len(shown), 'row')}."
-    cells = pd.DataFrame(columns, index=shown.index).fillna("")
-    return [Table(list(columns), cells.to_numpy().tolist(), caption)]
+    if "lower_95" in table:
+        caption += (
+            ". The posterior mean and interval allow for that, by averaging over all the sampled models."
+        )
+    elif "coefficient" in table:
+        caption += ", and would make the usual intervals too narrow, so none is given."
+    else:
+        caption += ", which are in the variables table."
+    if len(selected) > len(cells):
+        caption += f" The variables table holds the other {count(len(selected) - len(cells), 'row')}."
+    header = [name if name == "e-value" else name[0].upper() + name[1:] for name in cells]
+    return [Table(header, cells.to_numpy().tolist(), caption)]
+
+
+def _effects(selector: Any, variables: pd.DataFrame) -> list[Block]:
+    if not hasattr(selector, "posterior_means_") or not variables["selected"].any():
+        return []
+    caption = (
+        "Posterior means and 95% intervals, for one standard deviation of a number or for a level of a "
+        "factor. A model without the variable counts as 0, so an interval reaches 0 unless the variable "
+        "is nearly certain. Near-duplicates share one effect."
+    )
+    return [Plot("Effects", caption, partial(plot_effects, selector))]
 
 
 def _clusters(selector: Any, variables: pd.DataFrame) -> list[Block]:
@@ -201,17 +214,16 @@ def _convergence(selector: Any) -> list[Block]:
         return []
     frequencies = selector.selection_frequencies_
     close = np.abs(frequencies - selector.threshold_) < 2 * selector.monte_carlo_errors_
-    close[_standing_for_clusters(selector)] = False
-    names = [fitted_model(selector).recipe.names[j] for j in np.flatnonzero(close)]
+    for members, probability in zip(selector.clusters_, selector.cluster_probabilities_, strict=True):
+        close[members[0]] &= probability <= selector.threshold_
+    names = text.names_where(selector, close)
     verdict = "No verdict rests on a frequency within two Monte Carlo errors of the threshold."
     if names:
         verdict = (
             f"A longer run could change the verdict on {enumerate_names(names)}: the frequency is within "
             "two Monte Carlo errors of the threshold."
         )
-    if unsettled := [
-        fitted_model(selector).recipe.names[j] for j in getattr(selector, "unsettled_variables_", ())
-    ]:
+    if unsettled := text.names_where(selector, getattr(selector, "unsettled_variables_", [])):
         verdict += f" The chains disagree on {enumerate_names(unsettled)}."
     caption = (
         f"The frequencies of the {count(len(selector.running_variables_), 'leading variable')} as the run "
@@ -231,50 +243,10 @@ def _gaps(selector: Any) -> list[Block]:
 
 def _data_notes(selector: Any) -> list[str]:
     notes = [*describe_factors(selector), describe_gaps(selector.missing_shares_)]
-    if hasattr(selector, "classes_"):
-        first, second = selector.classes_
-        notes.append(f"The response was coded 0 for {first} and 1 for {second}, and modelled linearly.")
+    notes += text.describe_rows(selector)
     if getattr(selector, "n_failed_", 0):
         notes.append(f"{count(selector.n_failed_, 'subset')} could not be fitted, and did not count.")
     return [
         *notes,
         "Variables were centred and scaled for selection. Coefficients are in their original units.",
     ]
-
-
-def _methods(selector: Any) -> str:
-    gaps = "replaced by their conditional means under a probabilistic low-rank model"
-    if isinstance(selector, ConditionedSubsetSelector):
-        gaps = "drawn afresh within each subset, given its variables and the response"
-        method = (
-            "conditioned subset selection, a variant of ensemble variable selection (Audigier and Bar-Hen, "
-            "2018) in which each random subset is judged beside the variables selected so far; on complete "
-            f"data it is a spike-and-slab Gibbs sampler. We ran {selector.n_chains} chains of "
-            f"{selector.n_passes:,} passes"
-        )
-    elif isinstance(selector, RandomSubsetSelector):
-        imputes = selector.missing == "impute"
-        gaps = (
-            "drawn from a Gaussian model of each subset and the response"
-            if imputes
-            else "handled by using each subset's complete rows"
-        )
-        method = (
-            "ensemble variable selection (Audigier and Bar-Hen, 2018), applying the base selector to "
-            f"{count(selector.n_subsets_, 'random subset')} of {count(selector.subset_size_, 'variable')}"
-        )
-    else:
-        method = (
-            f"the {type(selector).__name__.removesuffix('Selector').lower()} procedure on the whole table"
-        )
-    sentences = [f"We selected variables by {method}."]
-    if _has_frequencies(selector):
-        tuned = ", a threshold chosen by cross-validation" if selector.threshold == "cv" else ""
-        clusters = ", as was the leader of any cluster of near-duplicates that did so as a whole"
-        sentences.append(
-            f"A variable was selected if its frequency exceeded {selector.threshold_:g}{tuned}"
-            f"{clusters if len(selector.clusters_) else ''}."
-        )
-    if selector.missing_shares_.any():
-        sentences.append(f"Missing values were {gaps}.")
-    return " ".join([*sentences, software(estimator_call(selector), getattr(selector, "random_state", None))])

@@ -1,4 +1,4 @@
-"""A selector's frequencies, their convergence, and the gaps behind them."""
+"""A selector's frequencies, their convergence, the effects, and the gaps behind them."""
 
 from typing import Any
 
@@ -7,10 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from sklearn.utils.validation import check_is_fitted
 
+from sparsemble._estimator.base import fitted_model
 from sparsemble._settings import check_integer
 from sparsemble.exceptions import SettingError
 from sparsemble.report import _canvas as canvas
 from sparsemble.report._canvas import BLUE, CUT_OFF, GREY, INK, PALE, SKY
+from sparsemble.report._selection_text import candidates
 from sparsemble.selection._base import TableSelector
 from sparsemble.selection._frequencies import FrequencySelector
 
@@ -28,6 +30,7 @@ def plot_frequencies(selector: Any, *, max_variables: int = 25, ax: Axes | None 
     """Draw the highest selection frequencies, with the threshold and two Monte Carlo errors each way.
 
     A diamond beside a cluster's leading variable is the probability that at least one member matters.
+    After a permutation test, a band reaches to `noise_level_`. Variables adjusted for are left out.
 
     Parameters
     ----------
@@ -42,8 +45,8 @@ def plot_frequencies(selector: Any, *, max_variables: int = 25, ax: Axes | None 
     -------
     matplotlib Axes
     """
-    table = check_selector(selector, subsets=True).summary().query("level == ''")
-    table = table.head(check_integer("max_variables", max_variables)).reset_index(drop=True)
+    table = check_selector(selector, subsets=True).summary()
+    table = candidates(table).head(check_integer("max_variables", max_variables)).reset_index(drop=True)
     ax = canvas.named_rows(ax, table["variable"].tolist())
     frequencies, margins = table["frequency"], 2 * table["monte_carlo_error"]
     ax.hlines(table.index, 0, 1, color=PALE, linewidth=0.6, zorder=0)
@@ -54,10 +57,60 @@ def plot_frequencies(selector: Any, *, max_variables: int = 25, ax: Axes | None 
     if len(leaders):
         style: dict[str, Any] = {"color": INK, "markersize": 3.5, "zorder": 4}
         (entries["Its cluster"],) = ax.plot(leaders["cluster_probability"], leaders.index, "D", **style)
+    if hasattr(selector, "noise_level_"):
+        entries["Noise"] = ax.axvspan(0, selector.noise_level_, color=GREY, alpha=0.2, linewidth=0, zorder=0)
     canvas.legend(ax, entries | {"Threshold": ax.axvline(selector.threshold_, **CUT_OFF)})
     canvas.share_axis(ax.xaxis)
     ax.set_xlim(-0.02, 1.02)
     canvas.label_axes(ax, "Selection frequency")
+    return ax
+
+
+def plot_effects(selector: Any, *, max_rows: int = 30, ax: Axes | None = None) -> Axes:
+    """Draw a forest plot of the posterior means and 95% intervals, the most frequent variables first.
+
+    A number's effect is for one standard deviation. Variables adjusted for are left out, as are those that
+    are not selected and whose interval holds only 0.
+
+    Parameters
+    ----------
+    selector : ConditionedSubsetSelector
+        A fitted or loaded selector.
+    max_rows : int, default=30
+        The most effects to draw.
+    ax : matplotlib Axes, default=None
+        Where to draw. By default, on a new figure that pyplot does not manage.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    if not hasattr(check_selector(selector), "posterior_means_"):
+        raise SettingError(
+            "selector has no posterior intervals; give a newly fitted ConditionedSubsetSelector."
+        )
+    fitted = fitted_model(selector)
+    owners, labels = fitted.recipe.owners, fitted.family.score_labels
+    units = np.where(np.isin(owners, list(fitted.recipe.levels)), 1.0, fitted.imputer.scaling.scale)
+    effects = (
+        np.reshape([selector.posterior_means_, *selector.posterior_intervals_], (3, len(labels), -1)) * units
+    )
+    selected, frequencies = selector.get_support()[owners], selector.selection_frequencies_[owners]
+    order = np.lexsort((-frequencies, ~selected))
+    order = order[((selected | effects[1:].any(axis=(0, 1))) & ~selector.adjusted_for_[owners])[order]]
+    shown = [(j, k) for j in order for k in range(len(labels))][: check_integer("max_rows", max_rows)]
+    if not shown:
+        return canvas.nothing_to_show(ax, "Every interval holds only 0.")
+    names, (columns, scores) = fitted.recipe.column_names, np.transpose(shown)
+    ax = canvas.named_rows(ax, [f"{names[j]}: {labels[k]}" if labels[k] else names[j] for j, k in shown])
+    means, lower, upper = effects[:, scores, columns]
+    ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
+    ax.hlines(range(len(shown)), lower, upper, color=SKY, linewidth=3)
+    canvas.legend(ax, canvas.marked_rows(ax, means, selected[columns], ("Selected", "Not selected")))
+    subjects = fitted.family.score_names(fitted.roles.get("target", "the response"))
+    canvas.label_axes(
+        ax, f"Change in {canvas.short(subjects[0], 70) if len(labels) == 1 else 'the score of the class'}"
+    )
     return ax
 
 
@@ -81,6 +134,8 @@ def plot_convergence(selector: Any, *, ax: Axes | None = None) -> Axes:
     ax = canvas.canvas(ax, top=0.35)
     traces = np.stack(np.broadcast_arrays(steps, selector.running_frequencies_.T), axis=-1)
     selected = selector.get_support()[selector.running_variables_]
+    is_free = ~selector.adjusted_for_[selector.running_variables_]
+    traces, selected = traces[is_free], selected[is_free]
     ax.add_collection(LineCollection(list(traces[~selected]), colors=GREY, linewidths=0.5, alpha=0.6))
     ax.add_collection(LineCollection(list(traces[selected]), colors=BLUE, linewidths=1.3))
     entries = {

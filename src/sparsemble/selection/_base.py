@@ -1,7 +1,6 @@
 """What every selector shares: reading the table, the model of the selected variables, and the summary."""
 
 from abc import abstractmethod
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,42 +8,93 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import validate_data
 
+from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.imputation import LowRankImputer
+from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._estimator.base import TableEstimator, fitted_model
-from sparsemble._estimator.inputs import as_table
-from sparsemble._estimator.summary import variables_table
-from sparsemble._families import Response, read_response
-from sparsemble._families.linear_probability import LinearProbability
-from sparsemble._typing import Floats, Ints, TableLike
-from sparsemble.exceptions import DataError
+from sparsemble._estimator.inputs import as_table, find_variables
+from sparsemble._estimator.summary import by_score, variables_table
+from sparsemble._families import read_response
+from sparsemble._families.objective import safe_exp
+from sparsemble._parallel import one_blas_thread
+from sparsemble._solvers.selection.coefficients import pooled_model
+from sparsemble._solvers.selection.design import SelectionData, SelectionDesign
+from sparsemble._typing import Bools, Floats, Ints, TableLike
+from sparsemble._validation.splits import group_codes
+from sparsemble.exceptions import SettingError
 
 
 class TableSelector(SelectorMixin, TableEstimator):
-    """Selects whole variables of a table, and predicts from a linear model of those."""
+    """Selects whole variables of a table, and predicts from the family's model of those."""
 
-    def _read_training_data(self, X: TableLike, y: Any) -> tuple[Floats, Response]:
-        """Forget any earlier fit, and return the design matrix and the response, coded 0/1 if binary."""
+    family: str
+    positive: Any
+    always_include: Any = None
+
+    def _read_training_data(self, X: TableLike, y: Any, groups: Any) -> SelectionData:
+        """Forget any earlier fit, and return the data."""
         self._forget()
         table = as_table(X, y=y)
-        response = read_response(y, len(table))
-        if response.values.ndim > 1 or response.objective.n_scores > 1:
-            raise DataError(
-                f"A selector's response must be numeric or have two classes, and this is "
-                f"{response.family.words.response}. Recode it."
+        response = read_response(y, len(table), family=self.family, positive=self.positive)
+        if response.is_weighted or response.offset is not None:
+            raise SettingError(
+                "Selection takes no sample weights and no exposure. Leave them out; to adjust for an "
+                "exposure, add its logarithm as a variable that is always included."
             )
-        if response.family.labels is not None:
-            response = replace(response, family=LinearProbability(response.family.labels))
-        self._recipe, matrix = self._learn_recipe(table, response)
-        owners, n_variables = self._recipe.owners, len(self._recipe.names)
+        recipe, matrix = self._learn_recipe(table, response)
         # A variable that was set aside has no column, and counts as wholly missing.
-        self.missing_shares_ = np.ones(n_variables)
-        self.missing_shares_[owners] = np.isnan(matrix).mean(axis=0)
-        self._imputer = LowRankImputer.fit(matrix)
-        return matrix, response
+        self.missing_shares_ = np.ones(len(recipe.names))
+        self.missing_shares_[recipe.owners] = np.isnan(matrix).mean(axis=0)
+        forced = find_variables("always_include", self.always_include, recipe)
+        data = SelectionData(matrix, response, recipe, forced, group_codes(groups, len(table)))
+        if data.subjects is not None and data.subjects.max() + 1 < len(table):
+            self.n_subjects_, self.subjects_averaged_ = (
+                int(data.subjects.max()) + 1,
+                data.has_one_response_each,
+            )
+        return data
+
+    def _keep_model(
+        self, design: SelectionDesign, imputer: LowRankImputer, support: Bools, seed: int
+    ) -> None:
+        with one_blas_thread:
+            ensemble = LinearEnsemble.equally_weighted(pooled_model(design, np.flatnonzero(support), seed))
+        self._keep(design.data.recipe, imputer, ensemble, design.response, design.data.X)
+
+    def _known_recipe(self) -> ColumnRecipe:
+        return fitted_model(self).recipe
+
+    @property
+    def adjusted_for_(self) -> Bools:
+        """Whether each variable is in `always_include`. Those are in the support, but are no findings."""
+        recipe = self._known_recipe()
+        return np.isin(
+            range(len(recipe.names)), find_variables("always_include", self.always_include, recipe)
+        )
+
+    def transform(self, X: TableLike) -> Any:
+        """Reduce X to the selected variables.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Rows with the training table's columns.
+
+        Returns
+        -------
+        ndarray or DataFrame of shape (n_samples, n_selected)
+            A pandas frame stays one if a factor is selected, since an array would lose its type.
+        """
+        kept = self.get_support(indices=True)
+        if not isinstance(X, pd.DataFrame) or self._known_recipe().levels.keys().isdisjoint(kept.tolist()):
+            return super().transform(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return X.iloc[:, kept]
 
     def predict(self, X: TableLike) -> NDArray[Any]:
-        """Predict from the linear model of the selected variables.
+        """Predict from the family's model of the selected variables.
 
         Parameters
         ----------
@@ -55,13 +105,13 @@ class TableSelector(SelectorMixin, TableEstimator):
         Returns
         -------
         ndarray of shape (n_samples,)
-            The response or, if it had two values in training, the more probable of them.
+            The mean response, the most probable class, or the risk score of a censored time.
         """
         return fitted_model(self).family.prediction_columns(self._scores(X))["prediction"]
 
     @available_if(lambda selector: hasattr(selector, "classes_"))
     def predict_proba(self, X: TableLike) -> Floats:
-        """Return rough class probabilities: the linear model of the 0/1 response, cut to [0, 1].
+        """Return the probability of each of `classes_`.
 
         Parameters
         ----------
@@ -70,7 +120,7 @@ class TableSelector(SelectorMixin, TableEstimator):
 
         Returns
         -------
-        ndarray of shape (n_samples, 2)
+        ndarray of shape (n_samples, n_classes)
         """
         return self._probabilities(X)
 
@@ -80,22 +130,34 @@ class TableSelector(SelectorMixin, TableEstimator):
         Returns
         -------
         DataFrame
-            The columns are ``variable``, ``level``, ``selected``, ``coefficient`` (in original units) and
-            ``missing_share``. The subset selectors add ``frequency``, ``monte_carlo_error``, ``cluster``
-            (numbered from 1) and ``cluster_probability``.
+            ``variable``, ``level``, ``selected`` (in the support), ``coefficient`` (in original units),
+            ``missing_share``, and ``role``: "selected", "adjusted for" or "not selected". The subset
+            selectors add ``frequency``, ``monte_carlo_error``, ``cluster`` (numbered from 1) and
+            ``cluster_probability``; the conditioned one ``posterior_mean``, ``lower_95`` and ``upper_95``;
+            knockoff+ an ``e_value``. Times and counts add a ratio, such as ``hazard_ratio``. With several
+            classes each coefficient has a column for each, such as ``coefficient_LABEL``.
         """
-        recipe = fitted_model(self).recipe
-        figures = {"selected": self.get_support(), "missing_share": self.missing_shares_, **self._evidence()}
-        table = variables_table(recipe, self._ranking(), figures, {"coefficient": self.coef_})
-        leading = [
-            name for name in ("variable", "level", "frequency", "selected", "coefficient") if name in table
-        ]
-        return table[leading + [name for name in figures if name not in leading]]
+        fitted, support, adjusted = fitted_model(self), self.get_support(), self.adjusted_for_
+        figures = {"selected": support, "missing_share": self.missing_shares_, **self._evidence()}
+        figures["role"] = np.select([adjusted, support], ["adjusted for", "selected"], "not selected")
+        coefficients, further = by_score(fitted, "coefficient", fitted.coefs), dict[str, Floats]()
+        if ratio := fitted.family.words.ratio:
+            further |= by_score(fitted, ratio.replace(" ", "_"), safe_exp(fitted.coefs))
+        for name, values in self._effects().items():
+            further |= by_score(fitted, name, np.atleast_2d(values))
+        order = np.lexsort((-self._strengths(), adjusted, ~support))
+        table = variables_table(fitted.recipe, order, figures, coefficients | further)
+        leading = [name for name in ("variable", "level", "frequency", "selected") if name in table]
+        return table[[*leading, *coefficients, *(name for name in figures if name not in leading), *further]]
 
     @abstractmethod
-    def _ranking(self) -> Ints:
-        """Return the variables from the most to the least supported."""
+    def _strengths(self) -> Floats | Ints:
+        """Return what ranks the variables, highest first."""
 
     def _evidence(self) -> dict[str, Any]:
         """Return further columns of the summary, with a value for each variable."""
+        return {}
+
+    def _effects(self) -> dict[str, Floats]:
+        """Return further columns of the summary, each shaped as `coef_`."""
         return {}

@@ -5,13 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from sparsemble._estimator.fitted import without_single_score
+from sparsemble._families.latent import Latent
 from sparsemble._parallel import run_tasks, task_seeds
-from sparsemble._settings import check_integer, check_number, list_names
-from sparsemble._solvers.selection.chains import checkpoints, max_members, run_chain
-from sparsemble._solvers.selection.clusters import find_clusters
-from sparsemble._solvers.selection.design import SelectionDesign
-from sparsemble._typing import Floats, Ints, RandomState, Splitter
-from sparsemble.exceptions import SparsembleWarning
+from sparsemble._settings import check_choice, check_integer, check_number, list_names
+from sparsemble._solvers.selection.chains import checkpoints, run_chain
+from sparsemble._solvers.selection.clusters import as_wholes, find_clusters
+from sparsemble._solvers.selection.design import SelectionData, SelectionDesign
+from sparsemble._solvers.selection.effects import averaged_effects
+from sparsemble._solvers.selection.likelihood import choose_likelihood
+from sparsemble._solvers.selection.sampler import max_members
+from sparsemble._typing import Bools, Floats, Ints, RandomState, Splitter
+from sparsemble.exceptions import SettingError, SparsembleWarning
 from sparsemble.selection._frequencies import Frequencies, FrequencySelector
 
 # Chains disagree on a variable when its frequencies in them are further apart than this.
@@ -38,10 +43,25 @@ class ConditionedSubsetSelector(FrequencySelector):
         A variable is selected if its frequency is above this, and so is the most frequent member of a
         cluster whose probability is. A number can be changed after `fit`. "cv" chooses it by the
         cross-validated error of prediction.
+    fdr : float, optional
+        In place of `threshold`, select the longest list whose expected share of false selections is at most
+        this. A cluster counts as one, and its leader stands for it. It can be changed after `fit`. The
+        expectation rests on the model; for a bound that does not, see `KnockoffSelector`.
+    likelihood : {"auto", "normal", "latent"}, default="auto"
+        "latent" models normal values of which the response gives only the order or class. "normal" takes
+        the response as a line plus normal noise, and every cell as it is. "auto" uses normal noise for a
+        numeric response if it fits, and otherwise the latent model.
     cluster_correlation : float, default=0.9
         The least absolute correlation between a cluster's leading variable and its other members.
     always_include : sequence of str or int, optional
         Variables that are in every model, by name or position. Their frequency is 1.
+    n_permutations : int, default=0
+        How often to repeat the selection on permuted responses, for `p_value_` and `noise_level_`.
+    family : str, default="auto"
+        The model behind `coef_` and `predict`. "auto" reads numbers, labels and censored times; "poisson",
+        "gamma", and "multinomial" for classes coded as numbers must be asked for.
+    positive : label, optional
+        The one of two classes that the coefficients describe, or the value that marks an event.
     cv : int, splitter or iterable of splits, default=5
         The folds, if `threshold` is "cv".
     n_jobs : int, optional
@@ -61,8 +81,22 @@ class ConditionedSubsetSelector(FrequencySelector):
         The probability that at least one member of each cluster matters.
     expected_false_selections_ : float
         The sum of one minus the frequency over the selected variables.
+    expected_false_share_ : float
+        The expected share of the findings that are false, with a cluster as one finding.
+    likelihood_ : str
+        "normal", "ranks", "censored ranks", "probit" or "multinomial probit".
+    posterior_means_, posterior_intervals_
+        Each coefficient's mean over all the sampled models, shaped as `coef_` and on its scale, and the
+        lower and upper ends of its 95% interval along a first axis.
+    n_gross_cells_ : ndarray of shape (n_features,)
+        The number of each variable's cells that lay far outside the rest, and were pulled in.
     unsettled_variables_ : ndarray
         The positions of variables on which the chains disagree. A cluster counts as one.
+    p_value_, p_value_is_exact_
+        With permutations: the p-value of "no free variable matters", and whether it is exact. It is unless
+        a variable in `always_include` has too many values to permute within.
+    permuted_maxima_, noise_level_
+        Each permutation's highest frequency, and the level that only 5% of those reach.
     threshold_ : float
         The threshold in use.
     running_frequencies_ : ndarray of shape (n_checkpoints, n_traced)
@@ -70,11 +104,13 @@ class ConditionedSubsetSelector(FrequencySelector):
     missing_shares_ : ndarray of shape (n_features,)
         The share of each variable's cells that are missing.
     coef_, intercept_, coef_names_, used_features_
-        The linear model of the selected variables, pooled over imputations, in original units.
+        The family's model of the selected variables, pooled over imputations, in original units.
     cv_results_, best_index_
         The error of each threshold and the chosen one, if `threshold` is "cv".
-    classes_ : ndarray of shape (2,)
-        The values of the response, if it has only two.
+    adjusted_for_ : ndarray of shape (n_features,)
+        Whether each variable is in `always_include`.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, if the response has labels.
 
     Examples
     --------
@@ -87,6 +123,8 @@ class ConditionedSubsetSelector(FrequencySelector):
     """
 
     unsettled_variables_: Ints
+    posterior_means_: Floats
+    posterior_intervals_: Floats
 
     def __init__(
         self,
@@ -95,8 +133,13 @@ class ConditionedSubsetSelector(FrequencySelector):
         n_passes: int = 200,
         n_chains: int = 4,
         threshold: float | str = 0.4,
+        fdr: float | None = None,
+        likelihood: str = "auto",
         cluster_correlation: float = 0.9,
         always_include: Any = None,
+        n_permutations: int = 0,
+        family: str = "auto",
+        positive: Any = None,
         cv: Splitter = 5,
         n_jobs: int | None = None,
         random_state: RandomState = None,
@@ -105,8 +148,13 @@ class ConditionedSubsetSelector(FrequencySelector):
         self.n_passes = n_passes
         self.n_chains = n_chains
         self.threshold = threshold
+        self.fdr = fdr
+        self.likelihood = likelihood
         self.cluster_correlation = cluster_correlation
         self.always_include = always_include
+        self.n_permutations = n_permutations
+        self.family = family
+        self.positive = positive
         self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -117,17 +165,67 @@ class ConditionedSubsetSelector(FrequencySelector):
         support = self.get_support()
         return float(np.sum(1 - self.selection_frequencies_[support]))
 
-    def _measure(self, design: SelectionDesign, y: Floats, seed: int) -> Frequencies:
+    @property
+    def expected_false_share_(self) -> float:
+        """The expected share of false findings, with a cluster as one, if the model and its prior hold."""
+        wholes = self._wholes()[self.get_support() & ~self.adjusted_for_]
+        return float(np.mean(1 - wholes[wholes > 0])) if wholes.any() else 0.0
+
+    def _rule_of_choice(self) -> Any:
+        threshold = super()._rule_of_choice()
+        if self.fdr is None:
+            return threshold
+        if threshold == "cv":
+            raise SettingError("threshold is 'cv' and fdr is given, and each sets the cut. Keep one.")
+        return "fdr", check_number("fdr", self.fdr, high=1, strict=True)
+
+    def _threshold(self, forced: Ints) -> float:
+        if self.fdr is None:
+            return super()._threshold(forced)
+        return float(self._wholes().max(where=~self._support(forced), initial=0))
+
+    def _support(self, forced: Ints) -> Bools:
+        if self.fdr is None:
+            return super()._support(forced)
+        wholes, (_, fdr) = self._wholes(), self._rule_of_choice()
+        wholes[forced] = 0.0
+        order = np.argsort(-wholes, kind="stable")[: np.count_nonzero(wholes)]
+        within = np.cumsum(1 - wholes[order]) <= fdr * np.arange(1, len(order) + 1)
+        return np.isin(np.arange(len(wholes)), np.append(forced, order[within]))
+
+    def _effects(self) -> dict[str, Floats]:
+        # A file of the first release has none.
+        if not hasattr(self, "posterior_means_"):
+            return {}
+        lower, upper = self.posterior_intervals_
+        return {"posterior_mean": self.posterior_means_, "lower_95": lower, "upper_95": upper}
+
+    def _model(
+        self, data: SelectionData, subset_size: int, seed: int
+    ) -> tuple[SelectionDesign, Latent | None]:
+        """Return the design to sample from, and the latent model unless the noise is normal."""
+        family, values = data.response.family, data.response.values
+        if check_choice("likelihood", self.likelihood, ("auto", "normal", "latent")) != "normal":
+            return choose_likelihood(
+                data, self.likelihood == "auto" and family.may_be_normal, subset_size, seed
+            )
+        if values.ndim > 1 or len(family.score_labels) > 1:
+            raise SettingError(f"likelihood is 'normal', and this is {family.words.response}. Use 'auto'.")
+        return SelectionDesign.build(data).with_responses(values[np.newaxis]), None
+
+    def _measure(self, data: SelectionData, seed: int) -> Frequencies:
         subset_size = check_integer("subset_size", self.subset_size)
         n_passes = check_integer("n_passes", self.n_passes, low=5)
         n_chains = check_integer("n_chains", self.n_chains, low=2)
         correlation = check_number("cluster_correlation", self.cluster_correlation, high=1)
-        seeds, shared = task_seeds(seed, n_chains), (design, subset_size, n_passes)
+        *seeds, pilot_seed, effect_seed = task_seeds(seed, n_chains + 2)
+        design, latent = self._model(data, subset_size, pilot_seed)
+        shared = (design, latent, subset_size, n_passes)
         chains = list(run_tasks(run_chain, seeds, shared=shared, n_jobs=self.n_jobs, label="Sampling"))
 
         running = np.mean([chain.running for chain in chains], axis=0)
         by_chain = np.array([chain.running[-1] for chain in chains])
-        draws = [draw for chain in chains for draw in chain.draws]
+        draws = [draw for chain in chains for draw in chain.members]
         clusters, covered = find_clusters(design, running[-1], draws, correlation)
         spreads, probabilities = np.ptp(by_chain, axis=0), np.empty(len(clusters))
         for index, members in enumerate(clusters):
@@ -135,17 +233,38 @@ class ConditionedSubsetSelector(FrequencySelector):
             spreads[members[0]] = np.ptp(covered[index].reshape(n_chains, -1).mean(axis=1))
             # The frequencies are estimated apart from the draws, and more precisely.
             probabilities[index] = max(covered[index].mean(), running[-1, members[0]])
+
+        def results() -> dict[str, Any]:
+            wholes = as_wholes(running[-1], clusters, probabilities)
+            effects = without_single_score(averaged_effects(design, chains, latent, wholes, effect_seed), 1)
+            return {
+                "likelihood_": "normal" if latent is None else latent.name,
+                "n_gross_cells_": design.data.cells_changed_from(data),
+                "posterior_means_": effects[0],
+                "posterior_intervals_": effects[1:],
+                "unsettled_variables_": np.flatnonzero(spreads > _DISAGREEMENT),
+            }
+
         return Frequencies(
+            design=design,
             running=running,
             steps=checkpoints(n_passes),
             errors=by_chain.std(axis=0, ddof=1) / np.sqrt(n_chains),
             clusters=clusters,
             cluster_probabilities=probabilities,
-            results={"unsettled_variables_": np.flatnonzero(spreads > _DISAGREEMENT)},
+            results=results,
         )
 
     def _warn(self, design: SelectionDesign) -> None:
-        if names := [self._recipe.names[j] for j in self.unsettled_variables_]:
+        family = design.response.family
+        if self.likelihood == "normal" and not family.may_be_normal:
+            warnings.warn(
+                f"Normal noise does not suit {family.words.response}, and can make a rare variable look "
+                "certain. Leave likelihood at 'auto'.",
+                SparsembleWarning,
+                stacklevel=3,
+            )
+        if names := [design.data.recipe.names[j] for j in self.unsettled_variables_]:
             warnings.warn(
                 f"The chains disagree on {list_names(names)}, so their frequencies are uncertain. "
                 f"Run more than {self.n_passes} passes.",

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import clone
 
 from sparsemble._kernels.instances import gather_instance, imputed_instance
 from sparsemble._solvers.selection.knockoffs import per_variable
 from sparsemble._solvers.selection.rules import Instances
-from sparsemble._typing import Bools, Floats
+from sparsemble._typing import Bools
 from sparsemble.exceptions import SettingError
 
 
@@ -18,7 +19,7 @@ class PluggedRule:
     """Gives the procedure standardised, complete columns, the forced ones first, and `y` as it came."""
 
     procedure: Any
-    y: Floats
+    y: NDArray[Any]
     min_variables = 1
 
     def rows_needed(self, n_judged: int, n_forced: int) -> int:
@@ -50,7 +51,7 @@ class PluggedRule:
             imputed_instance(table, columns, rng) if instances.impute else gather_instance(table, columns)
         )
         complete = ~np.isnan(instance).any(axis=1)
-        X, y = instance[complete, 1:-1], self.y[complete]
+        X, y = instance[complete, 1 : 1 + len(columns)], self.y[complete]
         if len(y) < self.rows_needed(len(columns), instances.n_forced):
             raise ValueError(f"The subset has {len(y)} complete rows.")
         if not hasattr(self.procedure, "get_support"):

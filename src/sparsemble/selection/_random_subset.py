@@ -5,19 +5,21 @@ from typing import Any, Literal
 
 import numpy as np
 
+from sparsemble._families import Response
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_choice, check_integer
-from sparsemble._solvers.selection.design import SelectionDesign
+from sparsemble._solvers.selection.design import SelectionData, SelectionDesign
+from sparsemble._solvers.selection.intercepts import decorrelated
 from sparsemble._solvers.selection.rules import KnockoffRule, Rule
 from sparsemble._solvers.selection.similarity import Similarity
-from sparsemble._solvers.selection.subsets import as_instances, draw_subsets, judge_subsets
-from sparsemble._typing import Floats, Ints, RandomState, Splitter
+from sparsemble._solvers.selection.subsets import as_instances, complete_rows, draw_subsets, judge_subsets
+from sparsemble._typing import Ints, RandomState, Splitter
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 from sparsemble.selection._frequencies import Frequencies, FrequencySelector
+from sparsemble.selection._knockoff import KnockoffSelector
 from sparsemble.selection._planning import plan_n_subsets, plan_subset_size
 from sparsemble.selection._plugged import PluggedRule
 from sparsemble.selection._single import (
-    KnockoffSelector,
     LassoSelector,
     SingleSelector,
     StepwiseSelector,
@@ -39,6 +41,9 @@ class RandomSubsetSelector(FrequencySelector):
     that is correlated with a relevant one stands in for it wherever that one is absent. For correlated
     variables, use `ConditionedSubsetSelector`.
 
+    The built-in procedures are least squares. Counts and times enter as the normal scores of their ranks.
+    Several classes are each set against the rest, and a variable keeps its highest frequency.
+
     Parameters
     ----------
     selector : {"lasso", "knockoff", "stepwise"}, selector or callable, default="lasso"
@@ -58,6 +63,13 @@ class RandomSubsetSelector(FrequencySelector):
         leave out the rows that have a gap.
     always_include : sequence of str or int, optional
         Variables that join every subset, unpenalised, by name or position. Their frequency is 1.
+    n_permutations : int, default=0
+        How often to repeat the selection on permuted responses, for `p_value_` and `noise_level_`.
+    family : str, default="auto"
+        The model behind `coef_` and `predict`. "auto" reads numbers, labels and censored times; "poisson",
+        "gamma", and "multinomial" for classes coded as numbers must be asked for.
+    positive : label, optional
+        The one of two classes that the coefficients describe, or the value that marks an event.
     cv : int, splitter or iterable of splits, default=5
         The folds, if `threshold` is "cv".
     n_jobs : int, optional
@@ -72,12 +84,19 @@ class RandomSubsetSelector(FrequencySelector):
     n_drawn_, n_fitted_, n_selected_ : ndarray of shape (n_features,)
         The number of subsets that held each variable, of those that could be fitted, and of those that
         selected it.
+    n_rows_used_ : ndarray of shape (n_features,)
+        With ``missing="complete_case"``, the mean number of rows in each variable's fitted subsets.
     n_failed_ : int
         The number of subsets that could not be fitted.
     subset_size_, n_subsets_ : int
         The values of k and B in use.
     monte_carlo_errors_ : ndarray of shape (n_features,)
         The binomial standard error of each frequency.
+    p_value_, p_value_is_exact_
+        With permutations: the p-value of "no free variable matters", and whether it is exact. It is unless
+        a variable in `always_include` has too many values to permute within.
+    permuted_maxima_, noise_level_
+        Each permutation's highest frequency, and the level that only 5% of those reach.
     threshold_ : float
         The threshold in use.
     running_frequencies_ : ndarray of shape (n_checkpoints, n_traced)
@@ -87,11 +106,13 @@ class RandomSubsetSelector(FrequencySelector):
     missing_shares_ : ndarray of shape (n_features,)
         The share of each variable's cells that are missing.
     coef_, intercept_, coef_names_, used_features_
-        The linear model of the selected variables, pooled over imputations, in original units.
+        The family's model of the selected variables, pooled over imputations, in original units.
     cv_results_, best_index_
         The error of each threshold and the chosen one, if `threshold` is "cv".
-    classes_ : ndarray of shape (2,)
-        The values of the response, if it has only two.
+    adjusted_for_ : ndarray of shape (n_features,)
+        Whether each variable is in `always_include`.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, if the response has labels.
 
     References
     ----------
@@ -113,6 +134,9 @@ class RandomSubsetSelector(FrequencySelector):
         threshold: float | str = 0.95,
         missing: str = "impute",
         always_include: Any = None,
+        n_permutations: int = 0,
+        family: str = "auto",
+        positive: Any = None,
         cv: Splitter = 5,
         n_jobs: int | None = None,
         random_state: RandomState = None,
@@ -123,11 +147,14 @@ class RandomSubsetSelector(FrequencySelector):
         self.threshold = threshold
         self.missing = missing
         self.always_include = always_include
+        self.n_permutations = n_permutations
+        self.family = family
+        self.positive = positive
         self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _rule(self, y: Floats) -> Rule:
+    def _rule(self, response: Response) -> Rule:
         selector = self.selector
         if isinstance(selector, str):
             selector = _BUILT_IN[check_choice("selector", selector, _BUILT_IN)]()
@@ -138,7 +165,7 @@ class RandomSubsetSelector(FrequencySelector):
                 f"selector is {selector!r}; give 'lasso', 'knockoff', 'stepwise', a function of (X, y), or a "
                 "selector object with get_support. Wrap a regressor in SelectFromModel."
             )
-        return PluggedRule(selector, y)
+        return PluggedRule(selector, response.family.as_target(response.values))
 
     def _plan(self, design: SelectionDesign, rule: Rule, impute: bool) -> tuple[int, int]:
         """Return the size and number of the subsets, or refuse settings that could select nothing."""
@@ -160,34 +187,46 @@ class RandomSubsetSelector(FrequencySelector):
             )
         return size, count or plan_n_subsets(n_free, size)
 
-    def _measure(self, design: SelectionDesign, y: Floats, seed: int) -> Frequencies:
-        rule = self._rule(y)
+    def _measure(self, data: SelectionData, seed: int) -> Frequencies:
+        design, rule = SelectionDesign.build(data), self._rule(data.response)
         impute = check_choice("missing", self.missing, ("impute", "complete_case")) == "impute"
         size, count = self._plan(design, rule, impute)
         rng = np.random.default_rng(seed)
         subsets = draw_subsets(design.free, size, count, rng) if count else np.empty((0, 0), dtype=np.int64)
         steps = np.unique(np.ceil(np.linspace(0, count, _N_CHECKPOINTS + 1)[1:]).astype(np.int64))
-        fitted, selected = self._judge(design, rule, impute, subsets, seed)
+        parts = [design] if isinstance(rule, PluggedRule) else decorrelated(design).for_each_response()
+        verdicts = [self._judge(part, rule, impute, subsets, seed) for part in parts]
+        fitted = np.all([could_fit for could_fit, _ in verdicts], axis=0)
         if count and not fitted.any():
             _explain_failure(design, rule, impute, subsets, rng)
 
         n_variables = len(design.widths)
-        n_fitted, n_selected = np.zeros((2, n_variables), dtype=np.int64)
+        n_fitted, tallies = (
+            np.zeros(n_variables, dtype=np.int64),
+            np.zeros((len(parts), n_variables), np.int64),
+        )
         running = np.empty((len(steps), n_variables))
         for checkpoint, part in enumerate(map(slice, [0, *steps], steps)):
             n_fitted += np.bincount(subsets[part][fitted[part]].ravel(), minlength=n_variables)
-            n_selected += np.bincount(subsets[part][selected[part]], minlength=n_variables)
-            running[checkpoint] = n_selected / np.maximum(n_fitted, 1)
+            for tally, (_, selected) in zip(tallies, verdicts, strict=True):
+                tally += np.bincount(
+                    subsets[part][selected[part] & fitted[part, None]], minlength=n_variables
+                )
+            running[checkpoint] = tallies.max(axis=0) / np.maximum(n_fitted, 1)
         results = {
             "subset_size_": size,
             "n_subsets_": count,
             "n_drawn_": np.bincount(subsets.ravel(), minlength=n_variables),
             "n_fitted_": n_fitted,
-            "n_selected_": n_selected,
+            "n_selected_": tallies.max(axis=0),
             "n_failed_": int(count - fitted.sum()),
         }
+        if not impute:
+            rows = np.repeat(complete_rows(design, subsets[fitted]), size)
+            totals = np.bincount(subsets[fitted].ravel(), rows, n_variables)
+            results["n_rows_used_"] = totals / np.maximum(n_fitted, 1)
         errors = np.sqrt(running[-1] * (1 - running[-1]) / np.maximum(n_fitted, 1))
-        return Frequencies(running, steps, errors, results=results)
+        return Frequencies(design, running, steps, errors, results.copy)
 
     def _judge(
         self, design: SelectionDesign, rule: Rule, impute: bool, subsets: Ints, seed: int
@@ -205,8 +244,17 @@ class RandomSubsetSelector(FrequencySelector):
         fitted, selected = zip(*outcomes, strict=True)
         return np.concatenate(fitted), np.concatenate(selected)
 
+    def _evidence(self) -> dict[str, Any]:
+        rows = {"rows_used": self.n_rows_used_} if hasattr(self, "n_rows_used_") else {}
+        return super()._evidence() | rows
+
     def _warn(self, design: SelectionDesign) -> None:
         cautions = []
+        if design.data.subjects is not None and isinstance(self._rule(design.response), PluggedRule):
+            cautions.append(
+                "Your own selector takes a subject's rows as independent, and so overstates the evidence. "
+                "The built-in ones allow for the groups."
+            )
         if self.n_failed_ > 0.1 * self.n_subsets_:
             cautions.append(
                 f"{self.n_failed_:,} of {self.n_subsets_:,} subsets could not be fitted, and do not count. "

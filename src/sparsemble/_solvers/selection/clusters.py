@@ -47,6 +47,15 @@ def find_clusters(
     return clusters, np.array([covered for _, covered in found], dtype=bool).reshape(-1, len(draws))
 
 
+def as_wholes(frequencies: Floats, clusters: Sequence[Ints], probabilities: Floats) -> Floats:
+    """Return the frequencies with each cluster as one: its leader has its probability, and the rest 0."""
+    merged = frequencies.copy()
+    for members, probability in zip(clusters, probabilities, strict=True):
+        merged[members] = 0.0
+        merged[members[0]] = probability
+    return merged
+
+
 def _gather(seed: int, candidates: Ints, closeness: Floats, presence: Bools) -> tuple[list[int], Bools]:
     members, covered = [seed], presence[seed].copy()
     for candidate in candidates:

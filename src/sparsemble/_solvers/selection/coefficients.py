@@ -1,12 +1,14 @@
 """The coefficients of the selected variables, pooled over imputations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.imputation import LowRankImputer
+from sparsemble._families import Objective, Response
 from sparsemble._kernels.instances import fit_precision, imputed_instance, redraw_gaps
+from sparsemble._solvers.newton import newton_fit, newton_fit_all
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._typing import Floats, Ints
 
@@ -15,16 +17,40 @@ _ROUNDS_BETWEEN = 2
 _MAX_JOINT_COLUMNS = 200
 # Per row. The least is no shrinkage for practical purposes.
 _RIDGES = np.geomspace(1e-8, 10, 37)
+# Other losses end at this prior variance of a standardised coefficient, which keeps separable fits finite.
+_WIDEST_PRIOR, _N_RIDGES = 25.0, 8
+_TUNING_TOLERANCE = 1e-4
 
 
 def pooled_model(design: SelectionDesign, variables: Ints, seed: int) -> LinearModels:
-    """Return the mean, over imputations, of the ridge regressions of y on these sorted variables."""
-    columns = design.columns_of(variables)
-    if not len(columns):
-        return design.in_original_units(variables, np.empty(0), 0.0)
-    completions = _completions(design, columns, np.random.default_rng(seed))
-    pooled = np.mean([_ridge_fit(X, design.table.y) for X in completions], axis=0)
-    return design.in_original_units(variables, pooled[1:], pooled[0])
+    """Return the mean, over imputations, of the family's ridge regressions on these sorted variables."""
+    response, shift, scale = design.response.family.standardised(design.response, True)
+    pooled = scale * pooled_fit(design, response, variables, seed)
+    sources, coefs = design.in_original_units(variables, pooled[:, 1:])
+    intercepts = shift + pooled[:, 0] - coefs @ design.x_scaling.mean[sources]
+    return LinearModels(sources, coefs[np.newaxis], intercepts[np.newaxis])
+
+
+def pooled_fit(design: SelectionDesign, response: Response, variables: Ints, seed: int) -> Floats:
+    """Return that model of a standardised response, as K x (intercept, then the design's columns)."""
+    completions = _completions(design, design.columns_of(variables), np.random.default_rng(seed))
+    return np.mean(_ridge_fits(completions, response), axis=0)
+
+
+def _ridge_fits(tables: Iterable[Floats], response: Response) -> list[Floats]:
+    objective, fits, penalties = response.objective, list[Floats](), None
+    for X in tables:
+        if not X.shape[1]:
+            fits.append(response.family.null_scores(response)[:, np.newaxis])
+        elif objective.is_quadratic:
+            fits.append(_least_squares_fit(X, response.values)[np.newaxis])
+        else:
+            # A column of zeros leaves the intercept at 0, where the family has none.
+            columns = np.column_stack([np.full(len(X), float(objective.has_level)), X])
+            if penalties is None:
+                penalties, start = _tuned_penalties(columns, objective)
+            fits.append(newton_fit_all(columns, objective, penalties, start))
+    return fits
 
 
 def _completions(design: SelectionDesign, columns: Ints, rng: np.random.Generator) -> Iterator[Floats]:
@@ -39,12 +65,12 @@ def _completions(design: SelectionDesign, columns: Ints, rng: np.random.Generato
         for _ in range(_N_IMPUTATIONS):
             for _ in range(_ROUNDS_BETWEEN):
                 redraw_gaps(
-                    instance, design.table, columns, 0, fit_precision(instance, len(columns) + 2), rng
+                    instance, design.table, columns, 0, fit_precision(instance, instance.shape[1]), rng
                 )
-            yield instance[:, 1:-1]
+            yield instance[:, 1 : 1 + len(columns)]
 
 
-def _ridge_fit(X: Floats, y: Floats) -> Floats:
+def _least_squares_fit(X: Floats, y: Floats) -> Floats:
     """Return the intercept, then the coefficients, at the ridge that generalised cross-validation picks.
 
     Least squares would give two near-duplicates large coefficients of opposite signs.
@@ -59,3 +85,23 @@ def _ridge_fit(X: Floats, y: Floats) -> Floats:
     errors = np.divide(rss, freedom**2, out=np.full_like(rss, np.inf), where=freedom > 0)
     coefs = (scores * singular / (singular**2 + n * _RIDGES[np.argmin(errors)])) @ right
     return np.append(-means @ coefs, coefs)
+
+
+def _tuned_penalties(X: Floats, objective: Objective) -> tuple[Floats, Floats]:
+    """Lower the ridge while the leave-one-out loss falls. Return each column's penalty, and the fit.
+
+    A row is left out by one Newton step back from the fit to all.
+    """
+    members = np.arange(X.shape[1])[np.newaxis]
+    best, least = (np.empty(0), np.zeros((objective.n_scores, X.shape[1]))), np.inf
+    for ridge in np.geomspace(objective.unit, min(objective.unit, 1) / (_WIDEST_PRIOR * len(X)), _N_RIDGES):
+        penalties = ridge * (members[0] >= objective.has_level)
+        coefs = newton_fit(X.T, members, objective, penalties, best[1][np.newaxis], _TUNING_TOLERANCE)[0]
+        _, (gradient,), (curvature,) = objective.evaluate((scores := coefs @ X.T)[np.newaxis])
+        hessian = (X.T * curvature) @ X + np.diag(np.maximum(penalties, 1e-8 * ridge))
+        reach = np.einsum("ij,ji->i", X, np.linalg.solve(hessian, X.T))
+        left_out = scores + gradient * reach / np.maximum(1 - curvature * reach, 1e-6)
+        if (loss := objective.evaluate(left_out[np.newaxis]).value[0]) >= least:
+            break
+        best, least = (penalties, coefs), loss
+    return best

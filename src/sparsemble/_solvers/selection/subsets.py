@@ -30,6 +30,17 @@ def as_instances(design: SelectionDesign, subsets: Ints, impute: bool) -> Instan
     return Instances(design.table, columns, bounds, forced.shape[1], impute)
 
 
+def complete_rows(design: SelectionDesign, subsets: Ints) -> Ints:
+    """Return the number of rows in which each subset, and the forced variables, have no gap."""
+    present = np.flatnonzero(design.widths)
+    observed = np.zeros((len(design.widths), -(-design.n_rows // 8)), dtype=np.uint8)
+    observed[present] = np.packbits(~np.isnan(design.table.columns)[design.table.starts[present]], axis=1)
+    observed &= np.bitwise_and.reduce(observed[design.forced], axis=0)
+    parts = np.array_split(subsets, 1 + subsets.size * design.n_rows // _STACK_WORK)
+    shared = (np.bitwise_and.reduce(observed[part], axis=1) for part in parts)
+    return np.concatenate([np.bitwise_count(rows).sum(axis=1, dtype=np.int64) for rows in shared])
+
+
 def judge_subsets(
     design: SelectionDesign, rule: Rule, impute: bool, task: tuple[Ints, int]
 ) -> tuple[Bools, Bools]:

@@ -1,0 +1,197 @@
+"""The state of a spike-and-slab chain, and one pass of it."""
+
+import math
+
+import numpy as np
+
+from sparsemble._families.latent import Latent
+from sparsemble._kernels.instances import ColumnTable
+from sparsemble._kernels.latent import Constraints, Focus, redraw_latent
+from sparsemble._kernels.ridge_model import (
+    RidgeModel,
+    add_columns,
+    draw_coefficients,
+    empty_model,
+    read_columns,
+    read_responses,
+    remove_columns,
+)
+from sparsemble._kernels.spike_slab import MAX_SLAB, MIN_SLAB, Walk, update_slab, visit
+from sparsemble._kernels.spike_slab_gaps import visit_with_gaps
+from sparsemble._solvers.selection.design import SelectionDesign
+from sparsemble._typing import Floats, Ints
+
+# Classes that separate would widen the slab without end. This is its most variance, in units of the noise's:
+# about 1.7 on the logit scale for a standard deviation of a variable. Few rows need more.
+MAX_PROBIT_VARIANCE = 1.0
+# Quick rounds visit this many variables, chosen anew after every few passes.
+_FOCUS_SIZE, _FOCUS_PASSES = 16, 10
+# A pass has about one round for this many columns, which keeps their cost below its own.
+_COLUMNS_PER_ROUND, _ROUNDS = 60, (1, 60)
+
+
+def max_members(design: SelectionDesign) -> int:
+    """Return the most variables that a model may hold: a quarter of the rows, unless all fit in half."""
+    n_free = len(design.free)
+    return n_free if 2 * n_free <= design.n_rows else max(design.n_rows // 4, 1)
+
+
+class Sampler:
+    """Samples a sparse linear model of the response or, given a `Latent`, of the latent values behind it.
+
+    Where the data do not fix the latent scale, the noise variance floats and each draw is divided by it.
+    That is the model with variance 1 (Liu and Wu, 1999), and it mixes better.
+    """
+
+    def __init__(self, design: SelectionDesign, latent: Latent | None, subset_size: int, seed: int) -> None:
+        self.rng, self.subset_size = np.random.default_rng(seed), subset_size
+        self.has_gaps = len(design.narrow_table.gap_rows) > 0
+        # The walk through models does not depend on whether coefficients are drawn beside it.
+        (self.side_rng,) = self.rng.spawn(1)
+        self.is_scale_free = latent is not None and latent.is_scale_free
+        self.known: Constraints | None = None
+        self.values = design.table.y
+        if latent is not None:
+            origin = latent.cuts.sum() if self.is_scale_free else 0.0
+            low, high = latent.limits - origin
+            self.known = Constraints(low, high, latent.classes, latent.corners, self.is_scale_free)
+            self.values = latent.scores - origin
+        self.centred = _centred(self.values)
+        self.freedom = len(self.values) * (design.n_rows - (not self.is_scale_free))
+
+        self.sources = design.columns_of(design.narrow)
+        self.table = self._start_table(design)
+        self.model, self.walk = self._start_model(design), _start_walk(design, self.sources)
+        columns, n_rounds = self.table.columns, 0
+        if latent is not None and latent.is_loose:
+            n_rounds = int(np.clip(len(columns) // (_COLUMNS_PER_ROUND * len(self.values) ** 2), *_ROUNDS))
+        self.focus = Focus(columns, np.zeros((len(columns), len(self.values))), self.sources[:0], n_rounds)
+        # The tally starts again after the first passes, and the focus should not.
+        self.n_redraws, self.peak_sums = 0, self.walk.probability_sums.copy()
+        if n_places := len(self.walk.order):
+            # Any order is valid. That of memory is three times faster than a random one on a wide table.
+            self._reorder(np.roll(self.walk.order, self.rng.integers(n_places)))
+
+    def advance(self) -> None:
+        """Visit every variable, then redraw the slab's width, the coefficients and the latent values."""
+        if self.has_gaps:
+            self._visit_with_gaps(self.walk)
+        else:
+            visit(self.model, self.table, self.walk, 0, len(self.walk.order), self.rng)
+        update_slab(self.model, self.table.columns, self.rng)
+        if self.known is not None:
+            self._draw_parameters()
+            self._redraw_latent(self.values - self.centred, self.table)
+            read_responses(self.model, self.table, self.freedom)
+
+    def coefficients(self) -> tuple[Ints, Floats]:
+        """Return the design's columns that this pass's model held, and a draw of their coefficients."""
+        if not self._rows_matter():
+            self._draw_parameters()
+        return self.sources[self.active], self.drawn[:, 1:]
+
+    def _draw_parameters(self) -> None:
+        state = self.model.scalars[0]
+        self.noise = math.sqrt(state["rss"] / self.side_rng.chisquare(state["freedom"]))
+        self.active = self.model.active[: state["size"]].copy()
+        normals = self.side_rng.standard_normal((len(self.values), len(self.active) + 1))
+        self.drawn = draw_coefficients(self.model, self.noise**2, normals)
+
+    def _redraw_latent(self, offsets: Floats, modelled: ColumnTable) -> None:
+        """Redraw the latent values. The model, which reads the table `modelled`, follows the quick rounds."""
+        assert self.known is not None
+        model, focus, is_member = self.model, self._refocused(), self.walk.is_member
+        redraw_latent(
+            self.values,
+            self.centred,
+            self.known,
+            model,
+            focus,
+            self.drawn,
+            offsets,
+            self.noise,
+            self.side_rng,
+        )
+        if self.is_scale_free:
+            self._rescale(1 / self.noise)
+        if not focus.n_rounds:
+            return
+        variables = self.walk.owners[focus.chosen]
+        was_in, is_in = is_member[variables], focus.coefs[focus.chosen, 0] != 0
+        for j in focus.chosen[was_in > is_in].tolist():
+            remove_columns(model, j, j + 1)
+        for j in focus.chosen[is_in > was_in].tolist():
+            add_columns(model, modelled.columns, j, j + 1)
+        is_member[variables] = is_in
+
+    def _refocused(self) -> Focus:
+        """Return the focus, on the single columns with the highest frequencies so far."""
+        if self.focus.n_rounds and self.n_redraws % _FOCUS_PASSES == 0:
+            singles = np.flatnonzero(self.walk.is_single)
+            self.peak_sums = np.maximum(self.peak_sums, self.walk.probability_sums)
+            order = np.argsort(-self.peak_sums[self.walk.owners[singles]], kind="stable")
+            self.focus = self.focus._replace(chosen=singles[order[:_FOCUS_SIZE]])
+        self.n_redraws += 1
+        return self.focus
+
+    def _rescale(self, factor: float) -> None:
+        self.drawn *= factor
+
+    def _visit_with_gaps(self, walk: Walk) -> None:
+        self._reorder(self.rng.permutation(walk.order))
+        visit_with_gaps(self.model, self.table, walk, self.subset_size, self.rng)
+
+    def _reorder(self, order: Ints) -> None:
+        self.walk.order[:] = order
+        self.walk.places[order] = np.arange(len(order))
+
+    def _start_table(self, design: SelectionDesign) -> ColumnTable:
+        table = design.narrow_table._replace(y=self.centred)
+        if self.has_gaps:
+            columns = table.columns.copy()
+            columns[np.isnan(columns)] = self.rng.standard_normal(len(table.gap_rows))
+            return table._replace(columns=_centred(columns))
+        if self._rows_matter() or design.n_rows < 4 * len(table.columns):
+            return table
+        # A square table with the same inner products serves as well as a tall one.
+        factor = np.transpose(np.linalg.qr(np.vstack([table.columns, table.y]).T, mode="r"))
+        return table._replace(columns=factor[: -len(table.y)].copy(), y=factor[-len(table.y) :].copy())
+
+    def _rows_matter(self) -> bool:
+        return self.known is not None
+
+    def _start_model(self, design: SelectionDesign) -> RidgeModel:
+        table, n_rows, widths = self.table, design.n_rows, np.diff(self.table.starts)
+        # A full model still needs room to try one more variable.
+        capacity = (
+            np.sort(widths[design.free])[-(max_members(design) + 1) :].sum() + widths[design.forced].sum()
+        )
+        model = empty_model(table, n_rows, int(capacity), ridge=n_rows / (2 * MIN_SLAB))
+        model.scalars["n_candidates"], model.scalars["max_members"] = len(design.free), max_members(design)
+        model.scalars["max_slab"] = (
+            max(MAX_PROBIT_VARIANCE * n_rows, 4 * MIN_SLAB) if self.is_scale_free else MAX_SLAB
+        )
+        read_columns(model, table.columns)
+        read_responses(model, table, self.freedom)
+        for variable in design.forced:
+            add_columns(model, table.columns, table.starts[variable], table.starts[variable + 1])
+        return model
+
+
+def _centred(rows: Floats) -> Floats:
+    return rows - rows.sum(axis=1, keepdims=True) / rows.shape[1]
+
+
+def _start_walk(design: SelectionDesign, sources: Ints) -> Walk:
+    n_variables, visited = len(design.widths), np.intersect1d(design.free, design.narrow)
+    singles, owners = visited[design.widths[visited] == 1], design.owners[sources]
+    return Walk(
+        order=visited,
+        places=np.zeros(n_variables, dtype=np.int64),
+        is_member=np.zeros(n_variables, dtype=bool),
+        owners=owners,
+        is_single=np.isin(owners, singles),
+        has_factors=len(singles) < len(visited),
+        probability_sums=np.zeros(n_variables),
+        visits=np.zeros(n_variables),
+    )

@@ -1,0 +1,222 @@
+"""The knockoff filter: the one selector that can bound the false discovery rate."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+
+from sparsemble._design.imputation import LowRankImputer
+from sparsemble._parallel import run_tasks, task_seeds
+from sparsemble._settings import check_integer, check_number, list_names
+from sparsemble._solvers.selection.design import SelectionData, SelectionDesign
+from sparsemble._solvers.selection.knockoff_tables import (
+    FixedX,
+    ModelX,
+    copies,
+    knockoff_statistics,
+    unfaithful,
+)
+from sparsemble._solvers.selection.knockoffs import (
+    e_value_filter,
+    e_values,
+    knockoff_filter,
+    model_x_entries,
+    signed_max,
+)
+from sparsemble._solvers.selection.likelihood import looks_normal, scaled_residuals
+from sparsemble._solvers.selection.rules import KnockoffRule
+from sparsemble._typing import Bools, Floats, Ints, RandomState, TableLike
+from sparsemble.exceptions import SparsembleWarning
+from sparsemble.selection._single import SingleSelector
+
+_FIXED_X = "if the response is linear in the variables, with independent normal noise of one variance."
+_MODEL_X = (
+    "whatever the response's model, if the rows are independent, any gaps fall at random, and the variables "
+    "follow the model that the knockoffs were drawn from. That model was estimated from this table, so the "
+    "bound is approximate."
+)
+
+
+class KnockoffSelector(SingleSelector):
+    """Select the variables that do clearly better than artificial copies of them.
+
+    ``offset=1`` is the knockoff+ filter, which holds the false discovery rate at `fdr` under the
+    assumptions in `guarantee_`, and selects at least ``1 / fdr`` variables or none. On a whole table it
+    compares each variable with its knockoff by the sampler of `ConditionedSubsetSelector`, and combines
+    several draws through e-values.
+
+    ``offset=0``, and either offset inside `RandomSubsetSelector`, takes one draw of equicorrelated
+    knockoffs and compares where they enter the lasso path. That has no bound.
+
+    Parameters
+    ----------
+    fdr : float, default=0.1
+        The target false discovery rate.
+    offset : {0, 1}, default=0
+        1 gives knockoff+. 0 is more liberal, and warns of that when used alone.
+    n_draws : int, default=10
+        The draws of knockoffs that knockoff+ combines. With more, the list depends less on the seed.
+    always_include : sequence of str or int, optional
+        Variables to adjust for, by name or position, when used alone.
+    family : str, default="auto"
+        The model behind `coef_` and `predict`. "auto" reads numbers, labels and censored times; "poisson",
+        "gamma", and "multinomial" for classes coded as numbers must be asked for.
+    positive : label, optional
+        The one of two classes that the coefficients describe, or the value that marks an event.
+    n_jobs : int, optional
+        The number of draws run at once. It does not change the result.
+    random_state : int, Generator, RandomState or None, default=None
+        The seed of the knockoffs. Inside `RandomSubsetSelector`, that selector's seed is used.
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (n_features,)
+        Whether each variable is selected.
+    guarantee_ : str
+        The bound and its assumptions, or why there is none. Like the next three, it is absent if no
+        variable or response varies.
+    construction_ : {"fixed-X", "model-X"}
+        The kind of knockoffs. Fixed-X needs 2p + 1 rows and no collinear columns and, for knockoff+, no
+        gaps, no groups and normal noise.
+    e_values_ : ndarray of shape (n_features,)
+        For knockoff+, each variable's mean e-value. A list of k variables needs ``p / (k * fdr)`` of each.
+    likelihood_ : str
+        For knockoff+, the sampler's model of the response.
+    coef_, intercept_, coef_names_, used_features_
+        The family's model, refitted on the selected variables, in original units.
+    """
+
+    def __init__(
+        self,
+        *,
+        fdr: float = 0.1,
+        offset: int = 0,
+        n_draws: int = 10,
+        always_include: Any = None,
+        family: str = "auto",
+        positive: Any = None,
+        n_jobs: int | None = None,
+        random_state: RandomState = None,
+    ) -> None:
+        self.fdr = fdr
+        self.offset = offset
+        self.n_draws = n_draws
+        self.always_include = always_include
+        self.family = family
+        self.positive = positive
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: TableLike, y: Any, groups: Any = None) -> Self:
+        """Select variables on the whole table, and estimate their coefficients.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The variables, which may have gaps. A data frame may have categorical columns.
+        y : array-like of shape (n_samples,)
+            The response, with no gaps: numbers, labels, or a record array or frame of event and time.
+        groups : array-like of shape (n_samples,), optional
+            The subject of each row. If no subject's response varies, each gives one row of means.
+            Otherwise the rows are not independent, and the bound is lost.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, groups)
+
+    def _rule(self) -> KnockoffRule:
+        fdr = check_number("fdr", self.fdr, high=1, strict=True)
+        check_integer("n_draws", self.n_draws)
+        return KnockoffRule(fdr, check_integer("offset", self.offset, low=0, high=1))
+
+    def _prepare(self, data: SelectionData) -> tuple[SelectionDesign, LowRankImputer]:
+        if not self.offset:
+            return super()._prepare(data)
+        pulled = data.without_gross_cells()
+        self.n_gross_cells_ = pulled.cells_changed_from(data)
+        return SelectionDesign.build(pulled), LowRankImputer.fit(pulled.X)
+
+    def _choose(self, design: SelectionDesign, seed: int) -> Bools:
+        if self.offset:
+            return self._knockoff_plus(design, seed)
+        self._lose_guarantee(["offset is 0. Set it to 1 for knockoff+."])
+        return super()._choose(design, seed)
+
+    def _select(self, design: SelectionDesign, seed: int) -> Bools:
+        rule, rng = self._rule(), np.random.default_rng(seed)
+        free, forced = (design.table.columns[design.columns_of(v)].T for v in (design.free, design.forced))
+        has_rows = design.n_rows >= rule.rows_needed(free.shape[1], forced.shape[1])
+        if has_rows and (selected := self._apply_rule(design, rng)) is not None:
+            self.construction_ = FixedX.name
+            return selected
+        self.construction_ = ModelX.name
+        entries = model_x_entries(free, design.table.y[0], forced, rng)[np.newaxis]
+        bounds = np.append(0, np.cumsum(design.widths[design.free]))[np.newaxis]
+        return knockoff_filter(signed_max(entries, bounds), rule.fdr, rule.offset)[0]
+
+    def _knockoff_plus(self, design: SelectionDesign, seed: int) -> Bools:
+        family, fdr = design.response.family, self._rule().fdr
+        is_tall = not (design.has_gaps or design.level_codes) and design.n_rows > 2 * len(
+            design.table.columns
+        )
+        fixed = FixedX.of(design) if is_tall else None
+        construction = fixed if fixed and self._has_normal_noise(design) else ModelX.of(design)
+        # Only the response may choose the likelihood: the variables would know it, and their knockoffs not.
+        is_normal = isinstance(construction, FixedX) or (
+            family.may_be_normal and looks_normal(design.table.y[0])
+        )
+        latent = None if is_normal else family.latent(design.response.values)
+        *seeds, check_seed = task_seeds(seed, self.n_draws + 1)
+        shared = (design, construction, latent)
+        draws = run_tasks(knockoff_statistics, seeds, shared=shared, n_jobs=self.n_jobs, label="Knockoffs")
+        self.e_values_ = np.zeros(self.n_features_in_)
+        self.e_values_[design.free] = e_values(np.array(list(draws)), fdr)
+        self.construction_, self.likelihood_ = construction.name, "normal" if latent is None else latent.name
+        selected = e_value_filter(self.e_values_[design.free], fdr)
+        assumptions = _FIXED_X if isinstance(construction, FixedX) else _MODEL_X
+        self.guarantee_ = f"The false discovery rate is at most {fdr:g}, {assumptions}"
+        if isinstance(construction, ModelX):
+            doubted = unfaithful(design, construction, design.free[selected], check_seed)
+            self._lose_guarantee(_broken_assumptions(design, is_tall and not fixed, doubted))
+        return selected
+
+    def _has_normal_noise(self, design: SelectionDesign) -> bool:
+        """Judge by the residuals of all the columns, which say nothing of which ones matter."""
+        is_plain = design.data.subjects is None and not self.n_gross_cells_.any()
+        return (
+            is_plain
+            and design.response.family.may_be_normal
+            and looks_normal(scaled_residuals(design, design.narrow))
+        )
+
+    def _lose_guarantee(self, causes: list[str]) -> None:
+        if causes:
+            self.guarantee_ = f"The false discovery rate has no bound here: {' Also, '.join(causes)}"
+            warnings.warn(self.guarantee_, SparsembleWarning, stacklevel=2)
+
+    def _strengths(self) -> Floats:
+        return getattr(self, "e_values_", super()._strengths())
+
+    def _evidence(self) -> dict[str, Any]:
+        return {"e_value": self.e_values_} if hasattr(self, "e_values_") else {}
+
+
+def _broken_assumptions(design: SelectionDesign, is_collinear: bool, doubted: Ints) -> list[str]:
+    """Return each reason to doubt model-X knockoffs, with its remedy."""
+    names, causes, copied = np.array(design.data.recipe.names, dtype=object), [], copies(design)
+    if design.data.subjects is not None:
+        causes.append("the rows of a subject are not independent. Give one row for each subject.")
+    if len(copied):
+        causes.append(
+            f"some variables are copies of one another: {list_names(names[copied])}. Keep one of each."
+        )
+    elif is_collinear:
+        causes.append("some variables are sums of multiples of others. Drop one of each such set.")
+    if len(doubted := np.setdiff1d(doubted, copied)):
+        causes.append(
+            "the knockoffs do not mimic how close these are to other variables: "
+            f"{list_names(names[doubted])}. Keep one of each set of near-duplicates."
+        )
+    return causes
