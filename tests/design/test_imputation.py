@@ -40,7 +40,7 @@ def test_fills_are_the_gaussian_conditional_means(rng, rank):
     means, covariances = conditional(Z, model.loadings @ model.loadings.T + np.diag(model.noise))
     for uncertainty in (None, np.zeros((20, 20))):
         filled = Z.copy()
-        model.fill(filled, GapPattern.of(Z, rank), uncertainty)
+        model.fill(filled, GapPattern.of(Z), uncertainty)
         assert_allclose(filled, means, atol=1e-9)
     assert_allclose(uncertainty, covariances, atol=1e-8)
 

@@ -94,7 +94,7 @@ def test_a_negative_value_is_refused_by_its_column(name, X, y):
 
 @pytest.mark.parametrize("name", ["log", "quantile"])
 def test_a_robust_fit_trims_rows_of_a_transformed_table(name, X, y):
-    spoiled, weights = y + 40 * (y.index < 4), np.ones(len(y))
+    spoiled, weights = y + 40 * (y.index < 4), 1.0 * (y.index < 57)
     X.iloc[10, 4] = np.nan
     model = BestSplitRegressorCV(transforms=name, robust=True, **QUICK).fit(X, spoiled, sample_weight=weights)
     assert set(range(4)) <= set(model.trimmed_rows_)

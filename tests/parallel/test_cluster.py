@@ -23,8 +23,7 @@ LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_pe
 
 
 def numeric_table():
-    X, responses = mixed_table(60, seed=0)
-    return X, responses["number"]
+    return mixed_table(60, seed=0)
 
 
 @pytest.fixture(scope="module")

@@ -5,11 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from sparsemble._design.compact import CompactMatrix
 from sparsemble._design.low_rank import LowRankModel
-from sparsemble._design.low_rank_fit import fit_low_rank
+from sparsemble._design.low_rank_fit import fit_compact, fit_low_rank
 from sparsemble._design.near_copies import NearCopies
 from sparsemble._design.scaling import Scaling, standardise
-from sparsemble._typing import Bools, Floats, Ints
+from sparsemble._typing import Bools, Floats, Ints, Matrix
 
 # Far below the least noise that the model allows, and it halves the size of a model file.
 _DECIMALS = 7
@@ -30,26 +31,31 @@ class LowRankImputer:
         return LowRankModel(self.loadings, self.noise)
 
     @classmethod
-    def fit(cls, X: Floats, weights: Floats | None = None) -> Self:
+    def fit(cls, X: Matrix, weights: Floats | None = None) -> Self:
         """Learn the model, and its rank, from rows that may have gaps. A weight counts copies of its row."""
         weights = np.ones(len(X)) if weights is None else weights
         Z, scaling = standardise(X, np.flatnonzero(weights), weights)
         varies = scaling.scale > 0
-        model, shift = fit_low_rank(_moved_to_front(Z, varies), weights[weights > 0])
+        if isinstance(Z, CompactMatrix):
+            model, shift = fit_compact(Z, varies, weights[weights > 0]), np.zeros(varies.sum())
+        else:
+            model, shift = fit_low_rank(_moved_to_front(Z, varies), weights[weights > 0])
         mean, noise = scaling.mean.copy(), np.ones(len(varies))
         loadings = np.zeros((len(varies), model.loadings.shape[1]))
         mean[varies] += shift * scaling.scale[varies]
         loadings[varies], noise[varies] = model.loadings.round(_DECIMALS), model.noise
         return cls(Scaling(mean, scaling.scale), loadings, noise)
 
-    def with_near_copies(self, X: Floats, weights: Floats, columns: Ints) -> Self:
+    def with_near_copies(self, X: Matrix, weights: Floats, columns: Ints) -> Self:
         """Return an imputer that also knows, from the training rows, the near-copies of some columns."""
         Z = self.scaling.apply(X)
         self.model.complete(Z)
         return replace(self, near_copies=NearCopies.find(Z, weights, self.model, columns))
 
-    def fill(self, X: Floats, columns: Ints | None = None) -> Floats:
+    def fill(self, X: Matrix, columns: Ints | None = None) -> Matrix:
         """Return `columns` of X (by default all), each gap replaced by its mean given its own row."""
+        if isinstance(X, CompactMatrix) and columns is None:
+            return X
         chosen = slice(None) if columns is None else columns
         wanted = X[:, chosen]
         rows = np.flatnonzero(np.isnan(wanted.sum(axis=1)))

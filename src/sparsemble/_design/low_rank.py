@@ -1,43 +1,26 @@
 """The Gaussian factor model behind imputation, and the conditional mean of a row's gaps under it."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from sparsemble._typing import Floats, Ints
+from sparsemble._design.compact import has_gaps
+from sparsemble._kernels.conditional_means import conditional_means
+from sparsemble._typing import Floats, Ints, Matrix
 
-_BLOCK_CELLS = 1 << 20
 
+class GapPattern(NamedTuple):
+    """The row and the column of each gap, row by row; and the place where each row's gaps start."""
 
-@dataclass(frozen=True)
-class GapPattern:
-    """The gaps of a matrix, in blocks of rows with about as many each.
-
-    A block is its rows and, for each, the columns of its gaps, padded with one past the last column.
-    """
-
-    cells: tuple[Ints, ...]
-    blocks: list[tuple[Ints, Ints]]
+    cells: tuple[Ints, Ints]
+    starts: Ints
 
     @classmethod
-    def of(cls, Z: Floats, rank: int) -> Self:
-        """Return the pattern of Z, in blocks small enough for a model of that rank."""
-        cells = np.nonzero(np.isnan(Z))
-        counts = np.bincount(cells[0], minlength=len(Z))
-        starts = np.cumsum(counts) - counts
-        order = np.argsort(counts, kind="stable")
-        ranked, blocks = counts[order], []
-        first = int(np.searchsorted(ranked, 1))
-        while first < len(order):
-            most = ranked[first] * 5 // 4 + 1
-            room = 1 + _BLOCK_CELLS // (most * (rank + 1))
-            last = min(int(np.searchsorted(ranked, most, side="right")), first + room)
-            rows, slots = order[first:last], np.arange(ranked[last - 1])
-            columns = cells[1].take(starts[rows, np.newaxis] + slots, mode="clip")
-            blocks.append((rows, np.where(slots < counts[rows, np.newaxis], columns, Z.shape[1])))
-            first = last
-        return cls(cells, blocks)
+    def of(cls, Z: Floats) -> Self:
+        """Return the pattern of Z."""
+        rows, columns = np.divmod(np.flatnonzero(np.isnan(Z)), Z.shape[1])
+        return cls((rows, columns), np.searchsorted(rows, np.arange(len(Z) + 1)))
 
 
 @dataclass(frozen=True)
@@ -49,41 +32,29 @@ class LowRankModel:
 
     def fill(
         self, Z: Floats, gaps: GapPattern, uncertainty: Floats | None = None, weights: Floats | None = None
-    ) -> None:
-        """Overwrite each gap with its mean given the rest of its row.
+    ) -> Floats:
+        """Overwrite each gap with its mean given the rest of its row, and return those means.
 
-        In units of the noise, the inverse covariance is I - BB'. With A the rows of B at the gaps and t
-        the product of B with the observed cells, the mean is (I - AA')^-1 A t = A (I - A'A)^-1 t, so
-        that a row costs a system no larger than the lesser of its number of gaps and the rank.
         The rows' conditional covariances, times any `weights`, are added to a p x p `uncertainty`, if given.
         """
-        p, rank = self.loadings.shape
-        deviation = np.sqrt(self.noise)
-        B = np.vstack([self._whitened_axes(), np.zeros(rank)])
+        deviation, columns = np.sqrt(self.noise), gaps.cells[1]
+        B = self._whitened_axes() if self.loadings.size else np.zeros((len(deviation), 1))
         Z[gaps.cells] = 0.0
-        evidence = (Z @ (B[:p] / deviation[:, np.newaxis]))[:, :, np.newaxis]
-        for rows, columns in gaps.blocks:
-            A, t, width = B[columns], evidence[rows], columns.shape[1]
-            if uncertainty is not None:
-                covariances = np.linalg.inv(np.eye(width) - A @ A.mT)
-                means = covariances @ (A @ t)
-                if weights is not None:
-                    covariances *= weights[rows, np.newaxis, np.newaxis]
-                uncertainty += _summed(covariances, columns, p) * np.outer(deviation, deviation)
-            elif width <= rank:
-                means = np.linalg.solve(np.eye(width) - A @ A.mT, A @ t)
-            else:
-                means = A @ np.linalg.solve(np.eye(rank) - A.mT @ A, t)
-            row, slot = np.nonzero(columns < p)
-            Z[rows[row], columns[row, slot]] = means[row, slot, 0] * deviation[columns[row, slot]]
+        means, total = np.empty(len(columns)), np.zeros((0, 0) if uncertainty is None else uncertainty.shape)
+        weights = np.ones(len(Z)) if weights is None else np.array(weights)
+        conditional_means(B, Z @ (B / deviation[:, np.newaxis]), gaps.starts, columns, weights, means, total)
+        if uncertainty is not None:
+            uncertainty += total * np.outer(deviation, deviation)
+        Z[gaps.cells] = means = means * deviation[columns]
+        return means
 
-    def complete(self, Z: Floats) -> Floats:
+    def complete(self, Z: Matrix) -> Matrix:
         """Fill the gaps of Z in place, and return it."""
-        if np.isnan(Z.sum()):
-            self.fill(Z, GapPattern.of(Z, self.loadings.shape[1]))
+        if has_gaps(Z):
+            self.fill(Z, GapPattern.of(Z))
         return Z
 
-    def factors(self, Z: Floats) -> Floats:
+    def factors(self, Z: Matrix) -> Floats:
         """Return the rows x rank means of the factors, given rows whose gaps are filled."""
         weighted = self.loadings / self.noise[:, np.newaxis]
         return Z @ weighted @ np.linalg.inv(np.eye(weighted.shape[1]) + self.loadings.T @ weighted)
@@ -99,10 +70,3 @@ class LowRankModel:
         whitened = self.loadings / np.sqrt(self.noise)[:, np.newaxis]
         strengths, axes = np.linalg.eigh(whitened.T @ whitened)
         return whitened @ (axes / np.sqrt(1 + strengths))
-
-
-def _summed(covariances: Floats, columns: Ints, p: int) -> Floats:
-    """Return the p x p sum of small matrices, each placed at its own row's columns."""
-    places = columns[:, :, np.newaxis] * (p + 1) + columns[:, np.newaxis, :]
-    total = np.bincount(places.ravel(), covariances.ravel(), (p + 1) ** 2)
-    return total.reshape(p + 1, p + 1)[:p, :p].astype(np.float64)

@@ -5,10 +5,10 @@ A component is kept while its eigenvalue stands above the largest that the remai
 """
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
+from sparsemble._design.compact import CompactMatrix
 from sparsemble._design.low_rank import GapPattern, LowRankModel
-from sparsemble._typing import Bools, Floats
+from sparsemble._typing import Bools, Floats, Matrix
 
 _LEAST_NOISE = 1e-6
 _MAX_ROUNDS = 15
@@ -16,6 +16,7 @@ _MAX_ROUNDS = 15
 _SETTLED = 0.005
 # Up to this size, an eigendecomposition is cheap. Beyond it, cost must stay linear in n and p.
 _EXACT_SIDE = 160
+_SPARE_AXES, _POWER_STEPS = 10, 2
 # The rank falls from the top of this range as p grows, so that a model file stays small.
 _RANK_RANGE, _MAX_LOADINGS = (10, 30), 300_000
 # A column's own noise is pulled toward the common one with the weight of this many rows.
@@ -31,24 +32,24 @@ def fit_low_rank(Z: Floats, weights: Floats) -> tuple[LowRankModel, Floats]:
         return model, shift
     if not np.isnan(Z.sum()):
         Z = _weighted(Z, weights)
-        return (_fit_tall(Z.T @ Z / n, n) if is_tall else _fit_wide(Z, np.zeros(p), n)), shift
+        return (_fit_tall(Z.T @ Z / n, n) if is_tall else _fit_dense(Z, np.zeros(p), n)), shift
 
     if is_tall:
         model = _fit_tall(_pairwise_covariance(Z, weights), n)
-    gaps = GapPattern.of(Z, p if is_tall else _RANK_RANGE[1])
+    gaps = GapPattern.of(Z)
     gap_weights = weights[gaps.cells[0]]
     n_gaps, earlier = np.bincount(gaps.cells[1], gap_weights, p), np.full(len(gap_weights), np.inf)
     for _ in range(_MAX_ROUNDS):
         uncertainty = np.zeros((p, p)) if is_tall else None
-        model.fill(Z, gaps, uncertainty, weights)
-        fills, mean = Z[gaps.cells], weights @ Z / weights.sum()
+        fills = model.fill(Z, gaps, uncertainty, weights)
+        mean = weights @ Z / weights.sum()
         Z -= mean
         shift += mean
         rows = _weighted(Z, weights)
         # Fills are smoother than the values they stand for, so their variance is added back.
         if uncertainty is None:
             variances = n_gaps * model.noise
-            model = _fit_wide(rows, variances, n)
+            model = _fit_dense(rows, variances, n)
         else:
             variances = uncertainty.diagonal()
             model = _fit_tall((rows.T @ rows + uncertainty) / n, n)
@@ -56,6 +57,20 @@ def fit_low_rank(Z: Floats, weights: Floats) -> tuple[LowRankModel, Floats]:
             break
         earlier = fills
     return model, shift
+
+
+def fit_compact(Z: CompactMatrix, varies: Bools, weights: Floats) -> LowRankModel:
+    """Return what `fit_low_rank` would for the columns that vary, without a dense copy of a wide Z."""
+    n, columns = round(weights.sum()), np.flatnonzero(varies)
+    if len(columns) <= _EXACT_SIDE or n < 3:
+        return fit_low_rank(Z[:, columns], weights)[0]
+    roots, count = np.sqrt(weights)[:, np.newaxis], _most_components(len(Z), len(columns), n)
+    if len(Z) > _EXACT_SIDE:
+        components, squares = _sketched_components(Z, roots, count)
+    else:
+        products = sum((block @ block.T for _, block in Z.blocks(columns)), np.zeros((len(Z), len(Z))))
+        components, squares = _exact_components(Z, roots, products, count)
+    return _fit_wide(components[columns], squares, np.full(len(columns), weights.sum()), n)
 
 
 def _weighted(Z: Floats, weights: Floats) -> Floats:
@@ -82,12 +97,23 @@ def _fit_tall(covariance: Floats, n: int) -> LowRankModel:
     return LowRankModel(axes[:, :rank] * np.sqrt(variances[:rank] - noises[rank]), np.full(p, noise))
 
 
-def _fit_wide(Z: Floats, hidden: Floats, n: int) -> LowRankModel:
-    """Return the model of n complete rows, given the sum of squares that each column's fills hide."""
-    p = Z.shape[1]
-    most = min(int(np.clip(_MAX_LOADINGS // p, *_RANK_RANGE)), n - 2, p - 1, len(Z))
-    components, squares = _components(Z, most)
-    totals = np.einsum("ij,ij->j", Z, Z) + hidden
+def _fit_dense(Z: Floats, hidden: Floats, n: int) -> LowRankModel:
+    """Return the model of wide, weighted rows, given the sum of squares that each column's fills hide."""
+    roots, count = np.ones((len(Z), 1)), _most_components(len(Z), Z.shape[1], n)
+    if min(Z.shape) > _EXACT_SIDE:
+        components, squares = _sketched_components(Z, roots, count)
+    else:
+        components, squares = _exact_components(Z, roots, Z @ Z.T, count)
+    return _fit_wide(components, squares, np.einsum("ij,ij->j", Z, Z) + hidden, n)
+
+
+def _most_components(n_rows: int, p: int, n: int) -> int:
+    return min(int(np.clip(_MAX_LOADINGS // p, *_RANK_RANGE)), n - 2, p - 1, n_rows)
+
+
+def _fit_wide(components: Floats, squares: Floats, totals: Floats, n: int) -> LowRankModel:
+    """Return the model of n rows, given their leading components and each column's sum of squares."""
+    p, most = components.shape
     rows, columns = n - 1 - np.arange(most + 1), p - np.arange(most + 1)
     noises = np.maximum((totals.sum() - np.cumsum([0, *squares])) / (rows * columns), _LEAST_NOISE)
     rank = _leading(squares > (noises * (np.sqrt(rows) + np.sqrt(columns)) ** 2)[:-1])
@@ -99,14 +125,24 @@ def _fit_wide(Z: Floats, hidden: Floats, n: int) -> LowRankModel:
     return LowRankModel(components * np.sqrt(signal_shares / n), np.maximum(noise, _LEAST_NOISE))
 
 
-def _components(Z: Floats, count: int) -> tuple[Floats, Floats]:
-    """Return the leading principal axes, each times its singular value, and those values squared."""
-    if min(Z.shape) > _EXACT_SIDE:
-        # The random start mixes rows, so that the order of the columns does not matter.
-        axes, values, _ = randomized_svd(Z.T, count, n_iter=2, transpose=False, random_state=0)
-        return axes * values, values**2
-    squares, scores = np.linalg.eigh(Z @ Z.T)
-    return Z.T @ np.ascontiguousarray(scores[:, : -count - 1 : -1]), squares[: -count - 1 : -1]
+def _exact_components(Z: Matrix, roots: Floats, products: Floats, count: int) -> tuple[Floats, Floats]:
+    """Return the leading axes of ``roots * Z``, each times its singular value, and those values squared.
+
+    `products` is ``Z @ Z.T``.
+    """
+    squares, scores = np.linalg.eigh(roots * products * roots.T)
+    return ((roots * scores[:, : -count - 1 : -1]).T @ Z).T, squares[: -count - 1 : -1]
+
+
+def _sketched_components(Z: Matrix, roots: Floats, count: int) -> tuple[Floats, Floats]:
+    """Return nearly the same by subspace iteration. scikit-learn's `randomized_svd` takes no operator."""
+    # The random start mixes rows, so that the order of the columns does not matter.
+    scores = np.random.default_rng(0).normal(size=(len(Z), count + _SPARE_AXES))
+    for _ in range(_POWER_STEPS):
+        scores = np.linalg.qr(roots * (Z @ ((roots * scores).T @ Z).T))[0]
+    basis = np.linalg.qr(((roots * scores).T @ Z).T)[0]
+    _, values, turn = np.linalg.svd(roots * (Z @ basis), full_matrices=False)
+    return basis @ (turn[:count].T * values[:count]), values[:count] ** 2
 
 
 def _leading(stands_out: Bools) -> int:

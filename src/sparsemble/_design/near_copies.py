@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from sparsemble._design.low_rank import LowRankModel
-from sparsemble._typing import Bools, Floats, Ints
+from sparsemble._typing import Bools, Floats, Ints, Matrix
 
 _NEIGHBOURS = 3
 _LEAST_CORRELATION = 0.5
@@ -36,7 +36,7 @@ class NearCopies:
         return cls(np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64), np.empty(0))
 
     @classmethod
-    def find(cls, Z: Floats, weights: Floats, model: LowRankModel, columns: Ints) -> Self:
+    def find(cls, Z: Matrix, weights: Floats, model: LowRankModel, columns: Ints) -> Self:
         """Return the pairs of some columns of standardised rows, whose gaps hold the model's fills."""
         n, p = weights.sum(), Z.shape[1]
         if p < 2 or n <= _LEAST_ROWS or not len(columns):
@@ -68,7 +68,7 @@ class NearCopies:
             Z[usable[:, pair], self.columns[pair]] = estimates[usable[:, pair], pair]
 
 
-def _nearest(Z: Floats, shares: Floats, columns: Ints, count: int) -> Ints:
+def _nearest(Z: Matrix, shares: Floats, columns: Ints, count: int) -> Ints:
     """Return the columns x `count` other columns that are most correlated with each."""
     distances = -np.abs((Z[:, columns].T * shares) @ Z)
     distances[np.arange(len(columns)), columns] = np.inf

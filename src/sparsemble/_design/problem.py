@@ -6,11 +6,12 @@ from typing import Self
 
 import numpy as np
 
+from sparsemble._design.compact import CompactMatrix, has_gaps
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.scaling import Scaling, standardise
 from sparsemble._design.transformation import Transformation
 from sparsemble._families import Objective, Response
-from sparsemble._typing import Bools, Floats, Ints
+from sparsemble._typing import Bools, Floats, Ints, Matrix
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Problem:
     `forced` lists the columns that sit in every model, unpenalised and outside its limits.
     """
 
-    X: Floats
+    X: Matrix
     response: Response
     fit_intercept: bool
     forced: Ints
@@ -56,7 +57,7 @@ class Problem:
 class TrainingData:
     """A design matrix in original units, which may have gaps, and what is asked of it."""
 
-    X: Floats
+    X: Matrix
     response: Response
     fit_intercept: bool
     forced: Ints
@@ -65,9 +66,9 @@ class TrainingData:
     # What made X, and from which matrix, so that a fold can learn it afresh.
     source: tuple[Transformation, Floats] | None = None
 
-    def filled(self, X: Floats) -> Self:
+    def filled(self, X: Matrix) -> Self:
         """Return the data with X in place of its matrix, remembering where the gaps were."""
-        return replace(self, X=X, gaps=np.isnan(self.X) if np.isnan(self.X.sum()) else self.gaps)
+        return replace(self, X=X, gaps=np.isnan(self.X) if has_gaps(self.X) else self.gaps)
 
     def repaired(self, cells: tuple[Ints, Ints], values: Floats) -> Self:
         """Return the data with other values in some cells, which then teach no transformation."""
@@ -83,7 +84,9 @@ class TrainingData:
         return learnt, replace(self, X=X, source=(transformation, self.X) if learnt.steps else None)
 
     def relearnt(self, rows: Ints) -> Self:
-        """Return the data as it would be had only these rows taught its transformation."""
+        """Return the data as it would be had only these rows taught its transformation, or its means."""
+        if isinstance(self.X, CompactMatrix):
+            return replace(self, X=self.X.filled_from(rows, self.response.weights))
         if self.source is None:
             return self
         transformation, given = self.source

@@ -4,9 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparsemble._design.compact import CompactMatrix
 from sparsemble._design.uninformative import ROUND_OFF, is_almost_empty, is_round_off
 from sparsemble._kernels.scaling import standardise_rows
-from sparsemble._typing import Bools, Floats, Ints
+from sparsemble._typing import Bools, Floats, Ints, Matrix
+
+# A variance below this share of the mean square is not safe to take as a difference of moments.
+_CANCELLED = 1e-4
 
 
 @dataclass(frozen=True)
@@ -21,21 +25,23 @@ class Scaling:
         """One over the scale, and 0 for a constant column."""
         return np.divide(1.0, self.scale, out=np.zeros_like(self.scale), where=self.scale > 0)
 
-    def apply(self, X: Floats) -> Floats:
+    def apply(self, X: Matrix) -> Matrix:
         """Return standardised rows. Gaps stay gaps."""
+        if isinstance(X, CompactMatrix):
+            return X.scaled(self.mean, self.inverse_scale)
         Z = X - self.mean
         Z *= self.inverse_scale
         return Z
 
 
 def standardise(
-    X: Floats,
+    X: Matrix,
     rows: Ints | None = None,
     weights: Floats | None = None,
     *,
     centre: bool = True,
     filled: Bools | None = None,
-) -> tuple[Floats, Scaling]:
+) -> tuple[Matrix, Scaling]:
     """Return the chosen rows standardised on their observed cells, and the scaling that does it.
 
     `weights` has an entry for every row of X, and `filled` marks the cells that were gaps. Gaps stay gaps,
@@ -43,6 +49,9 @@ def standardise(
     """
     rows = np.arange(len(X)) if rows is None else np.array(rows, dtype=np.int64)
     weights = np.ones(len(X)) if weights is None else np.array(weights, dtype=np.float64)
+    if isinstance(X, CompactMatrix):
+        scaling = _compact_scaling(X[rows], weights[rows], centre)
+        return scaling.apply(X[rows]), scaling
     # One array type, read-only in C order, so that the kernel is compiled once.
     X = np.ascontiguousarray(X, dtype=np.float64).view()
     X.flags.writeable = False
@@ -56,3 +65,14 @@ def standardise(
         barred[j] = is_round_off(X[rows[~gaps], j])
     out[:, barred], scale[barred] = 0.0, 0.0
     return out, Scaling(mean, scale)
+
+
+def _compact_scaling(X: CompactMatrix, weights: Floats, centre: bool) -> Scaling:
+    means, squares = X.raw_moments(weights / weights.sum())
+    means *= centre
+    variances = squares - means**2
+    scales = np.sqrt(np.maximum(variances, 0))
+    for columns, block in X.blocks(np.flatnonzero(variances < _CANCELLED * squares)):
+        exact = standardise(block, weights=weights, centre=centre)[1]
+        means[columns], scales[columns] = exact.mean, exact.scale
+    return Scaling(means, scales)

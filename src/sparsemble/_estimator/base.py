@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._estimator.compact_inputs import is_compact
 from sparsemble._estimator.fitted import FittedModel, without_single_score
 from sparsemble._estimator.inputs import (
     as_data_error,
@@ -21,7 +22,7 @@ from sparsemble._estimator.inputs import (
     with_text_names,
 )
 from sparsemble._families import ALL_TASKS, Response, Task
-from sparsemble._typing import Floats, TableLike
+from sparsemble._typing import Floats, Matrix, TableLike
 
 
 class TableEstimator(BaseEstimator):
@@ -87,9 +88,14 @@ class TableEstimator(BaseEstimator):
         for name in [name for name in vars(self) if name.endswith("_") or name == "_fitted"]:
             delattr(self, name)
 
-    def _learn_recipe(self, table: pd.DataFrame | Floats, response: Response) -> tuple[ColumnRecipe, Floats]:
+    def _takes_compact(self) -> bool:
+        """Return whether the method, as it is set, can learn from a `CompactMatrix`."""
+        return False
+
+    def _learn_recipe(self, table: TableLike, response: Response) -> tuple[ColumnRecipe, Matrix]:
         """Return the recipe of a table that `as_table` gave, and its design matrix."""
-        recipe, design = encode_training_table(table, response.counted)
+        weights = response.weights if self._takes_compact() else None
+        recipe, design = encode_training_table(table, response.counted, weights)
         validate_data(self, _as_scikit_learn_takes_it(table), skip_check_array=True)
         # If -999 was a gap in the training file, it must not be a number in a file of new rows.
         if spellings := getattr(table, "attrs", {}).get("gap_spellings"):
@@ -102,7 +108,7 @@ class TableEstimator(BaseEstimator):
         imputer: LowRankImputer,
         ensemble: LinearEnsemble,
         response: Response,
-        design: Floats,
+        design: Matrix,
         response_scale: float = 1.0,
         **parts: Any,
     ) -> None:
@@ -122,7 +128,7 @@ class TableEstimator(BaseEstimator):
         """Return the models x K x rows scores, after scikit-learn's checks on columns that go by position."""
         fitted, frame = fitted_model(self), as_frame(X)
         if frame is None or not fitted.matches_by_name(frame):
-            if frame is None:
+            if frame is None and not is_compact(X):
                 X = pd.DataFrame(X, copy=False).to_numpy() if fitted.recipe.levels else as_matrix(X)
             with as_data_error():
                 validate_data(self, _as_scikit_learn_takes_it(X), reset=False, skip_check_array=True)

@@ -13,6 +13,7 @@ from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.outliers import CellScreen
 from sparsemble._design.recipe import ColumnRecipe, column_names
 from sparsemble._design.transformation import Transformation
+from sparsemble._estimator.compact_inputs import compact_cells, compact_columns, is_compact
 from sparsemble._estimator.inputs import as_frame, as_matrix, refuse_infinite, with_text_names
 from sparsemble._families import Family, read_exposure
 from sparsemble._settings import list_names
@@ -114,7 +115,17 @@ class FittedModel:
 
     def used_columns(self, X: TableLike) -> Floats:
         """Return the columns that the models use, with their gaps, and any wrong cells, filled."""
-        design, columns = self.design(X), self.ensemble.models.columns
+        columns, steps = self.ensemble.models.columns, self.transformation.steps
+        if (
+            is_compact(X)
+            and X.shape[1] == len(self.recipe.names)
+            and not (steps or self.screen or self.recipe.levels)
+        ):
+            used = compact_columns(cells := compact_cells(X), columns, self.used_columns)
+            if np.isinf(used).any():
+                refuse_infinite(cells, self.recipe)
+            return used
+        design = self.design(X)
         if self.screen is not None:
             design = np.where(self.screen.wrong_cells(self.imputer, design), np.nan, design)
         return self.imputer.fill(design, columns)

@@ -1,5 +1,6 @@
 """Checks that turn what a user passes to `fit` and `predict` into plain arrays."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,13 +9,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from sparsemble._design.recipe import ColumnRecipe, column_names
+from sparsemble._estimator.compact_inputs import compact_cells, compact_design
 from sparsemble._families.vectors import LARGEST
 from sparsemble._settings import as_values, list_names, match_names, suggest
-from sparsemble._typing import Floats, Ints, TableLike
+from sparsemble._typing import Floats, Ints, Matrix, TableLike
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
+
+_MOST_CELLS_TO_MAKE_DENSE = 100_000_000
 
 
 @contextmanager
@@ -69,7 +74,15 @@ def warn_if_unaligned(X: TableLike, **by_row: Any) -> None:
 
 def as_matrix(X: TableLike, min_rows: int = 1) -> Floats:
     """Return X as a matrix of floats in C order. It is copied only if it must be. A masked cell is a gap."""
+    if sparse.issparse(X) and math.prod(X.shape) > _MOST_CELLS_TO_MAKE_DENSE:
+        raise DataError(
+            f"This sparse matrix has over {_MOST_CELLS_TO_MAKE_DENSE:,} cells, and would have to be made "
+            "dense. ConditionedSubsetSelector and the best split estimators keep it sparse, without robust, "
+            "transforms or another search. Use one of those or, if memory allows, pass X.toarray()."
+        )
     with as_data_error():
+        if sparse.issparse(X):
+            X = X.toarray()
         if np.ma.isMaskedArray(X):
             X = np.where(X.mask, np.nan, X.data)
         return check_array(
@@ -77,36 +90,52 @@ def as_matrix(X: TableLike, min_rows: int = 1) -> Floats:
         )
 
 
-def as_table(X: TableLike, **by_row: Any) -> pd.DataFrame | Floats:
-    """Return rows to learn from, as a frame if they are one and otherwise as a matrix.
+def as_table(X: TableLike, **by_row: Any) -> TableLike:
+    """Return rows to learn from: a frame, `compact_cells`, or else a matrix of floats.
 
     `by_row` holds the other arguments that have a value for each row.
     """
     warn_if_unaligned(X, **by_row)
-    frame = as_frame(X)
-    return as_matrix(X, min_rows=2) if frame is None else frame
+    if (frame := as_frame(X)) is not None:
+        return frame
+    with as_data_error():
+        cells = compact_cells(X)
+    return as_matrix(X, min_rows=2) if cells is None or cells.shape[0] < 2 else cells
 
 
-def refuse_infinite(design: Floats, recipe: ColumnRecipe) -> None:
-    """Raise an error that points at the first infinite value, if there is one."""
-    if np.fmax.reduce(design, axis=None) > LARGEST or np.fmin.reduce(design, axis=None) < -LARGEST:
-        row, column = np.argwhere(np.abs(design) > LARGEST)[0]
+def refuse_infinite(design: Matrix, recipe: ColumnRecipe) -> None:
+    """Raise an error that points at an infinite value of an array or a sparse matrix, if there is one."""
+    values = design.data if sparse.issparse(design) else design
+    if values.dtype.kind != "f" or not values.size:
+        return
+    if max(float(np.fmax.reduce(values, axis=None)), -float(np.fmin.reduce(values, axis=None))) > LARGEST:
+        row, column = np.transpose((abs(design) > np.float64(LARGEST)).nonzero())[0]
         raise DataError(
             f"Column {recipe.column_names[column]!r} is infinite or too large ({design[row, column]}) "
             f"in data row {row + 1}. Put a finite number there, or make it a gap."
         )
 
 
-def encode_training_table(table: pd.DataFrame | Floats, counted: Ints) -> tuple[ColumnRecipe, Floats]:
-    """Return the recipe that the `counted` rows of a table give, and the design matrix of all its rows."""
+def encode_training_table(
+    table: TableLike, counted: Ints, compact_weights: Floats | None = None
+) -> tuple[ColumnRecipe, Matrix]:
+    """Return the recipe that the `counted` rows of a table give, and the design matrix of all its rows.
+
+    A caller that can take a `CompactMatrix` gives the rows' weights.
+    """
     if isinstance(table, pd.DataFrame):
         recipe = ColumnRecipe.learn(table if len(counted) == len(table) else table.iloc[counted])
         if not len(recipe.owners):
             raise DataError("The table has no column to predict from. Add a numeric or categorical one.")
-        # Only a row with no weight can hold what the recipe has not met.
-        design = as_matrix(recipe.encode(table, needed=np.empty(0, dtype=np.int64)), min_rows=2)
     else:
-        recipe, design = ColumnRecipe(tuple(f"x{j}" for j in range(table.shape[1]))), table
+        recipe = ColumnRecipe(tuple([f"x{j}" for j in range(table.shape[1])]))
+    if compact_weights is not None and not recipe.levels and (cells := compact_cells(table)) is not None:
+        refuse_infinite(cells, recipe)
+        return recipe, compact_design(cells, counted, compact_weights)
+    if isinstance(table, pd.DataFrame):
+        # Only a row with no weight can hold what the recipe has not met.
+        table = recipe.encode(table, needed=np.empty(0, dtype=np.int64))
+    design = as_matrix(table, min_rows=2)
     refuse_infinite(design, recipe)
     return recipe, design
 

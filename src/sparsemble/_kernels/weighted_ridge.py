@@ -6,6 +6,7 @@ responses that share their weights.
 
 import numpy as np
 
+from sparsemble._kernels.cholesky import factorise, substitute
 from sparsemble._kernels.jit import kernel
 from sparsemble._typing import Floats, Ints
 
@@ -38,32 +39,6 @@ def add_products(columns: Floats, members: Ints, values: Floats, products: Float
 
 
 @kernel
-def _factorise(matrix: Floats, penalties: Floats) -> None:
-    """Put the Cholesky factor of the penalised matrix in its lower triangle, with the diagonal inverted."""
-    for a in range(len(matrix)):
-        row = matrix[a]
-        for b in range(a + 1):
-            other, total = matrix[b], row[b]
-            for c in range(b):
-                total -= row[c] * other[c]
-            # What rounding leaves of a collinear column may be negative.
-            row[b] = total * other[b] if b < a else 1 / np.sqrt(max(total, 1e-14 * row[a]) + penalties[a])
-
-
-@kernel
-def _substitute(factor: Floats, vector: Floats) -> None:
-    for a in range(len(factor)):
-        total = vector[a]
-        for b in range(a):
-            total -= factor[a, b] * vector[b]
-        vector[a] = total * factor[a, a]
-    for a in range(len(factor) - 1, -1, -1):
-        vector[a] *= factor[a, a]
-        for b in range(a):
-            vector[b] -= factor[a, b] * vector[a]
-
-
-@kernel
 def solve_ridges(columns: Floats, members: Ints, weights: Floats, penalties: Floats, sides: Floats) -> None:
     """Overwrite each fit's right-hand `sides` with the solutions of ``X'WX + diag(penalties)``."""
     n_rows = columns.shape[1]
@@ -79,6 +54,6 @@ def solve_ridges(columns: Floats, members: Ints, weights: Floats, penalties: Flo
             size += 1
         if size:
             factor = np.dot(scaled[:size], scaled[:size].T)
-            _factorise(factor, penalties[f])
+            factorise(factor, penalties[f])
             for k in range(sides.shape[1]):
-                _substitute(factor, sides[f, k])
+                substitute(factor, sides[f, k])

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from sparsemble._design.compact import has_gaps
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.problem import Problem, TrainingData
@@ -36,7 +37,7 @@ class Folds:
     @cached_property
     def _fills(self) -> Sequence[Floats | None]:
         """What each fold's own imputer puts in the gaps, kept so that it is learnt once."""
-        if not np.isnan(self.data.X.sum()):
+        if not has_gaps(self.data.X):
             return [None] * len(self.splits)
         shared = (self.data,)
         return list(run_tasks(_impute, self.splits, shared=shared, n_jobs=self.n_jobs, label="Filling gaps"))

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import Tags
 
 from sparsemble._design.ensemble import LinearEnsemble, LinearModels
 from sparsemble._design.imputation import LowRankImputer
@@ -40,6 +41,11 @@ class EnsembleEstimator(TableEstimator, metaclass=ABCMeta):
     always_include: Any
     fit_intercept: bool = True
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def fit(
         self,
         X: TableLike,
@@ -53,7 +59,7 @@ class EnsembleEstimator(TableEstimator, metaclass=ABCMeta):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
+        X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
             Predictors in their own units. NaN is a gap. A data frame may hold categories and booleans.
         y : array-like of shape (n_samples,)
             The response.
@@ -73,7 +79,7 @@ class EnsembleEstimator(TableEstimator, metaclass=ABCMeta):
         self._forget()
         table = as_table(X, y=y, groups=groups, sample_weight=sample_weight, exposure=exposure)
         response = read_response(
-            y, len(table), **response_settings(self), sample_weight=sample_weight, exposure=exposure
+            y, table.shape[0], **response_settings(self), sample_weight=sample_weight, exposure=exposure
         )
         recipe, design = self._learn_recipe(table, response)
         fit_intercept = check_flag("fit_intercept", self.fit_intercept)

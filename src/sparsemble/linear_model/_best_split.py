@@ -30,6 +30,9 @@ class _BestSplitBase(RobustEstimator):
     shrinkage_: float
     slope_: float
 
+    def _takes_compact(self) -> bool:
+        return self.search == "swap" and not self.robust and self.transforms is None
+
     def _check_search(self, data: TrainingData) -> None:
         check_integer("n_models", self.n_models, high=grid.MAX_PLACES)
         is_published = check_choice("search", self.search, tuning.SEARCHES) != "swap"

@@ -30,7 +30,9 @@ class RobustEstimator(EnsembleEstimator):
             return data, None
         rows = data.response.counted
         found = Screening.of(data.X[rows])
-        complete = replace(data, X=data.X[rows], response=data.response.take(rows)).filled(found.completed)
+        # With no source, the pilot's folds cannot bring the wrong cells back by transforming afresh.
+        counted = replace(data, X=data.X[rows], response=data.response.take(rows), source=None)
+        complete = counted.filled(found.completed)
         kept = self._rows_to_keep(complete, None if groups is None else groups[rows], found)
         places, columns = np.nonzero(found.wrong)
         self.trimmed_rows_, self.unusual_rows_ = rows[~kept], rows[found.unusual & kept]

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import chdtrc
 from scipy.stats import false_discovery_control
 
+from sparsemble._design.compact import has_gaps
 from sparsemble._design.problem import TrainingData
 from sparsemble._solvers.best_split.grid import least_large_size
 from sparsemble._solvers.best_split.subsets import SubsetProblem
@@ -80,7 +81,7 @@ def _cautious(cells: Floats, n_models: int, n_rows: int, n_correlated: int) -> B
 def count_correlated(data: TrainingData) -> int:
     """Return how many columns a lenient Benjamini-Hochberg screen finds correlated with the response."""
     standardised = data.standardised()
-    if np.isnan(standardised.X.sum()):
+    if has_gaps(standardised.X):
         np.nan_to_num(standardised.X, copy=False)
     problem = SubsetProblem(standardised)
     n, n_scores = data.response.size, len(problem.slopes)

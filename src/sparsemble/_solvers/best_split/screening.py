@@ -18,8 +18,7 @@ def screen(problem: SubsetProblem, size: int) -> Ints:
     Half are those most correlated with the response. The rest are most correlated with what is left of it
     along a matching pursuit, since a column can matter only beside others, as in spectra.
     """
-    X = problem.X
-    n, p = X.shape
+    n, p = len(problem.base), problem.n_columns
     if p <= size:
         return np.arange(p)
     # The pursuit is least squares, weighted by the curvature of the model with no members.
@@ -32,12 +31,12 @@ def screen(problem: SubsetProblem, size: int) -> Ints:
     basis, barrier = np.zeros((_ROUNDS * steps, n)), np.zeros(p)
     for first in range(0, len(basis), steps):
         pursue(
-            np.ascontiguousarray(X.T[_least(weakness, quota)] * roots),
+            np.ascontiguousarray(problem.columns(_least(weakness, quota)).T * roots),
             residuals,
             basis[: first + steps],
             first,
         )
-        weakness = _weakness(residuals * (roots / n) @ X)
+        weakness = _weakness(problem.products(residuals * (roots / n)))
         barrier[pool[-1]] = np.inf  # No column is pooled twice.
         pool.append(_least(weakness + barrier, quota))
     return np.sort(np.concatenate(pool))

@@ -58,22 +58,39 @@ class SubsetProblem:
     """
 
     def __init__(self, problem: Problem, tuning: bool = False) -> None:
-        self.tuning, self.X, self.forced = tuning, problem.X, problem.forced
+        self.tuning, self._X, self.forced = tuning, problem.X, problem.forced
         self.response, self.objective = problem.response, problem.objective
-        n, shares = len(self.X), self.response.shares[:, np.newaxis]
+        (n, self.n_columns), shares = self._X.shape, self.response.shares[:, np.newaxis]
         self.base = np.ones((n, int(problem.fit_intercept)))
         # Takes offsets to an intercept and coefficients of the forced columns.
         self._to_terms = np.ones((self.base.shape[1], 1))
-        self._projections = np.zeros((self.base.shape[1], self.X.shape[1]))
+        # Each column's part along the base, unless centring has left none.
+        self._projections: Floats | None = None
         if len(self.forced):
-            terms = np.column_stack([np.full(n, float(problem.fit_intercept)), self.X[:, self.forced]])
+            terms = np.column_stack([np.full(n, float(problem.fit_intercept)), self._X[:, self.forced]])
             _, lengths, right = np.linalg.svd(terms * np.sqrt(shares), full_matrices=False)
             spanned = lengths > NEGLIGIBLE
             self._to_terms = right[spanned] / lengths[spanned, np.newaxis] * terms.any(axis=0)
             self.base = terms @ self._to_terms.T
-            self._projections = (self.base * shares).T @ self.X
-            self.X = self.X - self.base @ self._projections
-            self.X[:, np.einsum("ij,ij->j", self.X, self.X) < n * NEGLIGIBLE**2] = 0.0
+            self._projections = (self.base * shares).T @ self._X
+
+    def columns(self, chosen: Ints | slice) -> Floats:
+        """Return some columns, less their parts along the base."""
+        X = self._X[:, chosen]
+        if self._projections is not None:
+            X = X - self.base @ self._projections[:, chosen]
+            X[:, np.einsum("ij,ij->j", X, X) < len(X) * NEGLIGIBLE**2] = 0.0
+        return X
+
+    def products(self, values: Floats) -> Floats:
+        """Return ``values @ X``, without making X."""
+        products = values @ self._X
+        return products if self._projections is None else products - values @ self.base @ self._projections
+
+    @cached_property
+    def X(self) -> Floats:
+        """All the columns, dense. A search that is to suit a `CompactMatrix` asks this only of a pool."""
+        return self.columns(slice(None))
 
     @cached_property
     def null_offsets(self) -> Floats:
@@ -95,7 +112,7 @@ class SubsetProblem:
     @cached_property
     def slopes(self) -> Floats:
         """The K x columns products of the columns with `null_pulls`."""
-        return self.null_pulls @ self.X
+        return self.products(self.null_pulls)
 
     def terms(self, scores: Floats) -> Terms:
         """Return the objective at some models' scores, in its own units."""
@@ -113,10 +130,9 @@ class SubsetProblem:
 
     def restricted(self, columns: Ints) -> "SubsetProblem":
         """Return the problem on some of its columns, for a search."""
-        if len(columns) == self.X.shape[1]:
-            return self
         slopes, part = self.slopes, copy.copy(self)
-        part.X, part.slopes = self.X[:, columns], slopes.take(columns, axis=1)
+        part.X = part._X = self.columns(columns if len(columns) < self.n_columns else slice(None))
+        part.n_columns, part._projections, part.slopes = len(columns), None, slopes.take(columns, axis=1)
         return part
 
     def empty_fits(self, n_cells: int, n_models: int, largest: int) -> SubsetFits:
@@ -127,15 +143,15 @@ class SubsetProblem:
 
     def member_scores(self, fits: SubsetFits) -> Floats:
         """Return what the members add to the models x K x rows scores of a list of models."""
-        return linear_scores(*self._gathered(fits.members, np.empty((0, len(self.X)))), fits.coefs)
+        return linear_scores(*self._gathered(fits.members, np.empty((0, len(self.base)))), fits.coefs)
 
     def _gathered(self, members: Ints, leading: Floats) -> tuple[Floats, Ints]:
         """Return the `leading` columns and those in use, each as a row; and the members as places in that."""
-        used = np.zeros(self.X.shape[1] + 1, dtype=bool)
+        used = np.zeros(self.n_columns + 1, dtype=bool)
         used[members] = True
         places = np.cumsum(used) + (len(leading) - 1)
         places[-1] = -1
-        return np.vstack([leading, self.X.T[used[:-1]]]), places[members]
+        return np.vstack([leading, self.columns(np.flatnonzero(used[:-1])).T]), places[members]
 
     def scores(self, fits: SubsetFits) -> Floats:
         """Return the models x K x rows scores of a list of models."""
@@ -154,7 +170,7 @@ class SubsetProblem:
 
     def averages(self, fits: SubsetFits) -> LinearModels:
         """Return the average model of each cell of a cells x models stack, in the original columns."""
-        (n_cells, n_models, n_scores, _), p = fits.coefs.shape, self.X.shape[1]
+        (n_cells, n_models, n_scores, _), p = fits.coefs.shape, self.n_columns
         # Empty places fall on an extra last column, which is then cut off.
         used = np.zeros(p + 1, dtype=bool)
         used[fits.members] = used[self.forced] = used[p] = True
@@ -165,7 +181,7 @@ class SubsetProblem:
         totals = np.bincount(slots.ravel(), fits.coefs.ravel() / n_models, minlength=lines.size * width)
         coefs = np.asarray(totals, dtype=np.float64).reshape(n_cells, n_scores, width)[..., :-1]
         terms = fits.offsets.mean(axis=1)
-        if len(self.forced):
+        if self._projections is not None:
             terms = terms - coefs @ self._projections[:, columns].T
         terms = terms @ self._to_terms
         coefs[..., positions[self.forced]] = terms[..., 1:]

@@ -1,0 +1,143 @@
+"""A design matrix that stays as the user stored it: sparse, or in a type narrower than float64."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from sparsemble._typing import Floats, Ints, Matrix
+
+# A tile is converted and multiplied while it is in the processor's cache.
+_TILE_ROWS, _TILE_COLUMNS = 128, 512
+_BLOCK_CELLS = 1 << 22
+
+# A function of each cell that leaves 0 as it is, and so a sparse matrix sparse.
+CellMap = Callable[[Floats], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class CompactMatrix:
+    """Stands for ``(cells[rows] - shift) * factor``, of which only chosen columns are ever made dense.
+
+    It multiplies as an array does, from either side. It has no gaps: `fills`, if there are any, holds the
+    value that stands for a gap in each column.
+    """
+
+    cells: Any
+    rows: Ints
+    shift: Floats
+    factor: Floats
+    fills: Floats | None = None
+
+    # Makes NumPy leave `array @ self` to this class.
+    __array_ufunc__ = None
+
+    @classmethod
+    def of(cls, cells: Any, has_gaps: bool = False) -> Self:
+        """Return the whole of an array, or of a sparse matrix in canonical CSC form. A gap counts as 0."""
+        n, p = cells.shape
+        return cls(cells, np.arange(n), np.zeros(p), np.ones(p), np.zeros(p) if has_gaps else None)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and columns."""
+        return len(self.rows), self.cells.shape[1]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        """Return ``[rows]`` as another compact matrix, and ``[rows, columns]`` as a dense block."""
+        if not isinstance(index, tuple):
+            return replace(self, rows=self.rows[index])
+        rows, columns = (side if isinstance(side, slice) else np.ravel(side) for side in index)
+        block = self.cells[:, columns][self.rows[rows]]
+        block = np.array(block.toarray() if sparse.issparse(block) else block, dtype=np.float64, order="C")
+        if self.fills is not None:
+            np.copyto(block, self.fills[columns], where=np.isnan(block))
+        block -= self.shift[columns]
+        block *= self.factor[columns]
+        return block
+
+    def __rmatmul__(self, left: Floats) -> Floats:
+        products = self._column_sums(left, self._observed)
+        if self.fills is not None:
+            products += self._column_sums(left, np.isnan) * self.fills
+        products -= left.sum(axis=-1, keepdims=True) * self.shift
+        products *= self.factor
+        return products
+
+    def __matmul__(self, right: Floats) -> Floats:
+        right = (right.T * self.factor).T
+        products = self._row_sums(right, self._observed)
+        if self.fills is not None:
+            products += self._row_sums((right.T * self.fills).T, np.isnan)
+        return products[self.rows] - self.shift @ right
+
+    def blocks(self, columns: Ints) -> Iterator[tuple[Ints, Floats]]:
+        """Yield some columns a few at a time, each with its dense block."""
+        step = max(_BLOCK_CELLS // self.cells.shape[0], 1)
+        for first in range(0, len(columns), step):
+            yield columns[first : first + step], self[:, columns[first : first + step]]
+
+    def scaled(self, shift: Floats, factor: Floats) -> Self:
+        """Return the stored cells less `shift`, times `factor`."""
+        return replace(self, shift=shift, factor=factor)
+
+    def raw_moments(self, shares: Floats) -> tuple[Floats, Floats]:
+        """Return the weighted mean and mean square of each column of the stored cells."""
+        squares = self._column_sums(shares, lambda values: np.square(self._observed(values)))
+        means = self._column_sums(shares, self._observed)
+        if self.fills is not None:
+            filled = self._column_sums(shares, np.isnan) * self.fills
+            means, squares = means + filled, squares + filled * self.fills
+        return means, squares
+
+    def filled_from(self, rows: Ints, weights: Floats) -> Self:
+        """Return the matrix with each gap at its column's weighted mean over some rows."""
+        if self.fills is None:
+            return self
+        part, shares = self[rows], weights[rows] / weights[rows].sum()
+        observed = 1 - part._column_sums(shares, np.isnan)
+        sums = part._column_sums(shares, self._observed)
+        return replace(self, fills=np.divide(sums, observed, out=np.zeros_like(sums), where=observed > 1e-12))
+
+    def _observed(self, values: Floats) -> Floats:
+        return values if self.fills is None else np.where(np.isnan(values), 0.0, values)
+
+    def _column_sums(self, left: Floats, mapped: CellMap) -> Floats:
+        """Return ``left @ mapped(cells[rows])``, with no copy of the rows: the others get a weight of 0."""
+        weights = np.zeros((self.cells.shape[0], *left.shape[:-1]))
+        np.add.at(weights, self.rows, left.T)
+        sums = np.zeros((*left.shape[:-1], self.cells.shape[1]))
+        for rows, columns, tile in self._tiles(mapped):
+            sums[..., columns] += weights[rows].T @ tile
+        return sums
+
+    def _row_sums(self, right: Floats, mapped: CellMap) -> Floats:
+        sums = np.zeros((self.cells.shape[0], *right.shape[1:]))
+        for rows, columns, tile in self._tiles(mapped):
+            sums[rows] += tile @ right[columns]
+        return sums
+
+    def _tiles(self, mapped: CellMap) -> Iterator[tuple[slice, slice, Any]]:
+        cells = self.cells
+        if sparse.issparse(cells):
+            values = mapped(cells.data.astype(np.float64, copy=False))
+            yield (
+                slice(None),
+                slice(None),
+                sparse.csc_array((values, cells.indices, cells.indptr), cells.shape),
+            )
+            return
+        for i, j in product(range(0, cells.shape[0], _TILE_ROWS), range(0, cells.shape[1], _TILE_COLUMNS)):
+            place = slice(i, i + _TILE_ROWS), slice(j, j + _TILE_COLUMNS)
+            yield *place, np.asarray(mapped(cells[place].astype(np.float64)), dtype=np.float64)
+
+
+def has_gaps(X: Matrix) -> bool:
+    """Return whether a design matrix has gaps that are not yet filled."""
+    return not isinstance(X, CompactMatrix) and bool(np.isnan(X.sum()))

@@ -1,0 +1,115 @@
+"""Sparse and narrow tables give the dense result, and are not copied."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from sparsemble import BestSplitClassifierCV, BestSplitRegressor, BestSplitRegressorCV, BestSplitSurvivalCV
+from sparsemble._design.compact import CompactMatrix
+from sparsemble._design.scaling import standardise
+from sparsemble._estimator import compact_inputs
+from sparsemble.exceptions import DataError, SparsembleWarning
+
+
+def counts(rng, n, p, share=0.2):
+    X = rng.integers(1, 100, size=(n, p), dtype=np.int8) * (rng.random((n, p), dtype=np.float32) < share)
+    X[:, 5], X[:, 6] = 0, 7
+    return X, (X[:, :3] @ [1.0, -1, 1]) / 30 + rng.normal(size=n)
+
+
+def as_frame(X):
+    return pd.DataFrame(X).astype(pd.SparseDtype(float, 0))
+
+
+@pytest.fixture
+def any_size(monkeypatch):
+    monkeypatch.setattr(compact_inputs, "_LEAST_CELLS", 0)
+
+
+@pytest.mark.parametrize("store", [sparse.csc_array, np.ascontiguousarray, np.asfortranarray])
+def test_products_and_blocks_are_those_of_the_dense_matrix(rng, store):
+    X, weights = counts(rng, 150, 600)[0].astype(np.float32), rng.uniform(0.5, 2, 150)
+    X[:, 7] += 1e6
+    X[rng.random(X.shape) < 0.05] = np.nan
+    rows = rng.integers(150, size=120)
+    means = np.ma.average(np.ma.masked_invalid(X[rows].astype(float)), axis=0, weights=weights[rows]).data
+    dense, expected = standardise(np.where(np.isnan(X), means, X), rows, weights)
+    compact, found = standardise(CompactMatrix.of(store(X), True).filled_from(rows, weights), rows, weights)
+    left, right = rng.normal(size=(3, 120)), rng.normal(size=(600, 2))
+    assert_allclose(found.scale, expected.scale, rtol=1e-9)
+    assert_allclose(compact[:, :], dense, atol=1e-8)
+    assert_allclose(left @ compact, left @ dense, atol=1e-7)
+    assert_allclose(compact @ right, dense @ right, atol=1e-7)
+
+
+@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize(
+    ("store", "n", "estimator"),
+    [
+        (sparse.csr_matrix, 60, BestSplitRegressorCV(random_state=0)),
+        (sparse.coo_array, 170, BestSplitRegressor(always_include=[4, 6], fit_intercept=False)),
+        (np.asarray, 170, BestSplitRegressorCV(random_state=0, always_include=[4])),
+        (np.float32, 60, BestSplitClassifierCV(random_state=0, shrinkage=0.3)),
+        (as_frame, 60, BestSplitSurvivalCV(random_state=0, shrinkage=0.3, model_size=3)),
+    ],
+)
+def test_the_fit_and_its_predictions_are_the_dense_ones(rng, store, n, estimator):
+    X, y = counts(rng, n, 400)
+    X[:, 9] = X[:, 0] + rng.integers(3, size=n)
+    y = {
+        BestSplitClassifierCV: y > np.median(y),
+        BestSplitSurvivalCV: pd.DataFrame({"event": np.arange(n) % 4 > 0, "time": np.exp(-y)}),
+    }.get(type(estimator), y)
+    weights, new = rng.integers(3, size=n), np.where(rng.random(X.shape) < 0.05, np.nan, X)
+    coefs = estimator.fit(X.astype(float), y, sample_weight=weights).coef_
+    complete, gappy = estimator.predict(X.astype(float)), estimator.predict(new)
+    estimator.fit(store(X), y, sample_weight=weights)
+    assert_allclose(estimator.coef_, coefs, atol=1e-8)
+    assert_allclose(estimator.predict(store(X)), complete, atol=1e-6)
+    assert_allclose(estimator.predict(sparse.csr_array(new)), gappy, atol=1e-4)
+
+
+@pytest.mark.parametrize("store", ["sparse", "mapped"])
+def test_no_float64_copy_is_made(rng, tmp_path, store):
+    X, y = counts(rng, 1000, 10_000, share=0.02)
+    np.save(tmp_path / "X.npy", X)
+    stored = sparse.csr_array(X) if store == "sparse" else np.load(tmp_path / "X.npy", mmap_mode="r")
+    model = BestSplitRegressorCV(model_size=3, shrinkage=0.1, cv=2, random_state=0).fit(X[:50, :500], y[:50])
+    tracemalloc.start()
+    model.fit(stored, y).predict(stored)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * X.size
+    assert {"x0", "x1", "x2"} <= set(model.used_features_)
+
+
+@pytest.mark.usefixtures("any_size")
+def test_gaps_are_imputed_while_a_copy_is_small_and_then_take_the_mean(rng, monkeypatch):
+    X, y = counts(rng, 60, 40)
+    X = np.where(rng.random(X.shape) < 0.1, np.nan, X).astype(np.float32)
+    model, wide = BestSplitRegressor(), X.astype(float)
+    assert_allclose(model.fit(X, y).coef_, model.fit(wide, y).coef_)
+    expected = model.fit(np.where(np.isnan(X), np.nanmean(wide, axis=0), X), y).coef_
+    monkeypatch.setattr(compact_inputs, "_MOST_CELLS_TO_IMPUTE", 0)
+    with pytest.warns(SparsembleWarning, match="column's mean"):
+        assert_allclose(model.fit(X, y).coef_, expected, atol=1e-9)
+
+
+@pytest.mark.usefixtures("any_size")
+@pytest.mark.parametrize("store", [sparse.csr_array, np.float32])
+def test_an_infinite_cell_is_named(rng, store):
+    X, y = counts(rng, 30, 20)
+    model, X = BestSplitRegressor().fit(X, y), X.astype(float)
+    X[3, 1] = np.inf
+    for use in (model.predict, lambda X: BestSplitRegressor().fit(X, y)):
+        with pytest.raises(DataError, match=r"'x1' is infinite.*row 4"):
+            use(store(X))
+
+
+def test_a_method_that_would_make_a_large_matrix_dense_says_which_would_not():
+    with pytest.raises(DataError, match="best split estimators keep it sparse"):
+        BestSplitRegressor(robust=True).fit(sparse.eye_array(20_000), np.arange(20_000.0))
