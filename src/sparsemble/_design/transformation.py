@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from typing import Any, Self
 
 import numpy as np
 
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._design.transforms import TRANSFORMS, Transform
-from sparsemble._settings import as_values, suggest
+from sparsemble._settings import as_values, match_names, suggest
 from sparsemble._text import count, enumerate_names
 from sparsemble._typing import Floats, Ints
 from sparsemble.exceptions import DataError, SettingError
@@ -134,9 +133,9 @@ def _numeric_columns(chosen: str | None, recipe: ColumnRecipe) -> Ints:
     for part in (
         [] if chosen is None else [chosen] if chosen in numeric else map(str.strip, chosen.split(","))
     ):
-        names = [part] if part in recipe.names else [name for name in numeric if fnmatchcase(name, part)]
-        if not names or names[0] not in numeric:
-            hint = "Leave it out." if names else suggest(part, numeric)
+        matched = [recipe.names[j] for j in match_names(part, recipe.names)]
+        if not (names := [name for name in matched if name in numeric]):
+            hint = "Leave it out." if matched else suggest(part, numeric)
             raise SettingError(f"transforms names {part!r}, which matches no numeric predictor. {hint}")
         found.update(numeric[name] for name in names)
     return np.array(sorted(found), dtype=np.int64)

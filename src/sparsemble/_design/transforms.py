@@ -8,10 +8,12 @@ from typing import ClassVar
 import numpy as np
 
 from sparsemble._design.scaling import standardise
+from sparsemble._design.uninformative import MIN_OBSERVED
 from sparsemble._typing import Floats
 
 TRANSFORMS: dict[str, type["Transform"]] = {}
 
+_GROSS = 3.0
 _FILTER_DEGREE = 2
 _LEAST_WINDOW = 5
 # A row whose spread is below this share of its level holds rounding error alone.
@@ -98,6 +100,25 @@ class Quantile(Transform):
             share[:, tied] = jumps
             total += share
         return total / (len(learnt) - 1) + 0.5
+
+
+class Clip(Transform):
+    """A cell is gross if it lies outside its column's middle nine tenths by three times their range."""
+
+    name, description = "clip", "the value, clipped to the range of the cells that are not gross,"
+    n_learnt, is_across_row, least_columns = 2, False, 1
+
+    def learn(self, X: Floats, weights: Floats) -> Floats:
+        ordered, observed = np.sort(X, axis=0), np.count_nonzero(~np.isnan(X), axis=0)
+        outer = np.minimum(-(-observed // 20), len(X) - 1)
+        low, high = np.take_along_axis(ordered, np.array([outer, np.maximum(observed - 1 - outer, 0)]), 0)
+        # A column that is nearly all one value, as a rare variant is, has no scale to judge by.
+        reach = np.where((high > low) & (observed >= MIN_OBSERVED), _GROSS * (high - low), np.inf)
+        ordered[(ordered < low - reach) | (ordered > high + reach)] = np.nan
+        return np.nan_to_num([np.fmin.reduce(ordered), np.fmax.reduce(ordered)])
+
+    def apply(self, X: Floats, learnt: Floats) -> Floats:
+        return np.clip(X, *learnt)
 
 
 class CentredLogRatio(Transform):

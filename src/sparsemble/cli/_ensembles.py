@@ -55,8 +55,8 @@ transform_option = click.option(
     "transforms",
     multiple=True,
     metavar="[COLUMNS=]NAME",
-    help="log, quantile, clr, log-cpm, snv, msc, derivative or second-derivative, of all numeric columns or, "
-    "as in 'otu_*=clr', of some. Repeat it for more steps.",
+    help="log, quantile, clip, clr, log-cpm, snv, msc, derivative or second-derivative, of all numeric "
+    "columns or, as in 'otu_*=clr', of some. Repeat it for more steps.",
 )
 
 
@@ -103,14 +103,16 @@ def make_ensemble(method: str, settings: dict[str, Any], response: "Response", *
 
 
 def column_names(values: Sequence[str], columns: Sequence[str]) -> list[str] | None:
-    """Return the columns that a repeated flag names. Any other name is left for the estimator to refuse."""
+    """Return the columns that a repeated flag names or matches. Other text is for the estimator to refuse."""
     from sparsemble.io._tables.cells import NameIndex
 
     index = NameIndex(columns)
-    return [
-        columns[found[0]] if len(found := index.matches(name)) == 1 else name.strip()
-        for name in index.split(values)
-    ] or None
+
+    def named(text: str) -> list[str]:
+        found = index.expand(text) if len(index.matches(text)) <= 1 else []
+        return [columns[j] for j in found] or [text.strip()]
+
+    return [name for text in index.split(values) for name in named(text)] or None
 
 
 @contextmanager
