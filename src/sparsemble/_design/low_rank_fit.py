@@ -11,9 +11,11 @@ from sparsemble._design.low_rank import GapPattern, LowRankModel
 from sparsemble._typing import Bools, Floats, Matrix
 
 _LEAST_NOISE = 1e-6
-_MAX_ROUNDS = 15
+_LEAST_ROUNDS, _MAX_ROUNDS = 2, 15
 # The fills have settled when their mean squared change is this share of their own variance.
 _SETTLED = 0.005
+# A wide model goes on to fit its own fills, so it stops as soon as a round leaves this share of their variance.
+_LITTLE_GAIN = 0.8
 # Up to this size, an eigendecomposition is cheap. Beyond it, cost must stay linear in n and p.
 _EXACT_SIDE = 160
 _SPARE_AXES, _POWER_STEPS = 10, 2
@@ -39,7 +41,7 @@ def fit_low_rank(Z: Floats, weights: Floats) -> tuple[LowRankModel, Floats]:
     gaps = GapPattern.of(Z)
     gap_weights = weights[gaps.cells[0]]
     n_gaps, earlier = np.bincount(gaps.cells[1], gap_weights, p), np.full(len(gap_weights), np.inf)
-    for _ in range(_MAX_ROUNDS):
+    for round_ in range(_MAX_ROUNDS):
         uncertainty = np.zeros((p, p)) if is_tall else None
         fills = model.fill(Z, gaps, uncertainty, weights)
         mean = weights @ Z / weights.sum()
@@ -48,12 +50,12 @@ def fit_low_rank(Z: Floats, weights: Floats) -> tuple[LowRankModel, Floats]:
         rows = _weighted(Z, weights)
         # Fills are smoother than the values they stand for, so their variance is added back.
         if uncertainty is None:
-            variances = n_gaps * model.noise
-            model = _fit_dense(rows, variances, n)
+            unexplained, model = n_gaps @ model.noise, _fit_dense(rows, n_gaps * model.noise, n)
+            is_settled = n_gaps @ model.noise > _LITTLE_GAIN * unexplained
         else:
-            variances = uncertainty.diagonal()
             model = _fit_tall((rows.T @ rows + uncertainty) / n, n)
-        if (fills - earlier) ** 2 @ gap_weights < _SETTLED * variances.sum():
+            is_settled = (fills - earlier) ** 2 @ gap_weights < _SETTLED * uncertainty.trace()
+        if is_settled and round_ >= _LEAST_ROUNDS - 1:
             break
         earlier = fills
     return model, shift
