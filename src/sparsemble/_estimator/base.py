@@ -21,6 +21,7 @@ from sparsemble._estimator.inputs import (
     encode_training_table,
     with_text_names,
 )
+from sparsemble._estimator.training import TrainingFacts
 from sparsemble._families import ALL_TASKS, Response, Task
 from sparsemble._typing import Floats, Matrix, TableLike
 
@@ -113,7 +114,8 @@ class TableEstimator(BaseEstimator):
         **parts: Any,
     ) -> None:
         """Make the record, in which the family has learnt what it needs from the training rows' scores."""
-        scores = ensemble.average().scores_of_used(imputer.fill(design, ensemble.models.columns))[0]
+        used = imputer.fill(design, ensemble.models.columns)
+        scores = ensemble.average().scores_of_used(used)[0]
         self._fitted = FittedModel(
             recipe=recipe,
             imputer=imputer.with_near_copies(design, response.weights, ensemble.models.columns),
@@ -121,6 +123,7 @@ class TableEstimator(BaseEstimator):
             family=response.family.fitted(response, response.with_offset(scores)),
             response_scale=response_scale,
             roles=response.roles,
+            training=TrainingFacts.of(used, response),
             **parts,
         )
 

@@ -15,6 +15,7 @@ from sparsemble._design.recipe import ColumnRecipe, column_names
 from sparsemble._design.transformation import Transformation
 from sparsemble._estimator.compact_inputs import compact_cells, compact_columns, is_compact
 from sparsemble._estimator.inputs import as_frame, as_matrix, refuse_infinite, with_text_names
+from sparsemble._estimator.training import TrainingFacts
 from sparsemble._families import Family, read_exposure
 from sparsemble._settings import list_names
 from sparsemble._text import enumerate_names
@@ -34,6 +35,8 @@ class FittedModel:
     response_scale: float = 1.0
     # The training table's names for the "target", "event" and "exposure", as far as it had them.
     roles: Mapping[str, str] = field(default_factory=dict)
+    # A file of format 1 has none.
+    training: TrainingFacts | None = None
     # What finds wrong cells in new rows, if the fit was robust.
     screen: CellScreen | None = None
     # It comes between the recipe and the imputer.

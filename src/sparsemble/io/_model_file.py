@@ -18,6 +18,7 @@ from sparsemble._design.transformation import Step, Transformation
 from sparsemble._design.transforms import TRANSFORMS
 from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings, restore_fitted_model
 from sparsemble._estimator.fitted import FittedModel, without_single_score
+from sparsemble._estimator.training import TrainingFacts
 from sparsemble._families import FAMILIES, Family
 from sparsemble._typing import Floats, Ints
 from sparsemble._version import __version__
@@ -134,6 +135,9 @@ def model_text(model: TableEstimator) -> str:
             "near_copies": {name: values.tolist() for name, values in vars(imputer.near_copies).items()},
         },
     }
+    if (facts := fitted.training) is not None:
+        ends = {"lowest": facts.lowest.tolist(), "highest": facts.highest.tolist()}
+        document["training"] = ends | {"outcome": dict(facts.outcome)}
     if fitted.screen is not None:
         document["screen"] = {side: weights.tolist() for side, weights in vars(fitted.screen).items()}
     if fitted.transformation.steps:
@@ -175,6 +179,7 @@ def _restore(document: dict[str, Any]) -> TableEstimator:
         imputer=_restore_imputer(document["imputer"], len(recipe.owners)),
         ensemble=_restore_ensemble(document["ensemble"], len(recipe.owners), len(family.score_labels)),
         family=family,
+        training=_restore_training(document.get("training"), len(document["ensemble"]["columns"])),
         screen=_restore_screen(document.get("screen"), len(recipe.owners)),
         transformation=_restore_steps(document.get("transforms", []), recipe),
         response_scale=float(_numbers(response, "scale")),
@@ -253,6 +258,13 @@ def _restore_pairs(section: dict[str, Any] | None, n_columns: int) -> NearCopies
     if not np.isin([columns, stand_ins], np.arange(n_columns)).all():
         raise ValueError("'near_copies' should pair columns of the model")
     return NearCopies(columns.astype(np.int64), stand_ins.astype(np.int64), slopes)
+
+
+def _restore_training(section: dict[str, Any] | None, n_used: int) -> TrainingFacts | None:
+    if section is None:
+        return None
+    outcome = {name: float(_numbers(section["outcome"], name)) for name in section["outcome"]}
+    return TrainingFacts(_numbers(section, "lowest", n_used), _numbers(section, "highest", n_used), outcome)
 
 
 def _restore_screen(section: dict[str, Any] | None, n_columns: int) -> CellScreen | None:
