@@ -65,7 +65,7 @@ class Transformation:
         """Return the columns' names inside those of their transformations, as in ``log(dose)``."""
         wrapped = list(names)
         for step in self.steps:
-            for j in step.columns.tolist():
+            for j in [] if step.transform.keeps_units else step.columns.tolist():
                 wrapped[j] = f"{step.transform.name}({wrapped[j]})"
         return wrapped
 

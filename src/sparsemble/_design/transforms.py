@@ -1,6 +1,5 @@
 """The transformations of numeric columns. Each keeps the columns in their places, and a gap as a gap."""
 
-import itertools
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
@@ -9,6 +8,7 @@ import numpy as np
 
 from sparsemble._design.scaling import standardise
 from sparsemble._design.uninformative import MIN_OBSERVED
+from sparsemble._kernels.quantiles import add_ramps
 from sparsemble._typing import Floats
 
 TRANSFORMS: dict[str, type["Transform"]] = {}
@@ -30,13 +30,15 @@ class Transform(ABC):
     # A cell's result depends on the other cells of its row.
     is_across_row: ClassVar[bool] = True
     takes_negatives: ClassVar[bool] = True
+    # The result is still the variable, and goes by its name.
+    keeps_units: ClassVar[bool] = False
     least_columns: ClassVar[int] = 2
 
     # The number of columns that a filter spans, or else 0.
     window: int = 0
 
-    def __init_subclass__(cls) -> None:
-        if "name" in vars(cls):
+    def __init_subclass__(cls, is_offered: bool = True) -> None:
+        if is_offered and "name" in vars(cls):
             TRANSFORMS[cls.name] = cls
 
     @classmethod
@@ -78,35 +80,33 @@ class Quantile(Transform):
     n_learnt, is_across_row, least_columns = 17, False, 1
 
     def learn(self, X: Floats, weights: Floats) -> Floats:
-        # NumPy's weighted quantiles of columns with gaps go through Python once for each column.
-        columns = np.ascontiguousarray(X.T)
-        order = columns.argsort(axis=1)
-        ranked = np.take_along_axis(columns, order, axis=1)
-        below = np.cumsum(weights[order] * ~np.isnan(ranked), axis=1)
         # The margin keeps rounding from moving a knot that falls exactly between two rows.
         levels = np.linspace(0, 1, self.n_learnt) * (1 - 1e-9)
-        places = np.column_stack([(below >= level * below[:, -1:]).argmax(axis=1) for level in levels])
+        # NumPy's quantiles of columns with weights or gaps go through Python once for each column.
+        ranked = X.T.copy()
+        if np.ptp(weights) == 0:
+            ranked.sort(axis=1)
+            observed = np.count_nonzero(~np.isnan(ranked), axis=1)
+            places = np.maximum(np.ceil(np.outer(observed, levels)).astype(np.int64) - 1, 0)
+        else:
+            order = ranked.argsort(axis=1)
+            ranked = np.take_along_axis(ranked, order, axis=1)
+            below = np.cumsum(weights[order] * ~np.isnan(ranked), axis=1)
+            places = np.column_stack([(below >= level * below[:, -1:]).argmax(axis=1) for level in levels])
         return np.nan_to_num(np.take_along_axis(ranked, places, axis=1).T).copy()
 
     def apply(self, X: Floats, learnt: Floats) -> Floats:
-        total, share = np.zeros_like(X), np.empty_like(X)
-        for low, high in itertools.pairwise(learnt):
-            tied = high == low
-            # Half a step on either side of the middle. Between tied knots it is a jump.
-            np.subtract(X, (low + high) / 2, out=share)
-            jumps = np.sign(share[:, tied]) / 2
-            share /= np.where(tied, 1.0, high - low)
-            np.clip(share, -0.5, 0.5, out=share)
-            share[:, tied] = jumps
-            total += share
-        return total / (len(learnt) - 1) + 0.5
+        # Between tied knots a ramp is so steep that it is a jump.
+        widths, totals = np.maximum(np.diff(learnt, axis=0), 1e-300), np.zeros(X.shape)
+        add_ramps(np.require(X, requirements=["C", "W"]), (learnt[:-1] + learnt[1:]) / 2, 1 / widths, totals)
+        return totals / len(widths) + 0.5
 
 
 class Clip(Transform):
     """A cell is gross if it lies outside its column's middle nine tenths by three times their range."""
 
     name, description = "clip", "the value, clipped to the range of the cells that are not gross,"
-    n_learnt, is_across_row, least_columns = 2, False, 1
+    n_learnt, is_across_row, least_columns, keeps_units = 2, False, 1, True
 
     def learn(self, X: Floats, weights: Floats) -> Floats:
         ordered, observed = np.sort(X, axis=0), np.count_nonzero(~np.isnan(X), axis=0)
@@ -209,6 +209,17 @@ class Derivative(_OfSpectra):
         from scipy.signal import savgol_filter
 
         return savgol_filter(X, self.window, _FILTER_DEGREE, deriv=self.order, axis=1)
+
+    def unfiltered(self, coefs: Floats) -> Floats:
+        """Return coefficients that give a spectrum the scores that `coefs` give its derivative."""
+        # Row i holds the filter at place i of a window. The middle one serves all but the two ends.
+        filters, half = self._of_whole(np.eye(self.window), np.empty(0)).T, self.window // 2
+        n_windows, result = coefs.shape[-1] - 2 * half, np.zeros_like(coefs)
+        for place, weight in enumerate(filters[half]):
+            result[..., place : place + n_windows] += weight * coefs[..., half:-half]
+        result[..., : self.window] += coefs[..., :half] @ filters[:half]
+        result[..., -self.window :] += coefs[..., -half:] @ filters[-half:]
+        return result
 
 
 class SecondDerivative(Derivative):

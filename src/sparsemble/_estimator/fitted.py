@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import gen_batches
 
+from sparsemble._design.compact import CompactMatrix
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.outliers import CellScreen
@@ -21,6 +23,8 @@ from sparsemble._settings import list_names
 from sparsemble._text import enumerate_names
 from sparsemble._typing import Bools, Floats, Ints, TableLike
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
+
+_BATCH_CELLS = 1 << 22
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -118,12 +122,10 @@ class FittedModel:
 
     def used_columns(self, X: TableLike) -> Floats:
         """Return the columns that the models use, with their gaps, and any wrong cells, filled."""
-        columns, steps = self.ensemble.models.columns, self.transformation.steps
-        if (
-            is_compact(X)
-            and X.shape[1] == len(self.recipe.names)
-            and not (steps or self.screen or self.recipe.levels)
-        ):
+        columns = self.ensemble.models.columns
+        if is_compact(X) and X.shape[1] == len(self.recipe.names) and not self.recipe.levels:
+            if self.transformation.steps or self.screen:
+                return self._in_batches(CompactMatrix.of(compact_cells(X)))
             used = compact_columns(cells := compact_cells(X), columns, self.used_columns)
             if np.isinf(used).any():
                 refuse_infinite(cells, self.recipe)
@@ -132,6 +134,11 @@ class FittedModel:
         if self.screen is not None:
             design = np.where(self.screen.wrong_cells(self.imputer, design), np.nan, design)
         return self.imputer.fill(design, columns)
+
+    def _in_batches(self, X: CompactMatrix) -> Floats:
+        """Return `used_columns` of rows that must be whole, with only a few of them dense at a time."""
+        batches = gen_batches(len(X), max(_BATCH_CELLS // X.shape[1], 1))
+        return np.vstack([self.used_columns(X[rows, :]) for rows in batches])
 
     def warn_of_wrong_cells(self, X: TableLike) -> None:
         """Name the cells of new rows that prediction needs, and passes over as wrong."""
