@@ -23,7 +23,10 @@ from sparsemble._estimator.inputs import (
 )
 from sparsemble._estimator.training import TrainingFacts
 from sparsemble._families import ALL_TASKS, Response, Task
-from sparsemble._typing import Floats, Matrix, TableLike
+from sparsemble._typing import Floats, Ints, Matrix, TableLike
+
+# Each is compared with every other column, which for a dense model would be quadratic work.
+_MOST_WITH_STAND_INS = 500
 
 
 class TableEstimator(BaseEstimator):
@@ -118,7 +121,7 @@ class TableEstimator(BaseEstimator):
         scores = ensemble.average().scores_of_used(used)[0]
         self._fitted = FittedModel(
             recipe=recipe,
-            imputer=imputer.with_near_copies(design, response.weights, ensemble.models.columns),
+            imputer=imputer.with_near_copies(design, response.weights, _leading(ensemble, imputer)),
             ensemble=ensemble,
             family=response.family.fitted(response, response.with_offset(scores)),
             response_scale=response_scale,
@@ -146,6 +149,13 @@ class TableEstimator(BaseEstimator):
         """Return a column for each of `classes_`."""
         family = fitted_model(self).family
         return family.probabilities(self._scores(X))[:, np.argsort(np.asarray(family.labels))]
+
+
+def _leading(ensemble: LinearEnsemble, imputer: LowRankImputer) -> Ints:
+    """Return the used columns with the largest effects, sorted."""
+    average = ensemble.average()
+    effects = np.linalg.norm(average.coefs[0], axis=0) * imputer.scaling.scale[average.columns]
+    return np.sort(average.columns[np.argsort(-effects, kind="stable")[:_MOST_WITH_STAND_INS]])
 
 
 def _as_scikit_learn_takes_it(X: TableLike) -> TableLike:

@@ -1,7 +1,8 @@
 """The one cross-validation loop: transform, impute, scale, fit a path and score it, fold by fold."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from sparsemble._validation.splits import Split
 # Gives one model of the standardised data for each grid cell, with a NaN intercept where it cannot.
 # It must pickle, to reach the workers of a cluster.
 Path = Callable[[Problem], LinearModels]
+Result = TypeVar("Result")
 
 
 class Folds:
@@ -44,9 +46,12 @@ class Folds:
 
     def score(self, path: Path) -> HeldOutScores:
         """Fit the path on each fold's training rows, and score that fold's held-out rows."""
-        tasks = list(zip(self.splits, self._fills, strict=True))
-        scores = run_tasks(_score, tasks, shared=(self.data, path), n_jobs=self.n_jobs, label="Tuning")
-        return HeldOutScores(self.held_out, np.concatenate(list(scores), axis=-1))
+        return HeldOutScores(self.held_out, np.concatenate(self.map(partial(_score, path)), axis=-1))
+
+    def map(self, function: Callable[[TrainingData, Split], Result]) -> list[Result]:
+        """Call a function on each split, with the data as its training rows would transform and fill it."""
+        tasks, shared = list(zip(self.splits, self._fills, strict=True)), (self.data, function)
+        return list(run_tasks(_in_fold, tasks, shared=shared, n_jobs=self.n_jobs, label="Tuning"))
 
 
 def _impute(data: TrainingData, split: Split) -> Floats:
@@ -55,13 +60,20 @@ def _impute(data: TrainingData, split: Split) -> Floats:
     return imputer.fill(data.X)[np.isnan(data.X)]
 
 
-def _score(data: TrainingData, path: Path, task: tuple[Split, Floats | None]) -> Floats:
-    (train, test), fills = task
-    data = data.relearnt(train)
+def _in_fold(
+    data: TrainingData, function: Callable[[TrainingData, Split], Result], task: tuple[Split, Floats | None]
+) -> Result:
+    split, fills = task
+    data = data.relearnt(split[0])
     if fills is not None:
         X = data.X.copy()
         X[np.isnan(X)] = fills
         data = data.filled(X)
+    return function(data, split)
+
+
+def _score(path: Path, data: TrainingData, split: Split) -> Floats:
+    train, test = split
     problem = data.standardised(train)
     models = problem.in_original_units(path(problem))
     return models.scores_of_used(data.X[np.ix_(test, models.columns)])

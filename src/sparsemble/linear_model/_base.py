@@ -1,7 +1,6 @@
 """The fit template, and what every fitted ensemble can tell of itself."""
 
 import warnings
-from abc import ABCMeta, abstractmethod
 from dataclasses import replace
 from typing import Any, Self
 
@@ -31,10 +30,10 @@ from sparsemble.exceptions import SettingError, SparsembleWarning
 MAX_MODELS = 10_000
 
 
-class EnsembleEstimator(TableEstimator, metaclass=ABCMeta):
+class EnsembleEstimator(TableEstimator):
     """Fits in one order for every method: read, transform, tune, impute, scale, solve, unscale.
 
-    A method supplies `_solve`, and `_tune` if it has settings to choose.
+    A method supplies `_solve`, or `_fit_filled` to do its own scaling, and `_tune` if it has settings to choose.
     """
 
     n_models: int
@@ -93,16 +92,13 @@ class EnsembleEstimator(TableEstimator, metaclass=ABCMeta):
             self._tune(data, subjects)
             imputer = LowRankImputer.fit(data.X, data.response.weights)
             filled = imputer.fill(data.X)
-            problem = data.filled(filled).standardised()
-            ensemble = self._solve(problem)
-            models = problem.in_original_units(ensemble.models)
-            used = LinearModels.from_dense(models.coefs, models.intercepts, models.columns)
+            ensemble = self._fit_filled(data.filled(filled))
             # About the mean, even where the models have no intercept.
             scale = response.family.standardised(data.response, centre=True)[2]
             self._keep(
                 recipe,
                 imputer,
-                replace(ensemble, models=used),
+                ensemble,
                 data.response,
                 filled,
                 scale,
@@ -118,9 +114,18 @@ class EnsembleEstimator(TableEstimator, metaclass=ABCMeta):
     def _tune(self, data: TrainingData, groups: Ints | None) -> None:
         """Check the settings, and choose those that are left open."""
 
-    @abstractmethod
+    def _fit_filled(self, data: TrainingData) -> LinearEnsemble:
+        """Return the ensemble, in original units, for data with no gaps."""
+        problem = data.standardised()
+        ensemble = self._solve(problem)
+        models = problem.in_original_units(ensemble.models)
+        return replace(
+            ensemble, models=LinearModels.from_dense(models.coefs, models.intercepts, models.columns)
+        )
+
     def _solve(self, problem: Problem) -> LinearEnsemble:
         """Return the ensemble for standardised data."""
+        raise NotImplementedError
 
     def _folds(self, data: TrainingData, groups: Ints | None) -> Folds:
         """Return the folds of an estimator that has `cv`, `random_state` and `n_jobs`."""
