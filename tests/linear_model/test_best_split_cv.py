@@ -162,3 +162,12 @@ def test_classes_that_lie_far_apart_get_bold_probabilities_and_noise_gets_timid_
     bold = BestSplitClassifierCV(random_state=0).fit(X[:40], labels[:40])
     assert log_loss(labels[40:], bold.predict_proba(X[40:])) < 0.03
     assert timid.slope_ < 0.7 < 1.2 < bold.slope_
+
+
+@pytest.mark.parametrize(("noise", "is_tried"), [(1e-3, True), (1.0, False)])
+def test_the_least_shrinkage_is_tried_where_collinear_columns_have_little_noise(rng, noise, is_tried):
+    X = rng.normal(size=(60, 1)) + 0.03 * rng.normal(size=(60, 8))
+    y = 30 * (X[:, 0] - X[:, 1]) * is_tried + X[:, 2] + noise * rng.normal(size=60)
+    model = BestSplitRegressorCV(random_state=0).fit(X, y)
+    assert (1e-5 in model.cv_results_["param_shrinkage"]) == is_tried
+    assert (model.shrinkage_ == 1e-5) == is_tried

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from sparsemble._design.compact import CompactMatrix
-from sparsemble._design.low_rank import LowRankModel
+from sparsemble._design.low_rank import GapPattern, LowRankModel
 from sparsemble._design.low_rank_fit import fit_compact, fit_low_rank
 from sparsemble._design.near_copies import NearCopies
 from sparsemble._design.scaling import Scaling, standardise
@@ -61,14 +61,20 @@ class LowRankImputer:
         rows = np.flatnonzero(np.isnan(wanted.sum(axis=1)))
         if not len(rows):
             return wanted
-        Z = self.scaling.apply(X[rows])
-        gaps = np.isnan(Z)
-        self.model.complete(Z)
-        self.near_copies.correct(Z, gaps, self.model)
-        estimates = Z[:, chosen] * self.scaling.scale[chosen] + self.scaling.mean[chosen]
-        filled = wanted.copy()
-        filled[rows] = np.where(np.isnan(wanted[rows]), estimates, wanted[rows])
+        completed, filled = X[rows], wanted.copy()
+        gaps = GapPattern.of(completed)
+        completed[gaps.cells] = self.estimates(completed, gaps)
+        filled[rows] = completed[:, chosen]
         return filled
+
+    def estimates(self, X: Floats, gaps: GapPattern) -> Floats:
+        """Return what `fill` puts in each of the gaps."""
+        Z, columns = self.scaling.apply(X), gaps.cells[1]
+        estimates = self.model.fill(Z, gaps)
+        if len(self.near_copies.columns):
+            self.near_copies.correct(Z, np.isnan(X), self.model)
+            estimates = Z[gaps.cells]
+        return estimates * self.scaling.scale[columns] + self.scaling.mean[columns]
 
 
 def _moved_to_front(Z: Floats, columns: Bools) -> Floats:

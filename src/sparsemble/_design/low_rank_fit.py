@@ -14,7 +14,7 @@ _LEAST_NOISE = 1e-6
 _LEAST_ROUNDS, _MAX_ROUNDS = 2, 15
 # The fills have settled when their mean squared change is this share of their own variance.
 _SETTLED = 0.005
-# A wide model goes on to fit its own fills, so it stops as soon as a round leaves this share of their variance.
+# A wide model goes on to fit its own fills, so it stops once a round leaves this share of their variance.
 _LITTLE_GAIN = 0.8
 # Up to this size, an eigendecomposition is cheap. Beyond it, cost must stay linear in n and p.
 _EXACT_SIDE = 160

@@ -70,6 +70,9 @@ class NearCopies:
 
 def _nearest(Z: Matrix, shares: Floats, columns: Ints, count: int) -> Ints:
     """Return the columns x `count` other columns that are most correlated with each."""
-    distances = -np.abs((Z[:, columns].T * shares) @ Z)
-    distances[np.arange(len(columns)), columns] = np.inf
-    return np.argpartition(distances, count - 1, axis=1)[:, :count]
+    likeness, nearest = (Z[:, columns].T * shares) @ Z, [columns]
+    np.abs(likeness, out=likeness)
+    for _ in range(count):
+        likeness[np.arange(len(columns)), nearest[-1]] = -1.0
+        nearest.append(likeness.argmax(axis=1))
+    return np.column_stack(nearest[1:])

@@ -5,6 +5,41 @@ import numpy as np
 from sparsemble._kernels.jit import kernel
 from sparsemble._typing import Floats
 
+# From here on BLAS is quicker, although it computes both triangles.
+_LARGE = 48
+
+
+@kernel
+def lower_products(rows: Floats) -> Floats:
+    """Return a matrix whose lower triangle is that of ``rows @ rows.T``."""
+    size, length = rows.shape
+    if size >= _LARGE:
+        return np.dot(rows, rows.T)
+    products = np.empty((size, size))
+    # Two rows meet four at a time. At the edge, the last stands in for those beyond it.
+    for a in range(0, size, 2):
+        a1 = min(a + 1, size - 1)
+        for b in range(0, a1 + 1, 4):
+            b1, b2, b3 = min(b + 1, a1), min(b + 2, a1), min(b + 3, a1)
+            s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = 0.0
+            for i in range(length):
+                x, y = rows[a, i], rows[a1, i]
+                s0, s1, s2, s3 = (
+                    s0 + x * rows[b, i],
+                    s1 + x * rows[b1, i],
+                    s2 + x * rows[b2, i],
+                    s3 + x * rows[b3, i],
+                )
+                t0, t1, t2, t3 = (
+                    t0 + y * rows[b, i],
+                    t1 + y * rows[b1, i],
+                    t2 + y * rows[b2, i],
+                    t3 + y * rows[b3, i],
+                )
+            products[a, b], products[a, b1], products[a, b2], products[a, b3] = s0, s1, s2, s3
+            products[a1, b], products[a1, b1], products[a1, b2], products[a1, b3] = t0, t1, t2, t3
+    return products
+
 
 @kernel
 def factorise(matrix: Floats, penalties: Floats) -> None:

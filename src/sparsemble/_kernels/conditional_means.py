@@ -7,28 +7,21 @@ and the rank.
 
 import numpy as np
 
-from sparsemble._kernels.cholesky import factorise, substitute
+from sparsemble._kernels.cholesky import factorise, lower_products, substitute
 from sparsemble._kernels.jit import kernel
 from sparsemble._typing import Floats, Ints
 
 
 @kernel
-def _factor_of_complement(products: Floats, zeros: Floats) -> Floats:
+def _factor_of_complement(rows: Floats, zeros: Floats) -> Floats:
+    """Return the factor of ``I - rows @ rows.T``."""
+    products = lower_products(rows)
     for a in range(len(products)):
         for b in range(a + 1):
             products[a, b] = -products[a, b]
         products[a, a] += 1.0
     factorise(products, zeros)
     return products
-
-
-@kernel
-def _multiply(A: Floats, vector: Floats, out: Floats) -> None:
-    for a in range(len(A)):
-        total = 0.0
-        for k in range(len(vector)):
-            total += A[a, k] * vector[k]
-        out[a] = total
 
 
 @kernel
@@ -41,22 +34,26 @@ def conditional_means(
     covariances, times their `weights`, are added to it.
     """
     p, rank = B.shape
-    gathered, zeros, unit = np.empty((p, rank)), np.zeros(p + rank), np.empty(p)
+    zeros, unit = np.zeros(p + rank), np.empty(p)
     for i in range(len(evidence)):
-        own, out = columns[starts[i] : starts[i + 1]], means[starts[i] : starts[i + 1]]
+        own, out, t = columns[starts[i] : starts[i + 1]], means[starts[i] : starts[i + 1]], evidence[i]
         if not len(own):
             continue
-        A = gathered[: len(own)]
+        by_rank = len(own) > rank and not len(total)
+        rows = np.empty((rank, len(own)) if by_rank else (len(own), rank))
         for a in range(len(own)):
             for k in range(rank):
-                A[a, k] = B[own[a], k]
-        if len(own) > rank and not len(total):
-            substitute(_factor_of_complement(np.dot(A.T, A), zeros), evidence[i])
-            _multiply(A, evidence[i], out)
-            continue
-        factor = _factor_of_complement(np.dot(A, A.T), zeros)
-        _multiply(A, evidence[i], out)
-        substitute(factor, out)
+                rows[(k, a) if by_rank else (a, k)] = B[own[a], k]
+        factor = _factor_of_complement(rows, zeros)
+        if by_rank:
+            substitute(factor, t)
+        for a in range(len(own)):
+            product, axes = 0.0, B[own[a]]
+            for k in range(rank):
+                product += axes[k] * t[k]
+            out[a] = product
+        if not by_rank:
+            substitute(factor, out)
         for a in range(len(own) if len(total) else 0):
             for b in range(len(own)):
                 unit[b] = weights[i] if a == b else 0.0

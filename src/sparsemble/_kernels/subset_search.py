@@ -42,20 +42,20 @@ def _best_entry(slopes: Floats, pivots: Floats, room: Ints, others: Floats) -> t
 
 
 @kernel
-def _subtract_rows(out: Floats, weights: Floats, rows: Floats) -> None:
-    """Do ``out -= weights @ rows[: len(weights)]``, four rows for each pass over `out`."""
-    k = 0
+def _subtract_rows(out: Floats, start: Floats, weights: Floats, rows: Floats) -> None:
+    """Do ``out = start - weights @ rows[: len(weights)]``, four rows for each pass over `out`."""
+    k = len(weights) % 4
+    w0, r0 = (weights[0], rows[0]) if k > 0 else (0.0, start)
+    w1, r1 = (weights[1], rows[1]) if k > 1 else (0.0, start)
+    w2, r2 = (weights[2], rows[2]) if k > 2 else (0.0, start)
+    for j in range(len(out)):
+        out[j] = start[j] - (w0 * r0[j] + w1 * r1[j] + w2 * r2[j])
     while k + 4 <= len(weights):
         w0, w1, w2, w3 = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
         r0, r1, r2, r3 = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
         for j in range(len(out)):
             out[j] -= w0 * r0[j] + w1 * r1[j] + w2 * r2[j] + w3 * r3[j]
         k += 4
-    while k < len(weights):
-        w0, r0 = weights[k], rows[k]
-        for j in range(len(out)):
-            out[j] -= w0 * r0[j]
-        k += 1
 
 
 @kernel
@@ -70,12 +70,10 @@ def _enter(
     scratch: Floats,
 ) -> None:
     """Add a column to a model of `size` members, and put the signed roots of its gains in `roots`."""
-    row, products = factor[size], gram[column]
-    for j in range(len(row)):
-        row[j] = products[j]
+    row = factor[size]
     for k in range(size):
         scratch[k] = factor[k, column]
-    _subtract_rows(row, scratch[:size], factor)
+    _subtract_rows(row, gram[column], scratch[:size], factor)
     # The pivot carries the shrinkage, which `gram` lacks.
     row[column] = pivots[column]
     inverse_root = 1 / np.sqrt(pivots[column])
@@ -165,7 +163,7 @@ def _best_exchange(
     factor: Floats, members: Ints, size: int, coefs: Floats, slopes: Floats, pivots: Floats, room: Ints
 ) -> tuple[int, int]:
     """Return the place and the newcomer of the exchange that lowers the objective most, or -1 twice."""
-    direction, loadings = np.empty(size), np.empty(len(room))
+    direction, loadings, zeros = np.empty(size), np.empty(len(room)), np.zeros(len(room))
     freed_slopes, freed_pivots, others = np.empty(slopes.shape), np.empty(len(room)), np.zeros(len(room))
     place, newcomer, best_saving = -1, -1, _LEAST_GAIN
     for i in range(size):
@@ -177,9 +175,7 @@ def _best_exchange(
                 total -= direction[h] * factor[h, members[k]]
             direction[k] = total / factor[k, members[k]]
             length += direction[k] * direction[k]
-        for j in range(len(room)):
-            loadings[j] = 0.0
-        _subtract_rows(loadings, direction[i:], factor[i:])
+        _subtract_rows(loadings, zeros, direction[i:], factor[i:])
         loss, inverse_length = 0.0, 1 / length
         for k in range(len(slopes)):
             weight = coefs[k, i] / length

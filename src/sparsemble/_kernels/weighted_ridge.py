@@ -6,7 +6,7 @@ responses that share their weights.
 
 import numpy as np
 
-from sparsemble._kernels.cholesky import factorise, substitute
+from sparsemble._kernels.cholesky import factorise, lower_products, substitute
 from sparsemble._kernels.jit import kernel
 from sparsemble._typing import Floats, Ints
 
@@ -53,7 +53,7 @@ def solve_ridges(columns: Floats, members: Ints, weights: Floats, penalties: Flo
                 scaled[size, i] = roots[i] * column[i]
             size += 1
         if size:
-            factor = np.dot(scaled[:size], scaled[:size].T)
+            factor = lower_products(scaled[:size])
             factorise(factor, penalties[f])
             for k in range(sides.shape[1]):
                 substitute(factor, sides[f, k])

@@ -9,6 +9,7 @@ import numpy as np
 from sparsemble._design.compact import has_gaps
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.imputation import LowRankImputer
+from sparsemble._design.low_rank import GapPattern
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._parallel import run_tasks
 from sparsemble._typing import Floats, Ints
@@ -37,11 +38,15 @@ class Folds:
         self.held_out = HeldOut.of(data.response, splits, groups)
 
     @cached_property
+    def _gaps(self) -> GapPattern | None:
+        return GapPattern.of(self.data.X) if has_gaps(self.data.X) else None
+
+    @cached_property
     def _fills(self) -> Sequence[Floats | None]:
         """What each fold's own imputer puts in the gaps, kept so that it is learnt once."""
-        if not has_gaps(self.data.X):
+        if self._gaps is None:
             return [None] * len(self.splits)
-        shared = (self.data,)
+        shared = (self.data, self._gaps)
         return list(run_tasks(_impute, self.splits, shared=shared, n_jobs=self.n_jobs, label="Filling gaps"))
 
     def score(self, path: Path) -> HeldOutScores:
@@ -54,10 +59,10 @@ class Folds:
         return list(run_tasks(_in_fold, tasks, shared=shared, n_jobs=self.n_jobs, label="Tuning"))
 
 
-def _impute(data: TrainingData, split: Split) -> Floats:
+def _impute(data: TrainingData, gaps: GapPattern, split: Split) -> Floats:
     data = data.relearnt(split[0])
     imputer = LowRankImputer.fit(data.X[split[0]], data.response.weights[split[0]])
-    return imputer.fill(data.X)[np.isnan(data.X)]
+    return imputer.estimates(data.X, gaps)
 
 
 def _in_fold(
@@ -67,7 +72,7 @@ def _in_fold(
     data = data.relearnt(split[0])
     if fills is not None:
         X = data.X.copy()
-        X[np.isnan(X)] = fills
+        X.put(np.flatnonzero(np.isnan(X)), fills)
         data = data.filled(X)
     return function(data, split)
 

@@ -44,6 +44,8 @@ class HeldOut:
 
     def errors(self, scores: Floats) -> Floats:
         """Return the ... x rows errors of ... x K x rows scores. A fold is scored by itself."""
+        if not self.response.family.words.errors_grow:
+            return self.response.family.errors(self.response, self.response.with_offset(scores))
         errors = np.empty(scores[..., 0, :].shape)
         for places, response in self.by_fold:
             errors[..., places] = response.family.errors(response, response.with_offset(scores[..., places]))

@@ -33,7 +33,7 @@ MAX_MODELS = 10_000
 class EnsembleEstimator(TableEstimator):
     """Fits in one order for every method: read, transform, tune, impute, scale, solve, unscale.
 
-    A method supplies `_solve`, or `_fit_filled` to do its own scaling, and `_tune` if it has settings to choose.
+    A method supplies `_solve`, or `_fit_filled` to do its own scaling, and `_tune` to choose settings.
     """
 
     n_models: int

@@ -120,6 +120,7 @@ class _BestSplitCV(_BestSplitBase):
             self.search,
             self._grid(data),
             extend=is_ours and self.model_size is None,
+            lazy=is_ours and self.shrinkage is None,
         )
         if not np.isfinite(scored.mean_errors).any():
             raise SettingError(
@@ -252,9 +253,9 @@ class BestSplitRegressorCV(_BestSplitCV, EnsembleRegressor):
         The sizes t to try. None gives sizes from 1 to half the rows: up to 30 at first, and more while the
         largest is the best and there are at least 150 rows.
     max_sharing : int or sequence of int, default=None
-        The sharing limits u to try. None gives 1, and 0.2, 0.4, 0.6 and 1 times `n_models`.
+        The sharing limits u to try. None gives 1, and 0.2, 0.4 and 1 times `n_models`.
     shrinkage : float or sequence of float, default=None
-        The ridge penalties to try. None gives six values from 1e-5 to 8.
+        The ridge penalties to try. None gives five values from 0.001 to 8, and 1e-5 if 0.001 is clearly best.
     search : {"swap", "gradient", "marginal"}, default="swap"
         As in `BestSplitRegressor`. With the last two, the automatic grid is the published one: sizes of
         0.3, 0.4 and 0.5 of the rows, every sharing limit, and no shrinkage.

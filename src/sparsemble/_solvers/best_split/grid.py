@@ -12,7 +12,7 @@ from sparsemble._typing import Floats
 MAX_PLACES = 5000
 
 _SHRINKAGES = (1e-5, 1e-3, 0.03, 0.3, 2.0, 8.0)
-_SHARING_SHARES = (0.2, 0.4, 0.6, 1.0)
+_SHARING_SHARES = (0.2, 0.4, 1.0)
 _SMALL_SIZES = (1, 2, 4, 7)
 _PUBLISHED_SHARES = (0.3, 0.4, 0.5)
 _ROWS_FOR_LARGEST_SIZES = 60

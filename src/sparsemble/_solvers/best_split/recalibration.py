@@ -44,7 +44,9 @@ def _rescaled(problem: SubsetProblem, fits: SubsetFits) -> SubsetFits:
     """Fit each model's slope and its base terms, as one score on the K copies of the rows."""
     scores = problem.member_scores(fits)
     n_models, n_scores, _ = scores.shape
-    spreads = np.sqrt((scores**2).mean(axis=1) @ problem.response.shares) + NEGLIGIBLE**2
+    spreads = (
+        np.sqrt(np.vecdot(scores * (problem.response.shares / n_scores), scores).sum(axis=1)) + NEGLIGIBLE**2
+    )
     base = np.kron(np.eye(n_scores), problem.base.T)
     columns = np.vstack([base, scores.reshape(n_models, -1) / spreads[:, np.newaxis]])
     members = np.column_stack([np.tile(np.arange(len(base)), (n_models, 1)), len(base) + np.arange(n_models)])

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sparsemble._kernels.pursuit import RESOLUTION, pursue
+from sparsemble._kernels.pursuit import pursue, strongest
 from sparsemble._solvers.best_split.subsets import SubsetProblem
-from sparsemble._typing import Floats, Ints
+from sparsemble._typing import Ints
 
 _ROUNDS = 10
 _ROWS_PER_STEP = 50
@@ -26,25 +26,12 @@ def screen(problem: SubsetProblem, size: int) -> Ints:
     residuals = problem.null_pulls * n / roots
     steps = min(max(problem.response.size // _ROWS_PER_STEP, 1), _MAX_STEPS_PER_ROUND)
     quota = size // (2 * _ROUNDS)
-    weakness = _weakness(problem.slopes)
-    pool = [_least(weakness, size - _ROUNDS * quota)]
-    basis, barrier = np.zeros((_ROUNDS * steps, n)), np.zeros(p)
+    pooled, best, newcomers = np.zeros(p, dtype=bool), *np.zeros((2, quota), dtype=np.int64)
+    strongest(problem.slopes, pooled, best, np.zeros(size - _ROUNDS * quota, dtype=np.int64))
+    basis, to_pulls = np.zeros((_ROUNDS * steps, n)), roots / n
     for first in range(0, len(basis), steps):
         pursue(
-            np.ascontiguousarray(problem.columns(_least(weakness, quota)).T * roots),
-            residuals,
-            basis[: first + steps],
-            first,
+            np.multiply(problem.columns(best).T, roots, order="C"), residuals, basis[: first + steps], first
         )
-        weakness = _weakness(problem.products(residuals * (roots / n)))
-        barrier[pool[-1]] = np.inf  # No column is pooled twice.
-        pool.append(_least(weakness + barrier, quota))
-    return np.sort(np.concatenate(pool))
-
-
-def _weakness(slopes: Floats) -> Floats:
-    return np.rint(-RESOLUTION * np.sqrt(np.einsum("kj,kj->j", slopes, slopes)))
-
-
-def _least(values: Floats, count: int) -> Ints:
-    return values.argpartition(count - 1)[:count]
+        strongest(problem.products(residuals * to_pulls), pooled, best, newcomers)
+    return np.flatnonzero(pooled)

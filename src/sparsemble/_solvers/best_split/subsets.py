@@ -42,9 +42,10 @@ class SubsetFits:
         """
         n_cells, n_models, _ = self.members.shape
         cells, models = np.divmod(np.arange(n_cells * n_models), n_models)
-        keys = np.column_stack([shrinkages[cells], np.sort(self.members[cells, models])])
-        rows = keys.view(f"V{keys[0].nbytes}").ravel()
-        _, firsts, copies = np.unique(rows, return_index=True, return_inverse=True)
+        # A sum of random 64-bit numbers tells sets apart, and is far quicker to sort than the sets.
+        marks = np.random.PCG64(0).random_raw(self.members.max() + 2)
+        keys = marks[self.members].sum(axis=-1) + shrinkages.astype(np.float64).view(np.uint64)[:, np.newaxis]
+        _, firsts, copies = np.unique(keys.ravel(), return_index=True, return_inverse=True)
         distinct = self[cells[firsts], models[firsts]]
         update(distinct, shrinkages[cells[firsts]])
         self[:] = distinct[copies.reshape(n_cells, n_models)]

@@ -16,6 +16,8 @@ _POOL_PER_PLACE = 1.5
 # Exchanges cost as the cube of the size, and change little under strong shrinkage, so tuning skips those.
 _LARGEST_TO_EXCHANGE = 10
 _MOST_SHRINKAGE_TO_EXCHANGE = 0.1
+# They also show little in an average of different models, which a grid larger than this leaves as they grew.
+_SMALL_GRID = 60
 _MAX_ROUNDS = 5
 _LEAST_FALL = 1e-7
 _LONGEST_FIRST_STEP = 5.0
@@ -32,12 +34,12 @@ def swap_search(problem: SubsetProblem, grid: Grid) -> SubsetFits:
     for index, (shrinkage, sharing) in enumerate(product(grid.shrinkages, grid.sharings)):
         cells = slice(index * len(sizes), (index + 1) * len(sizes))
         # Models that may share everything are all alike, and one stands for them.
-        path = fits[cells] if sharing < grid.n_models else pool.empty_fits(len(sizes), 1, sizes[-1])
-        grow_models(gram, pool.slopes, shrinkage, sharing, sizes, path.members, path.coefs)
-        for cell in _cells_to_exchange(grid, shrinkage) if pool.tuning else range(len(sizes)):
-            exchange_members(gram, starts, shrinkage, sharing, path.members[cell], path.coefs[cell])
-        if sharing == grid.n_models:
-            fits[cells] = path
+        models = slice(None if sharing < grid.n_models else 1)
+        members, coefs = fits.members[cells, models].copy(), fits.coefs[cells, models].copy()
+        grow_models(gram, pool.slopes, shrinkage, sharing, sizes, members, coefs)
+        for cell in _cells_to_exchange(grid, shrinkage, sharing) if pool.tuning else range(len(sizes)):
+            exchange_members(gram, starts, shrinkage, sharing, members[cell], coefs[cell])
+        fits.members[cells], fits.coefs[cells] = members, coefs
     if not pool.objective.is_quadratic:
         _refine(pool, grid, fits)
     fits.members[:] = np.append(columns, -1)[fits.members]
@@ -49,8 +51,8 @@ def _gram(pool: SubsetProblem, curvature: Floats) -> Floats:
     return scaled.T @ scaled
 
 
-def _cells_to_exchange(grid: Grid, shrinkage: float) -> list[int]:
-    if shrinkage > _MOST_SHRINKAGE_TO_EXCHANGE:
+def _cells_to_exchange(grid: Grid, shrinkage: float, sharing: int) -> list[int]:
+    if shrinkage > _MOST_SHRINKAGE_TO_EXCHANGE or (sharing < grid.n_models and grid.n_cells > _SMALL_GRID):
         return []
     return [cell for cell, size in enumerate(grid.sizes) if 1 < size <= _LARGEST_TO_EXCHANGE]
 

@@ -16,6 +16,8 @@ from sparsemble._typing import Floats
 from sparsemble._validation.folds import Folds
 from sparsemble._validation.held_out import HeldOutScores
 
+_CLEAR_GAIN = 0.95
+
 SEARCHES = {"swap": swap_search, "gradient": gradient_search, "marginal": marginal_search}
 
 
@@ -69,13 +71,26 @@ def path(problem: Problem, search: str, grid: Grid) -> LinearModels:
     return models
 
 
-def score_grid(folds: Folds, search: str, grid: Grid, extend: bool) -> tuple[Floats, HeldOutScores, Floats]:
+def score_grid(
+    folds: Folds, search: str, grid: Grid, extend: bool, lazy: bool = False
+) -> tuple[Floats, HeldOutScores, Floats]:
     """Return the cells, their held-out scores and the null model's.
 
-    `extend` adds sizes while the largest is the best.
+    `extend` adds sizes while the largest is the best. `lazy` tries the least shrinkage only if the next is
+    clearly the best, as on spectra; elsewhere the two give the same models.
     """
-    scores = folds.score(partial(path, search=search, grid=grid)).scores
-    cells, scored, null = grid.cells, HeldOutScores(folds.held_out, scores[:-1]), scores[-1]
+    first = replace(grid, shrinkages=grid.shrinkages[lazy:])
+    scores = folds.score(partial(path, search=search, grid=first)).scores
+    cells, scored, null = first.cells, HeldOutScores(folds.held_out, scores[:-1]), scores[-1]
+
+    def joined(more: Grid) -> tuple[Floats, HeldOutScores]:
+        added = folds.score(partial(path, search=search, grid=more)).scores[:-1]
+        return np.vstack([cells, more.cells]), replace(scored, scores=np.concatenate([scored.scores, added]))
+
+    if lazy:
+        least = scored.mean_errors.reshape(len(first.shrinkages), -1).min(axis=1)
+        if least[0] < _CLEAR_GAIN * least[1:].min():
+            cells, scored = joined(replace(grid, shrinkages=grid.shrinkages[:1]))
     largest = largest_size(folds.data, grid.n_models)
     while extend:
         shrinkage, _, size = cells[scored.mean_errors.argmin()]
@@ -85,7 +100,5 @@ def score_grid(folds: Folds, search: str, grid: Grid, extend: bool) -> tuple[Flo
         if larger is None:
             break
         grid = replace(grid, sizes=larger.sizes)
-        scores = folds.score(partial(path, search=search, grid=larger)).scores[:-1]
-        cells = np.vstack([cells, larger.cells])
-        scored = replace(scored, scores=np.concatenate([scored.scores, scores]))
+        cells, scored = joined(larger)
     return cells, scored, null
