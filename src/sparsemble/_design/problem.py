@@ -18,7 +18,8 @@ from sparsemble._typing import Bools, Floats, Ints, Matrix
 class Problem:
     """Complete, standardised training rows, all with some weight. Constant columns are all zeros.
 
-    `forced` lists the columns that sit in every model, unpenalised and outside its limits.
+    `forced` lists the columns that sit in every model, unpenalised and outside its limits. `owners` is the
+    variable of each column, if a factor's columns are to stay together.
     """
 
     X: Matrix
@@ -28,6 +29,7 @@ class Problem:
     x_scaling: Scaling
     score_shift: float
     score_scale: float
+    owners: Ints | None = None
 
     @property
     def objective(self) -> Objective:
@@ -61,6 +63,7 @@ class TrainingData:
     response: Response
     fit_intercept: bool
     forced: Ints
+    owners: Ints | None = None
     # The cells that were gaps, once they are filled.
     gaps: Bools | None = None
     # What made X, and from which matrix, so that a fold can learn it afresh.
@@ -102,4 +105,4 @@ class TrainingData:
         response, shift, scale = self.response.family.standardised(
             self.response.take(rows), self.fit_intercept
         )
-        return Problem(X, response, self.fit_intercept, self.forced, x_scaling, shift, scale)
+        return Problem(X, response, self.fit_intercept, self.forced, x_scaling, shift, scale, self.owners)

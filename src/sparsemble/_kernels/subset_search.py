@@ -13,8 +13,8 @@ from sparsemble._kernels.jit import kernel
 from sparsemble._typing import Floats, Ints
 
 # A column with a smaller pivot is a combination of the members, and a smaller gain is rounding error.
-_LEAST_PIVOT = 1e-9
-_LEAST_GAIN = 1e-18
+LEAST_PIVOT = 1e-9
+LEAST_GAIN = 1e-18
 # An exchange must gain this many times what it loses, so that rounding cannot make it cycle.
 _MARGIN = 1 + 1e-7
 _MAX_PASSES = 100
@@ -35,7 +35,7 @@ def _best_entry(slopes: Floats, pivots: Floats, room: Ints, others: Floats) -> t
     best, first = 0, slopes[0]
     for j in range(len(room)):
         squares = first[j] * first[j] + others[j]
-        gain = squares / pivots[j] if (pivots[j] > _LEAST_PIVOT) & (room[j] > 0) else 0.0
+        gain = squares / pivots[j] if (pivots[j] > LEAST_PIVOT) & (room[j] > 0) else 0.0
         bits = int(np.float64(gain).view(np.int64))
         best = max(best, (bits | _COLUMN_BITS) - j)
     return _COLUMN_BITS - (best & _COLUMN_BITS), np.int64(best).view(np.float64)
@@ -59,7 +59,7 @@ def _subtract_rows(out: Floats, start: Floats, weights: Floats, rows: Floats) ->
 
 
 @kernel
-def _enter(
+def enter(
     gram: Floats,
     column: int,
     size: int,
@@ -89,7 +89,7 @@ def _enter(
 
 
 @kernel
-def _empty_model(gram: Floats, start: Floats, shrinkage: float, slopes: Floats, pivots: Floats) -> None:
+def empty_model(gram: Floats, start: Floats, shrinkage: float, slopes: Floats, pivots: Floats) -> None:
     for j in range(len(pivots)):
         pivots[j] = gram[j, j] + shrinkage
     for k in range(len(start)):
@@ -98,7 +98,7 @@ def _empty_model(gram: Floats, start: Floats, shrinkage: float, slopes: Floats, 
 
 
 @kernel
-def _back_substitute(factor: Floats, members: Ints, size: int, root_gains: Floats, coefs: Floats) -> None:
+def back_substitute(factor: Floats, members: Ints, size: int, root_gains: Floats, coefs: Floats) -> None:
     for k in range(len(coefs)):
         for i in range(size - 1, -1, -1):
             total = root_gains[k, i]
@@ -135,7 +135,7 @@ def grow_models(
     slopes, pivots = np.empty((n_models, n_scores, n_columns)), np.empty((n_models, n_columns))
     root_gains, scratch = np.empty((n_models, n_scores, largest)), np.empty(largest)
     for g in range(n_models):
-        _empty_model(gram, start, shrinkage, slopes[g], pivots[g])
+        empty_model(gram, start, shrinkage, slopes[g], pivots[g])
 
     entered, recorded = members[len(sizes) - 1], 0
     for size in range(largest):
@@ -144,8 +144,8 @@ def grow_models(
             if size > 0 and entered[g, size - 1] < 0:
                 continue
             column, gain = _best_entry(slopes[g], pivots[g], room, others)
-            if gain > _LEAST_GAIN:
-                _enter(gram, column, size, factors[g], slopes[g], pivots[g], root_gains[g], scratch)
+            if gain > LEAST_GAIN:
+                enter(gram, column, size, factors[g], slopes[g], pivots[g], root_gains[g], scratch)
                 entered[g, size] = column
                 room[column] -= 1
         if size + 1 == sizes[recorded]:
@@ -154,7 +154,7 @@ def grow_models(
                 for k in range(size + 1):
                     members[recorded, g, k] = entered[g, k]
                     count += entered[g, k] >= 0
-                _back_substitute(factors[g], entered[g], count, root_gains[g], coefs[recorded, g])
+                back_substitute(factors[g], entered[g], count, root_gains[g], coefs[recorded, g])
             recorded += 1
 
 
@@ -165,7 +165,7 @@ def _best_exchange(
     """Return the place and the newcomer of the exchange that lowers the objective most, or -1 twice."""
     direction, loadings, zeros = np.empty(size), np.empty(len(room)), np.zeros(len(room))
     freed_slopes, freed_pivots, others = np.empty(slopes.shape), np.empty(len(room)), np.zeros(len(room))
-    place, newcomer, best_saving = -1, -1, _LEAST_GAIN
+    place, newcomer, best_saving = -1, -1, LEAST_GAIN
     for i in range(size):
         # Row i of the inverse factor is the direction that member i alone adds to the model.
         length = 0.0
@@ -209,13 +209,13 @@ def exchange_members(
     turn, settled = 0, 0
     while settled < n_models:
         g = turn % n_models
-        _empty_model(gram, starts[g], shrinkage, slopes, pivots)
+        empty_model(gram, starts[g], shrinkage, slopes, pivots)
         size = 0
         for k in range(largest):
             if members[g, k] >= 0:
-                _enter(gram, members[g, k], k, factor, slopes, pivots, root_gains, scratch)
+                enter(gram, members[g, k], k, factor, slopes, pivots, root_gains, scratch)
                 size += 1
-        _back_substitute(factor, members[g], size, root_gains, coefs[g])
+        back_substitute(factor, members[g], size, root_gains, coefs[g])
         place, newcomer = _best_exchange(factor, members[g], size, coefs[g], slopes, pivots, room)
         turn, settled = turn + 1, settled + 1
         if place >= 0 and turn < last_turn:

@@ -82,7 +82,9 @@ class EnsembleEstimator(TableEstimator):
         )
         recipe, design = self._learn_recipe(table, response)
         fit_intercept = check_flag("fit_intercept", self.fit_intercept)
-        data = TrainingData(design, response, fit_intercept, self._forced(recipe, response.size))
+        data = TrainingData(
+            design, response, fit_intercept, self._forced(recipe, response.size), self._owners(recipe)
+        )
         _warn_if_weights(groups)
         with one_blas_thread:
             subjects = group_codes(groups, len(design))
@@ -131,6 +133,10 @@ class EnsembleEstimator(TableEstimator):
         """Return the folds of an estimator that has `cv`, `random_state` and `n_jobs`."""
         splits = make_splits(self.cv, data.response, groups, random_state=self.random_state)
         return Folds(data, splits, self.n_jobs, groups)
+
+    def _owners(self, recipe: ColumnRecipe) -> Ints | None:
+        """Return the variable of each column, if the method is to keep a factor's columns together."""
+        return None
 
     def _forced(self, recipe: ColumnRecipe, n_rows: int) -> Ints:
         variables = find_variables("always_include", self.always_include, recipe)

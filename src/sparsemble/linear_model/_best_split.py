@@ -9,7 +9,8 @@ import numpy as np
 
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.problem import Problem, TrainingData
-from sparsemble._settings import as_values, check_choice, check_integer, check_number
+from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._settings import as_values, check_choice, check_flag, check_integer, check_number
 from sparsemble._solvers.best_split import grid, tuning
 from sparsemble._solvers.best_split.choice import RULES
 from sparsemble._typing import Ints, RandomState, Splitter
@@ -21,10 +22,13 @@ Number = TypeVar("Number", int, float)
 
 # Beyond this a fit is all shrinkage, and recalibration would divide rounding errors.
 _MOST_SHRINKAGE = 1e6
+# Each step of the search costs as the cube of a factor's levels.
+_MOST_WHOLE_LEVELS = 100
 
 
 class _BestSplitBase(RobustEstimator):
     search: str
+    whole_factors: bool
     model_size_: int
     max_sharing_: int
     shrinkage_: float
@@ -32,6 +36,19 @@ class _BestSplitBase(RobustEstimator):
 
     def _takes_compact(self) -> bool:
         return self.search == "swap" and not self.robust and self.transforms is None
+
+    def _owners(self, recipe: ColumnRecipe) -> Ints | None:
+        widths = np.bincount(recipe.owners)
+        if not check_flag("whole_factors", self.whole_factors) or widths.max() == 1:
+            return None
+        if self.search != "swap":
+            raise SettingError(f"whole_factors needs the search 'swap', and search is {self.search!r}.")
+        if widths.max() > _MOST_WHOLE_LEVELS:
+            raise SettingError(
+                f"Column {recipe.names[widths.argmax()]!r} has {widths.max():,} levels, and whole_factors "
+                f"takes up to {_MOST_WHOLE_LEVELS}. Merge its rare levels, or let them enter one by one."
+            )
+        return recipe.owners
 
     def _check_search(self, data: TrainingData) -> None:
         check_integer("n_models", self.n_models, high=grid.MAX_PLACES)
@@ -76,6 +93,7 @@ class _BestSplit(_BestSplitBase):
     slope: float = 1.0
     search: str = "swap"
     always_include: Any = None
+    whole_factors: bool = False
     transforms: str | Sequence[str] | None = None
 
     def _tune(self, data: TrainingData, groups: Ints | None) -> None:
@@ -106,6 +124,7 @@ class _BestSplitCV(_BestSplitBase):
     rule: str | None = None
     cv: Splitter = 5
     always_include: Any = None
+    whole_factors: bool = False
     transforms: str | Sequence[str] | None = None
     n_jobs: int | None = None
     random_state: RandomState = None
@@ -170,8 +189,8 @@ class BestSplitRegressor(_BestSplit, EnsembleRegressor):
     n_models : int, default=5
         The number G of models.
     model_size : int, default=None
-        The most columns t in one model; each level of a factor counts as one. It must be below the number
-        of rows. None gives a fifth of the rows, and at most 10.
+        The most columns t in one model; each level of a factor counts as one, unless `whole_factors`. It must
+        be below the number of rows. None gives a fifth of the rows, and at most 10.
     max_sharing : int, default=None
         The most models u that may use one column, from 1 to `n_models`. None gives half the models,
         rounded up, or more if the columns are too few to fill every model.
@@ -190,6 +209,12 @@ class BestSplitRegressor(_BestSplit, EnsembleRegressor):
         Whether the models have an intercept.
     always_include : list of str or int, default=None
         Variables that sit in every model, unpenalised and outside both limits.
+    whole_factors : bool, default=False
+        Whether a factor enters or leaves a model with all its levels, and counts once in both limits. It may
+        have up to 100 levels. Candidates of different widths are ranked by Akaike's criterion.
+    transforms : str or list of str, default=None
+        Transformations of the numeric columns, learnt inside the folds and applied by `predict`: "log", or
+        "gene_*=log" for some columns, or a list of those in order.
     robust : bool, default=False
         Whether to treat wrong cells as gaps, in new rows too, and to leave out the rows that held-out errors
         show to be outliers. Up to about a quarter of the rows may be bad.
@@ -272,6 +297,8 @@ class BestSplitRegressorCV(_BestSplitCV, EnsembleRegressor):
         Whether the models have an intercept.
     always_include : list of str or int, default=None
         Variables that sit in every model, unpenalised and outside both limits.
+    whole_factors, transforms
+        As in `BestSplitRegressor`.
     robust : bool, default=False
         As in `BestSplitRegressor`. The settings are then tuned on the rows that remain.
     n_jobs : int, default=None
@@ -326,6 +353,8 @@ class BestSplitClassifier(_BestSplit, EnsembleClassifier):
     ----------
     n_models, model_size, max_sharing, shrinkage, slope, search, fit_intercept, always_include
         As in `BestSplitRegressor`.
+    whole_factors, transforms
+        Likewise.
     positive : label, default=None
         Which of two classes the coefficients, the summary and the reports describe. None is ``classes_[1]``.
     robust : bool, default=False
@@ -354,7 +383,7 @@ class BestSplitClassifierCV(_BestSplitCV, EnsembleClassifier):
     ----------
     n_models, model_size, max_sharing, shrinkage, search, rule, cv
         As in `BestSplitRegressorCV`.
-    fit_intercept, always_include, n_jobs, random_state
+    fit_intercept, always_include, whole_factors, transforms, n_jobs, random_state
         Likewise.
     positive : label, default=None
         Which of two classes the coefficients, the summary and the reports describe. None is ``classes_[1]``.
@@ -385,7 +414,7 @@ class BestSplitSurvival(_BestSplit, EnsembleSurvival):
 
     Parameters
     ----------
-    n_models, model_size, max_sharing, shrinkage, slope, search, always_include
+    n_models, model_size, max_sharing, shrinkage, slope, search, always_include, whole_factors, transforms
         As in `BestSplitRegressor`. The only search is "swap".
 
     Attributes
@@ -406,6 +435,8 @@ class BestSplitSurvivalCV(_BestSplitCV, EnsembleSurvival):
     ----------
     n_models, model_size, max_sharing, shrinkage, search, rule, cv, always_include, n_jobs, random_state
         As in `BestSplitRegressorCV`. The only search is "swap".
+    whole_factors, transforms
+        Likewise.
 
     See Also
     --------

@@ -60,7 +60,7 @@ class SubsetProblem:
 
     def __init__(self, problem: Problem, tuning: bool = False) -> None:
         self.tuning, self._X, self.forced = tuning, problem.X, problem.forced
-        self.response, self.objective = problem.response, problem.objective
+        self.response, self.objective, self.owners = problem.response, problem.objective, problem.owners
         (n, self.n_columns), shares = self._X.shape, self.response.shares[:, np.newaxis]
         self.base = np.ones((n, int(problem.fit_intercept)))
         # Takes offsets to an intercept and coefficients of the forced columns.

@@ -5,9 +5,10 @@ from itertools import product
 
 import numpy as np
 
-from sparsemble._kernels.subset_search import exchange_members, grow_models
+from sparsemble._kernels.subset_search import exchange_members
 from sparsemble._solvers.best_split.grid import Grid
 from sparsemble._solvers.best_split.screening import screen
+from sparsemble._solvers.best_split.searchers import ColumnSearcher, FactorSearcher
 from sparsemble._solvers.best_split.subsets import SubsetFits, SubsetProblem
 from sparsemble._typing import Floats
 
@@ -27,18 +28,20 @@ _SHRINKAGE_FOR_ONE_STEP = 2.0
 def swap_search(problem: SubsetProblem, grid: Grid) -> SubsetFits:
     """Return the cells x models stack of fits. All cells share one pool of columns and its cross products."""
     columns = screen(problem, max(_LEAST_POOL, int(_POOL_PER_PLACE * grid.n_models * grid.sizes[-1])))
+    if (owners := problem.owners) is not None:
+        columns = np.flatnonzero(np.isin(owners, owners[columns]))
     pool = problem.restricted(columns)
     gram, sizes = _gram(pool, pool.null_terms.curvature[0]), np.array(grid.sizes)
-    starts = np.tile(pool.slopes, (grid.n_models, 1, 1))
-    fits = pool.empty_fits(grid.n_cells, grid.n_models, sizes[-1])
+    searcher = ColumnSearcher(pool, gram) if owners is None else FactorSearcher(pool, gram, owners[columns])
+    fits = pool.empty_fits(grid.n_cells, grid.n_models, searcher.places(sizes[-1]))
     for index, (shrinkage, sharing) in enumerate(product(grid.shrinkages, grid.sharings)):
         cells = slice(index * len(sizes), (index + 1) * len(sizes))
         # Models that may share everything are all alike, and one stands for them.
         models = slice(None if sharing < grid.n_models else 1)
         members, coefs = fits.members[cells, models].copy(), fits.coefs[cells, models].copy()
-        grow_models(gram, pool.slopes, shrinkage, sharing, sizes, members, coefs)
+        searcher.grow(shrinkage, sharing, sizes, members, coefs)
         for cell in _cells_to_exchange(grid, shrinkage, sharing) if pool.tuning else range(len(sizes)):
-            exchange_members(gram, starts, shrinkage, sharing, members[cell], coefs[cell])
+            searcher.exchange(shrinkage, sharing, members[cell], coefs[cell])
         fits.members[cells], fits.coefs[cells] = members, coefs
     if not pool.objective.is_quadratic:
         _refine(pool, grid, fits)
@@ -60,7 +63,9 @@ def _cells_to_exchange(grid: Grid, shrinkage: float, sharing: int) -> list[int]:
 def _refine(pool: SubsetProblem, grid: Grid, fits: SubsetFits) -> None:
     """Fit the objective itself. So far the search has seen only its least squares at the empty model."""
     fits.update_distinct(grid.cells[:, 0], partial(_refit_from_first_step, pool))
-    for cell, (shrinkage, sharing, _) in enumerate([] if pool.tuning else grid.cells):
+    for cell, (shrinkage, sharing, _) in enumerate(
+        [] if pool.tuning or pool.owners is not None else grid.cells
+    ):
         own = fits[cell, : 1 if sharing == grid.n_models else None]
         _exchange_near(pool, shrinkage, int(sharing), own)
         fits[cell] = own

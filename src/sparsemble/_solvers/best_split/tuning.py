@@ -22,7 +22,9 @@ SEARCHES = {"swap": swap_search, "gradient": gradient_search, "marginal": margin
 
 
 def free_columns(data: Problem | TrainingData) -> int:
-    """Return the number of columns that the models compete for, or 1 if there is none."""
+    """Return the number of columns, or whole variables, that the models compete for; at least 1."""
+    if data.owners is not None:
+        return max(len(np.setdiff1d(data.owners, data.owners[data.forced])), 1)
     return max(data.X.shape[1] - len(data.forced), 1)
 
 
@@ -65,7 +67,7 @@ def path(problem: Problem, search: str, grid: Grid) -> LinearModels:
     fits = _search(subsets, search, replace(grid, sizes=tuple(sizes)))
     cells = np.arange(len(fits.members)).reshape(-1, len(sizes))[:, positions]
     fits = fits[np.append(cells, 0)]
-    fits[-1:] = subsets.empty_fits(1, grid.n_models, sizes[-1])
+    fits[-1:] = subsets.empty_fits(1, grid.n_models, fits.members.shape[-1])
     models = subsets.averages(fits)
     models.intercepts[:-1][np.tile(wanted > free_rows(problem), len(cells))] = np.nan
     return models
