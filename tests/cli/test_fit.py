@@ -42,7 +42,7 @@ def test_the_default_is_the_python_default_with_an_outer_error(fit, table, saved
     result = fit(table)
     X, y = table.drop(columns="y"), table["y"]
     model = sparsemble.BestSplitRegressorCV(random_state=0).fit(X, y)
-    outer = sparsemble.assess(model, X, y, random_state=0)
+    outer = sparsemble.assess(model, X, y, n_repeats=3, random_state=0)
 
     assert saved().coef_ == pytest.approx(model.coef_)
     assert f"error {figure(outer.error)}, against {figure(outer.baseline_error)} for" in result.text

@@ -28,7 +28,7 @@ def test_regression_agrees_with_scikit_learn(data):
     errors = (y - cross_val_predict(LinearRegression(), X, y, cv=FOLDS)) ** 2
     np.testing.assert_allclose(result.residuals**2, errors)
     assert result.error == pytest.approx(errors.mean())
-    assert result.standard_error == pytest.approx(errors.std(ddof=1) / np.sqrt(40))
+    assert result.standard_error == pytest.approx(errors.std(ddof=1) * np.sqrt(1.5 / 40))
     mean = cross_val_predict(DummyRegressor(), X, y, cv=FOLDS)
     assert result.baseline_error == pytest.approx(np.mean((y - mean) ** 2))
     assert result.beats_baseline
@@ -53,6 +53,7 @@ def test_repeating_the_folds_does_not_shrink_the_standard_error(data):
     once = assess(LinearRegression(), *data, cv=FOLDS)
     often = assess(LinearRegression(), *data, cv=RepeatedKFold(n_splits=4, n_repeats=9, random_state=0))
     assert often.standard_error == pytest.approx(once.standard_error, rel=0.2)
+    assert (np.bincount(often.repeats) == 40).all()
 
 
 def test_groups_keep_a_subjects_twin_out_of_training(data):

@@ -73,9 +73,9 @@ def test_figures_agree_with_scikit_learns_cross_validation(data):
     expected = {
         "error": shrunk.mean(),
         "spread": by_fold.std(ddof=1),
-        "standard_error": pd.Series(shrunk).sem(),
+        "standard_error": pd.Series(shrunk).sem() * np.sqrt(1.5),
         "difference": (shrunk - plain).mean(),
-        "difference_standard_error": pd.Series(shrunk - plain).sem(),
+        "difference_standard_error": pd.Series(shrunk - plain).sem() * np.sqrt(1.5),
     }
     assert by_method(result).loc["shrunk", list(expected)].to_dict() == pytest.approx(expected)
 

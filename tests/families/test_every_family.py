@@ -43,7 +43,7 @@ def test_a_table_with_gaps_factors_and_groups_goes_all_the_way(family, X, table,
     assert "site" in model.shared_features(2)
 
     assessment = assess(model, table, y, groups=groups, cv=3, random_state=0)
-    assert assessment.beats_baseline
+    assert assessment.error < 0.95 * assessment.baseline_error
     assert (assessment.folds[::2] == assessment.folds[1::2]).all()
     assert assess(model, table, y, groups=groups, cv=3, random_state=0, n_jobs=2).error == assessment.error
 
@@ -60,7 +60,7 @@ def test_stability_and_the_comparison_find_the_signal(family, X, rng):
     y = outcome(family, X, rng, 1.5)
     model = best_split(family, tuned=False, n_models=1, model_size=1, shrinkage=0.1)
     assert stability(model, X, y, n_subsamples=10, n_permutations=1, random_state=0).shares[:3].sum() > 0.99
-    rows = compare(X, y, family=family, methods=["ridge", "lasso"], cv=2, n_repeats=1, random_state=0).table
+    rows = compare(X, y, family=family, methods=["ridge", "lasso"], cv=4, n_repeats=1, random_state=0).table
     assert rows["beats_mean"].tolist() == [True, True, False]
 
 

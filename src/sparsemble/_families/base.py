@@ -123,10 +123,6 @@ class Predicted:
             self, response=self.response.take(rows), scores=self.scores[:, rows], folds=self.folds[rows]
         )
 
-    def measure(self, name: str) -> float | None:
-        """Return one of the family's measures, or None if it has none of that name."""
-        return next((one.value for one in self.response.family.measures(self) if one.name == name), None)
-
     @property
     def predictions(self) -> Floats:
         """The scores as predictions."""
@@ -255,9 +251,11 @@ class Family(ABC):
         """Return the columns of a table of predictions."""
         return {"prediction": self.predict(scores)}
 
-    def observed_columns(self, values: Floats) -> dict[str, NDArray[Any]]:
-        """Return the columns that stand beside those, where the outcome is known."""
-        return {"observed": values}
+    def held_out_columns(self, held_out: Predicted) -> dict[str, NDArray[Any]]:
+        """Return those columns after the outcome's own, where that is known."""
+        response = held_out.response
+        observed = response.values if self.labels is None else self.labels[self.as_target(response.values)]
+        return {"observed": observed} | self.prediction_columns(response.with_offset(held_out.scores))
 
     def risks(self, scores: Floats, times: Floats) -> Floats:
         """Return the rows x times probabilities of an event by then."""
@@ -300,9 +298,9 @@ class Family(ABC):
         """Return figures other than the error."""
         return number_measures(held_out)
 
-    def highlights(self, held_out: Predicted) -> list[tuple[str, str]]:
-        """Return the measures for a summary: a phrase, and the figure that stands before it."""
-        return []
+    def highlights(self, values: Mapping[str, float]) -> list[tuple[str, str]]:
+        """Return, from the measures' values, those for a summary: a phrase, and the figure before it."""
+        return [] if np.isnan(r2 := values.get("r2", np.nan)) else [("R²", f"{r2:.2f}")]
 
     def exhibits(self, held_out: Predicted, target: str) -> list[Exhibit]:
         """Return plots and tables of the held-out predictions."""

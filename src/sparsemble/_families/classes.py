@@ -1,5 +1,6 @@
 """What the families of labels share. A label's code is its position in `classes`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -101,9 +102,6 @@ class Classes(Family):
             "probability": probabilities.max(axis=-1),
         }
 
-    def observed_columns(self, values: Floats) -> dict[str, NDArray[Any]]:
-        return {"observed": self.classes[self.as_target(values)]}
-
     def cuts(self, response: Response, asked: Cuts) -> Cuts:
         super().cuts(response, replace(asked, threshold=None))
         return Cuts(threshold=asked.threshold or 0.5)
@@ -134,11 +132,14 @@ class Classes(Family):
             ),
         ]
 
-    def highlights(self, held_out: Predicted) -> list[tuple[str, str]]:
-        values = {one.name: one for one in self.measures(held_out)}
-        area, accuracy, commonest = (values[name].value for name in ("auc", "accuracy", "commonest_share"))
+    def highlights(self, values: Mapping[str, float]) -> list[tuple[str, str]]:
+        area, accuracy, commonest = (values[name] for name in ("auc", "accuracy", "commonest_share"))
         right = (f"of labels right; the commonest label is {commonest:.0%}", f"{accuracy:.0%}")
-        return [right] if np.isnan(area) else [right, ("AUC; chance is 0.5", f"{area:.2f}")]
+        return (
+            [right]
+            if np.isnan(area)
+            else [right, ("AUC; chance is 0.5", f"{area:.{3 if area > 0.99 else 2}f}")]
+        )
 
     def class_sizes(self, response: Response) -> list[str]:
         """Return each label with its number of rows."""

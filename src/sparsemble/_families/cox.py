@@ -1,6 +1,7 @@
 """Censored times: Cox's proportional hazards. A row's values are its event, 0 or 1, and its time."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -17,7 +18,6 @@ from sparsemble._families.latent import Latent
 from sparsemble._families.measure import Cuts, Measure
 from sparsemble._families.objective import Objective, safe_exp
 from sparsemble._families.survival_measures import (
-    concordance,
     describe_times,
     horizon_charts,
     risk_groups,
@@ -161,8 +161,10 @@ class Cox(Family):
         baseline = np.append(0.0, self.cumulative_hazard)[np.searchsorted(self.event_times, times, "right")]
         return -np.expm1(-np.outer(safe_exp(scores[0]), baseline))
 
-    def observed_columns(self, values: Floats) -> dict[str, NDArray[Any]]:
-        return {"event": values[:, 0].astype(np.int64), "time": values[:, 1]}
+    def held_out_columns(self, held_out: Predicted) -> dict[str, NDArray[Any]]:
+        events, times = held_out.response.values.T
+        predictions = self.prediction_columns(held_out.scores) | {"risk": _risks_at_horizon(held_out)}
+        return {"event": events.astype(np.int64), "time": times} | predictions
 
     def as_target(self, values: Floats) -> NDArray[Any]:
         return np.array(list(map(tuple, values)), dtype=[("event", bool), ("time", np.float64)])
@@ -197,8 +199,8 @@ class Cox(Family):
     def measures(self, held_out: Predicted) -> list[Measure]:
         return survival_measures(held_out, _risks_at_horizon(held_out))
 
-    def highlights(self, held_out: Predicted) -> list[tuple[str, str]]:
-        index = concordance(held_out)
+    def highlights(self, values: Mapping[str, float]) -> list[tuple[str, str]]:
+        index = values["concordance"]
         return [] if np.isnan(index) else [("concordance; chance is 0.5", f"{index:.2f}")]
 
     def exhibits(self, held_out: Predicted, target: str) -> list[Exhibit]:

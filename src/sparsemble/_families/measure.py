@@ -1,10 +1,12 @@
 """A figure by which a family describes its rows or judges predictions."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, SupportsFloat
 
+from sparsemble._settings import check_number
 from sparsemble._typing import Bools
 
 # What values a measure can take, which sets the shape of its interval. A count or a fact has none.
@@ -17,6 +19,12 @@ class Cuts:
 
     threshold: float | None = None
     horizon: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None:
+            check_number("threshold", self.threshold, high=1, strict=True)
+        if self.horizon is not None:
+            check_number("horizon", self.horizon)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +41,10 @@ class Measure:
     is_key: bool = False
     # The rows that a share is of, if not all. They bound a share of 0 or 1, which has no spread.
     support: Bools | None = None
+    # A standard error for independent rows, to fall back on if leaving some out leaves no finite value.
+    standard_error: Callable[[], float] = lambda: math.nan
+    # The class that it is of, if every class has one like it.
+    part: str = ""
 
     @cached_property
     def value(self) -> float:

@@ -141,9 +141,11 @@ class Multinomial(Classes):
             slope_measure(held_out.response, held_out.scores),
             *self.accuracies(held_out),
             *(
-                replace(one, name=f"{one.name}_{label}", title=f"{label}: {one.title}", is_key=False)
+                replace(one, name=f"{one.name}_{label}", part=label, is_key=False)
                 for label, own in each.items()
                 for one in own
+                # Each of these is a regression, which every batch of the jackknife repeats.
+                if len(each) <= _FEW_CLASSES or one.scale != "real"
             ),
         ]
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 
 from sparsemble._families.measure import Measure, fact
-from sparsemble._families.recalibration import calibration_slope
+from sparsemble._families.recalibration import calibration_slope, slope_standard_error
 from sparsemble._typing import Floats
 
 if TYPE_CHECKING:
@@ -57,5 +57,7 @@ def number_measures(held_out: "Predicted") -> list[Measure]:
 def slope_measure(response: "Response", scores: Floats) -> Measure:
     """Return the calibration slope, on the scale of the scores."""
     guide = "1 is ideal; below 1, predictions are too extreme"
-    compute = partial(calibration_slope, response, scores)
-    return Measure("calibration_slope", "Calibration slope", "real", compute, guide)
+    compute, error = (
+        partial(function, response, scores) for function in (calibration_slope, slope_standard_error)
+    )
+    return Measure("calibration_slope", "Calibration slope", "real", compute, guide, standard_error=error)

@@ -38,6 +38,18 @@ def calibration_slope(response: "Response", scores: Floats) -> float:
     return np.nan if twice < once * (1 - 1e-6) else slope * scale / spread
 
 
+def slope_standard_error(response: "Response", scores: Floats) -> float:
+    """Return the standard error of the slope from the curvature of the profile likelihood, if it has one."""
+    if response.objective.is_quadratic or np.isnan(slope := calibration_slope(response, scores)):
+        return np.nan
+    centred, step, losses = scores - (scores @ response.shares)[:, np.newaxis], 0.01 / scores.std(), []
+    for tried in np.multiply.outer([slope - step, slope, slope + step], centred):
+        levelled = tried + best_levels(response, tried)[:, np.newaxis]
+        losses.append(response.objective.evaluate(levelled[np.newaxis]).value[0])
+    information = len(response) * np.diff(losses, 2)[0] / step**2
+    return float(information**-0.5) if information > 0 else np.nan
+
+
 def _best_fit(response: "Response", fixed: Floats, scaled: Floats) -> tuple[Floats, float]:
     """Return the levels and the slope that are best for the scores ``fixed + levels + slope * scaled``."""
     objective = response.objective

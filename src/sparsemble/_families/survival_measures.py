@@ -11,7 +11,7 @@ from sparsemble._families.event_measures import calibration_chart, decision_char
 from sparsemble._families.exhibits import Chart, Exhibit, Series, Tally
 from sparsemble._families.measure import Measure, fact
 from sparsemble._text import figure
-from sparsemble._typing import Floats
+from sparsemble._typing import Bools, Floats
 
 _RISK_GROUPS = {1: ["All"], 2: ["Low", "High"], 3: ["Low", "Middle", "High"]}
 
@@ -53,14 +53,14 @@ def censoring_weights(events: Floats, times: Floats, weights: Floats, horizon: f
     return np.divide(weights, chances, out=np.zeros(len(times)), where=is_known)
 
 
-def at_horizon(held_out: Predicted, risks: Floats) -> Predicted | None:
-    """Return whether the event came by the horizon, for the rows where that is known, if follow-up lasts."""
+def at_horizon(held_out: Predicted, risks: Floats) -> tuple[Predicted, Bools] | None:
+    """Return whether the event came by the horizon, and the rows where that is known, if follow-up lasts."""
     (events, times, weights), horizon = survival_columns(held_out.response), held_out.cuts.horizon
     if horizon is None or horizon > times.max():
         return None
     weights = censoring_weights(events, times, weights, horizon)
     event = as_event(held_out, (events == 1) & (times <= horizon), risks, weights)
-    return event.take(np.flatnonzero(weights))
+    return event.take(np.flatnonzero(weights)), weights > 0
 
 
 def survival_measures(held_out: Predicted, risks: Floats) -> list[Measure]:
@@ -70,8 +70,9 @@ def survival_measures(held_out: Predicted, risks: Floats) -> list[Measure]:
     measures = [
         Measure("concordance", "Concordance", "share", lambda: concordance(held_out), guide, True, has_event)
     ]
-    if (event := at_horizon(held_out, risks)) is None:
+    if (found := at_horizon(held_out, risks)) is None:
         return measures
+    event, is_known = found
     known, by = event.response, f"by {held_out.cuts.horizon:g}"
     observed, predicted = known.values @ known.shares, risks @ held_out.response.shares
     measures += [
@@ -80,13 +81,18 @@ def survival_measures(held_out: Predicted, risks: Floats) -> list[Measure]:
             "predicted_risk", f"Predicted risk {by}", "share", lambda: predicted, "The mean of the rows'"
         ),
     ]
-    return measures + [replace(one, title=f"{one.title}, events {by}") for one in event_measures(event)]
+    for one in event_measures(event):
+        support = is_known.copy()
+        support[is_known] = True if one.support is None else one.support
+        measures.append(replace(one, title=f"{one.title} {by}", support=support))
+    return measures
 
 
 def horizon_charts(held_out: Predicted, risks: Floats, target: str) -> list[Exhibit]:
     """Return the calibration and the decision curve of the risks at the horizon."""
-    if (event := at_horizon(held_out, risks)) is None:
+    if (found := at_horizon(held_out, risks)) is None:
         return []
+    event = found[0]
     known, by = event.response, f"by {target} = {held_out.cuts.horizon:g}"
     return [
         calibration_chart(event.predictions, known.values, known.weights, f"the event came {by}"),

@@ -13,6 +13,7 @@ from sparsemble.cli.fit import fit
 from sparsemble.cli.predict import predict
 from sparsemble.cli.select import select
 from sparsemble.cli.study import study
+from sparsemble.cli.validate import validate
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -28,3 +29,4 @@ main.add_command(fit)
 main.add_command(predict)
 main.add_command(select)
 main.add_command(study)
+main.add_command(validate)

@@ -1,8 +1,8 @@
 """The table that a command works on: its flags, its loading, and the account of what was read."""
 
 import functools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from sparsemble._estimator.base import TableEstimator
     from sparsemble._families import Response
+    from sparsemble.io._tables.reading import ReadTable
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _MOST_SKIPPED = 1_000_000
@@ -62,6 +63,8 @@ _TRAINING_OPTIONS = [
 ]
 _EXPOSURE = _option("--exposure", "COLUMN", "The time or size that a count is proportional to.")
 _WEIGHT = _option("--sample-weight", "COLUMN", "The weight of each row; whole numbers count copies.")
+_BY = _option("--by", "COLUMN", "Also give results for each value of this column.")
+_ALLOW_MISSING = _option("--allow-missing-columns", None, "Treat absent variables as gaps.", is_flag=True)
 # The flags that name a column for a part other than a predictor's.
 _ROLES = ("target", "event", "exposure", "sample-weight", "groups")
 _READING_OPTIONS = [
@@ -90,6 +93,8 @@ class Source:
     positive: str | None = None
     response: Path | None = None
     response_sheet: str | None = None
+    # The column of subgroups, which may be a predictor too.
+    by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +108,7 @@ class TrainingTable:
     notes: list[str]
     # What the check of the table found, for the head of a report.
     cautions: list[str]
+    by: "pd.Series | None" = None
 
     @property
     def target(self) -> str:
@@ -127,7 +133,8 @@ def _passes_source(parameters: Sequence[_Parameter]) -> Callable[[Command], Comm
             named = {role: flags.pop(role.replace("-", "_"), None) for role in _ROLES}
             roles = {role: name for role, name in named.items() if name is not None}
             rest = {
-                name: flags.pop(name, None) for name in ("family", "positive", "response", "response_sheet")
+                name: flags.pop(name, None)
+                for name in ("family", "positive", "response", "response_sheet", "by")
             }
             command(source=Source(flags.pop("data"), flags, roles, **rest), **options)
 
@@ -151,7 +158,18 @@ any_table = _passes_source(
         *_READING_OPTIONS,
     ]
 )
-new_table = _passes_source([_DATA, _EXPOSURE, *_READING_OPTIONS])
+assessed_table = _passes_source([_DATA, *_TRAINING_OPTIONS, _EXPOSURE, _WEIGHT, _BY, *_READING_OPTIONS])
+new_table = _passes_source([_DATA, _EXPOSURE, _ALLOW_MISSING, *_READING_OPTIONS])
+cohort_table = _passes_source(
+    [
+        _DATA,
+        _option("--target", "COLUMN", "The response, if it has another name than in training."),
+        _option("--event", "COLUMN", "The event of a censored time, likewise."),
+        *(one for one in _TRAINING_OPTIONS if one.name.startswith("response")),
+        _option("--groups", "COLUMN", "The subject or site of each row, which the intervals respect."),
+        *(_EXPOSURE, _WEIGHT, _BY, _ALLOW_MISSING, *_READING_OPTIONS),
+    ]
+)
 
 
 def load_training(source: Source) -> TrainingTable:
@@ -159,32 +177,31 @@ def load_training(source: Source) -> TrainingTable:
     X, response, groups, notes = read_source(source)
     assert response is not None, "these commands require --target"
     declared = [*source.reading.get("numeric", ()), *source.reading.get("categorical", ())]
+    by = None if source.by is None else _read_subgroups(source, source.by, X, groups)
     X, cautions, set_aside = check_training_table(X, response, groups, declared)
     if not len(X.columns):
         raise DataError("The table has no column to predict from. Add one, or check --separator.")
-    return TrainingTable(X, response, groups, source.path.name, [*notes, *set_aside], cautions)
+    return TrainingTable(X, response, groups, source.path.name, [*notes, *set_aside], cautions, by)
+
+
+def _read_subgroups(source: Source, name: str, X: "pd.DataFrame", groups: "pd.Series | None") -> "pd.Series":
+    """Return the column of --by. Asking for results by a column never changes the model."""
+    from sparsemble.io._tables.cells import NameIndex
+
+    known = X if groups is None else X.assign(**{str(groups.name): groups})
+    if len(found := NameIndex(list(known.columns)).matches(name)) == 1:
+        return known.iloc[:, found[0]]
+    # It was dropped or set aside, or is in the second file.
+    drop = [part for value in source.reading["drop"] for part in NameIndex([name]).split([value])]
+    reading = source.reading | {"drop": [part for part in drop if not NameIndex([name]).matches(part)]}
+    table = _read(replace(source, reading=reading, roles=source.roles | {"by": name}))
+    return _complete(_numbered(table.frame), table.roles, [])[table.roles["by"]]
 
 
 def read_source(source: Source) -> tuple["pd.DataFrame", "Response | None", "pd.Series | None", list[str]]:
     """Return the predictors, the response, the groups and the reader's notes, and print what was read."""
-    from sparsemble.io._tables.options import ReadOptions
-    from sparsemble.io._tables.reading import read_training
-
-    options = ReadOptions(**source.reading)
-    table = read_training(
-        source.path,
-        options,
-        roles=source.roles,
-        response=source.response,
-        response_sheet=source.response_sheet,
-    )
-    frame, notes = _numbered(table.frame), table.notes
-    for name in [name for role, name in table.roles.items() if role != "groups"]:
-        if n_lacking := int(frame[name].isna().sum()):
-            notes.append(f"Dropped {_count(n_lacking, 'row')} with no {name!r}, of {len(frame):,}.")
-            frame = frame[frame[name].notna()]
-    if "sample-weight" in table.roles:
-        notes.append(_describe_weights(frame[table.roles["sample-weight"]]))
+    table = _read(source)
+    frame, notes = _complete(_numbered(table.frame), table.roles, table.notes), table.notes
     X = frame.drop(columns=list(table.roles.values()))
     _report(source, X, "predictor", notes, err=False)
     columns = {role: frame[name] for role, name in table.roles.items()}
@@ -192,17 +209,58 @@ def read_source(source: Source) -> tuple["pd.DataFrame", "Response | None", "pd.
     return X, response, columns.get("groups"), notes
 
 
-def load_new_rows(source: Source, model: "TableEstimator") -> tuple["pd.DataFrame", "pd.DataFrame"]:
-    """Read the model's variables and any columns that have a role, and print what was read on standard error.
+def _read(source: Source) -> "ReadTable":
+    from sparsemble.io._tables.options import ReadOptions
+    from sparsemble.io._tables.reading import read_training
 
-    The index holds the identifiers and has their name. Without any it is unnamed, and counts from 1.
+    options, second = ReadOptions(**source.reading), source.response
+    return read_training(
+        source.path, options, roles=source.roles, response=second, response_sheet=source.response_sheet
+    )
+
+
+def _complete(frame: "pd.DataFrame", roles: Mapping[str, str], notes: list[str]) -> "pd.DataFrame":
+    """Return the rows that have an outcome, an exposure and a weight, as far as those are asked for."""
+    from sparsemble.io._tables.training import LABEL_ROLES
+
+    for name in [name for role, name in roles.items() if role not in LABEL_ROLES]:
+        if n_lacking := int(frame[name].isna().sum()):
+            notes.append(f"Dropped {_count(n_lacking, 'row')} with no {name!r}, of {len(frame):,}.")
+            frame = frame[frame[name].notna()]
+    if "sample-weight" in roles:
+        notes.append(_describe_weights(frame[roles["sample-weight"]]))
+    return frame
+
+
+def load_new_rows(
+    source: Source, model: "TableEstimator", *, is_judged: bool = False
+) -> tuple["pd.DataFrame", dict[str, "pd.Series"], list[str]]:
+    """Return the model's variables, the column of each role and the reader's notes, and print what was read.
+
+    The index holds the identifiers and has their name. Without any it is unnamed, and counts from 1. Rows
+    that are to be judged must have an outcome. Otherwise standard output is left free for the predictions.
     """
     from sparsemble.io._tables.options import ReadOptions
     from sparsemble.io._tables.reading import read_new_rows
 
-    table = read_new_rows(source.path, ReadOptions(**source.reading), model, source.roles)
-    _report(source, table.frame, "predictor", table.notes, err=True)
-    return _numbered(table.frame), table.extras
+    roles = source.roles | ({} if source.by is None else {"by": source.by})
+    options, second = ReadOptions(**source.reading), source.response
+    table = read_new_rows(
+        source.path, options, model, roles, response=second, response_sheet=source.response_sheet
+    )
+    for role in (role for role in roles if role not in table.roles):
+        remedy = {"target": "the outcome. Add it", "exposure": "the exposure. Add one, of 1s for rates"}
+        raise DataError(
+            f"{source.path.name} has no column {roles[role]!r} for {remedy.get(role, f'--{role}. Add it')}, "
+            f"or name another with --{role}."
+        )
+    X = _numbered(table.frame)
+    extras = table.extras.reset_index(drop=True)
+    if is_judged:
+        extras = _complete(extras, roles, table.notes)
+        X = X.iloc[extras.index]
+    _report(source, X, "predictor", table.notes, err=not is_judged)
+    return X, {role: extras.iloc[:, k].set_axis(X.index) for k, role in enumerate(table.roles)}, table.notes
 
 
 def _numbered(frame: "pd.DataFrame") -> "pd.DataFrame":

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sparsemble._text import count
 from sparsemble.exceptions import DataError, SettingError
@@ -11,39 +11,45 @@ from sparsemble.exceptions import DataError, SettingError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from sparsemble._families import Response
+    from sparsemble._families import Family, Response
 
 
-def as_response(columns: Mapping[str, "pd.Series"], family: str | None, positive: str | None) -> "Response":
-    """Return the response, given the complete column of each role."""
+def as_response(
+    columns: Mapping[str, "pd.Series"], family: "str | Family | None", positive: str | None = None
+) -> "Response":
+    """Return the response, given the complete column of each role, and a family's name or a fitted family."""
     import pandas as pd
 
-    from sparsemble._families import ALL_TASKS, read_response
+    from sparsemble._families import ALL_TASKS, Family, read_response, read_response_like
 
     target = columns["target"]
     if len(target) < 2:
         raise DataError(
-            f"{target.name!r} has a value in {count(len(target), 'row')}, too few to learn from. Add rows."
+            f"{target.name!r} has a value in {count(len(target), 'row')}, which is too few. Add rows."
         )
     y = _plainest(target)
     if "event" in columns:
         y = pd.DataFrame({"event": _plainest(columns["event"]), "time": target})
+    by_row: dict[str, Any] = {
+        "sample_weight": columns.get("sample-weight"),
+        "exposure": columns.get("exposure"),
+    }
     try:
-        response = read_response(
-            y,
-            len(y),
-            family=family or "auto",
-            tasks=["survival"] if "event" in columns else ALL_TASKS,
-            positive=positive,
-            sample_weight=columns.get("sample-weight"),
-            exposure=columns.get("exposure"),
-        )
+        if isinstance(family, Family):
+            response = read_response_like(family, y, len(y), **by_row)
+        else:
+            tasks = ("survival",) if "event" in columns else ALL_TASKS
+            response = read_response(
+                y, len(y), family=family or "auto", tasks=tasks, positive=positive, **by_row
+            )
     except SettingError as error:
         raise SettingError(
             re.sub(r"^(family|positive|exposure)\b|(?<=set )family", r"--\g<0>", str(error))
         ) from None
     except DataError as error:
-        named = ", ".join(f"--{role} {column.name!r}" for role, column in columns.items() if role != "groups")
+        named = ", ".join(
+            f"--{role} {column.name!r}" for role, column in columns.items() if role not in ("groups", "by")
+        )
         # Rows with gaps have gone, so a position must become the row's own name or number again.
         message = re.sub(r"(?<=in data row )\d+", lambda row: str(y.index[int(row[0]) - 1]), str(error))
         raise DataError(f"{named}: {message}") from None

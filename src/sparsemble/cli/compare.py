@@ -8,6 +8,8 @@ import click
 
 from sparsemble.cli._console import say, show_table
 from sparsemble.cli._data import Source, load_training, weighted_table
+from sparsemble.cli._ensembles import column_names, naming_flags
+from sparsemble.cli._evidence import repeats_option
 from sparsemble.cli._runtime import computes, results_folder, seed_option, write_results
 
 if TYPE_CHECKING:
@@ -26,17 +28,21 @@ _HEADER = ["method", "error", "above best", "one model", "variables", "seconds"]
     help="Run only these, and the mean. Repeat it, or separate with commas.",
 )
 @click.option("--folds", type=click.IntRange(min=2), default=5, metavar="N", help="Outer folds.")
+@repeats_option
 @click.option(
-    "--repeats",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Rounds of folds.  [default: 3 up to 300 rows, else 1]",
+    "--always-include", multiple=True, metavar="COLUMNS", help="Covariates, which methods must beat."
 )
 @results_folder("comparison.csv", "fold_errors.csv", "report.html")
 @seed_option
 @computes
 def compare(
-    source: Source, methods: tuple[str, ...], folds: int, repeats: int | None, out: Path, seed: int
+    source: Source,
+    methods: tuple[str, ...],
+    always_include: tuple[str, ...],
+    folds: int,
+    repeats: int | None,
+    out: Path,
+    seed: int,
 ) -> None:
     """Compare the ensembles with the usual methods on held-out rows.
 
@@ -59,15 +65,17 @@ def compare(
             f"{table.target!r} is {family.words.response}, so methods are scored by {family.words.error}."
         )
         say(scoring, label="Response")
-    comparison = evaluation.compare(
-        table.X,
-        table.response,
-        groups=table.groups,
-        methods=[name.strip() for names in methods for name in names.split(",")] or None,
-        cv=folds,
-        n_repeats=repeats,
-        random_state=seed,
-    )
+    with naming_flags():
+        comparison = evaluation.compare(
+            table.X,
+            table.response,
+            groups=table.groups,
+            methods=[name.strip() for names in methods for name in names.split(",")] or None,
+            always_include=column_names(always_include, table.X.columns),
+            cv=folds,
+            n_repeats=repeats,
+            random_state=seed,
+        )
     _show(comparison, family.words.error)
     files = {"comparison.csv": comparison.table, "fold_errors.csv": comparison.errors.reset_index()}
     page = comparison_report(

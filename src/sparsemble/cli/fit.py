@@ -7,7 +7,7 @@ import click
 
 from sparsemble._text import count, figure, percent
 from sparsemble.cli._console import say, show_table
-from sparsemble.cli._data import Source, TrainingTable, load_training, weighted_table
+from sparsemble.cli._data import Source, TrainingTable, assessed_table, load_training
 from sparsemble.cli._ensembles import (
     column_names,
     ensemble_options,
@@ -15,8 +15,9 @@ from sparsemble.cli._ensembles import (
     make_ensemble,
     naming_flags,
 )
+from sparsemble.cli._evidence import cut_options, evidence_files, repeats_option, show_parts
 from sparsemble.cli._runtime import computes, results_folder, seed_option, write_results
-from sparsemble.exceptions import SparsembleError
+from sparsemble.exceptions import SettingError, SparsembleError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,11 +30,20 @@ _TUNED = ("model_size", "max_sharing", "shrinkage", "alpha", "diversity")
 
 
 @click.command(short_help="Fit an ensemble, and measure its error on held-out rows.")
-@weighted_table
+@assessed_table
 @ensemble_options
 @click.option(
     "--folds", type=click.IntRange(min=2), default=5, metavar="K", help="Folds, to tune and to assess."
 )
+@repeats_option
+@click.option(
+    "--block",
+    "blocks",
+    multiple=True,
+    metavar="NAME=COLUMNS",
+    help="Report this block's share of the model and the error without it, as in 'protein=protein_*'.",
+)
+@cut_options
 @click.option("--no-assess", is_flag=True, help="Skip the outer cross-validation.")
 @click.option(
     "--stability",
@@ -43,7 +53,16 @@ _TUNED = ("model_size", "max_sharing", "shrinkage", "alpha", "diversity")
     help="Refit on N random halves of the rows, and as often for each of 9 permuted responses, to see which "
     "variables stand above chance.",
 )
-@results_folder("model.json", "variables.csv", "report.html", "outliers.csv")
+@results_folder(
+    "model.json",
+    "variables.csv",
+    "report.html",
+    "outliers.csv",
+    "metrics.csv",
+    "held_out.csv",
+    "subgroups.csv",
+    "blocks.csv",
+)
 @seed_option
 @computes
 def fit(
@@ -52,6 +71,10 @@ def fit(
     always_include: tuple[str, ...],
     transforms: tuple[str, ...],
     folds: int,
+    repeats: int | None,
+    blocks: tuple[str, ...],
+    threshold: float | None,
+    horizon: float | None,
     no_assess: bool,
     n_subsamples: int | None,
     out: Path,
@@ -68,28 +91,39 @@ def fit(
     as in --model-size 5,10,20, to choose among them.
     """
     settings = given_settings(method, flags)
+    judging = {
+        "repeats": repeats,
+        "block": blocks or None,
+        "by": source.by,
+        "threshold": threshold,
+        "horizon": horizon,
+    }
+    for flag in (flag for flag, value in judging.items() if no_assess and value is not None):
+        raise SettingError(f"--{flag} needs the outer cross-validation. Drop it, or drop --no-assess.")
 
+    from sparsemble._families import Cuts
     from sparsemble.io._csv_text import csv_text
     from sparsemble.io._model_file import model_text
     from sparsemble.report import fit_report
-    from sparsemble.report._fit_text import baseline_warning, stability_verdict
+    from sparsemble.report._fit_text import stability_verdict
 
     table = load_training(source)
     settings["always_include"] = column_names(always_include, table.X.columns)
-    settings["transforms"] = list(transforms) or None
+    settings |= {"transforms": list(transforms)} if transforms else {}
     model = make_ensemble(
         method, settings, table.response, cv=folds, random_state=seed, positive=source.positive
     )
+    cuts = table.response.family.cuts(table.response, Cuts(threshold, horizon))
+    asked = {"cv": folds, "n_repeats": repeats, "blocks": _read_blocks(blocks, table), **vars(cuts)}
     with naming_flags():
         model.fit(table.X, table.response, groups=table.groups)
-        assessment = None if no_assess else _assess(model, table, folds, seed)
+        assessment = None if no_assess else _assess(model, table, seed, **asked)
         refits = None if n_subsamples is None else _refit(model, table, n_subsamples, seed)
     if assessment is not None and table.response.family.has_intervals:
-        model.calibrate(assessment.residuals)
+        model.calibrate(assessment.residuals[assessment.repeats == 0])
     variables = model.summary() if refits is None else _with_stability(model.summary(), refits)
 
-    for warning in baseline_warning(assessment):
-        say(warning, label="Warning:")
+    _say_warnings(assessment)
     if account := table.response.family.account(table.response, table.target):
         say(account, label="Response")
     _say_model(model, method)
@@ -97,6 +131,8 @@ def fit(
     flagged = _outliers(model, table, assessment)
     if refits is not None:
         say(stability_verdict(refits), label="Stability")
+    if assessment is not None:
+        show_parts(assessment)
     _show_leading(variables, table.response.family)
     page = fit_report(
         model,
@@ -107,17 +143,38 @@ def fit(
         notes=table.account,
         cautions=table.cautions,
     )
-    saved = model_text(model)
-    write_results(
-        out, {"model.json": saved, "variables.csv": csv_text(variables), "report.html": page} | flagged
-    )
+    files = {"model.json": model_text(model), "variables.csv": csv_text(variables), "report.html": page}
+    files |= {} if assessment is None else evidence_files(assessment, "held_out.csv")
+    write_results(out, files | flagged)
 
 
-def _assess(model: Any, table: TrainingTable, folds: int, seed: int) -> "Assessment":
+def _read_blocks(texts: tuple[str, ...], table: TrainingTable) -> dict[str, list[int]]:
+    """Return each block's columns. A name that is given again gains more."""
+    from sparsemble._settings import suggest
+    from sparsemble.io._tables.cells import NameIndex
+
+    blocks: dict[str, list[int]] = {}
+    index = NameIndex(list(table.X.columns) if texts else [])
+    for text in texts:
+        name, _, columns = (part.strip() for part in text.partition("="))
+        if not name or not columns:
+            raise SettingError(f"--block is {text!r}; give a name and columns, as in 'protein=protein_*'.")
+        for part in index.split([columns]):
+            if not (found := index.expand(part)):
+                raise SettingError(
+                    f"--block names {part!r}, which matches no predictor. {suggest(part, table.X.columns)}"
+                )
+            blocks.setdefault(name, []).extend(found)
+    return blocks
+
+
+def _assess(model: Any, table: TrainingTable, seed: int, **asked: Any) -> "Assessment":
     from sparsemble.evaluation import assess
 
     try:
-        return assess(model, table.X, table.response, groups=table.groups, cv=folds, random_state=seed)
+        return assess(
+            model, table.X, table.response, groups=table.groups, by=table.by, random_state=seed, **asked
+        )
     except SparsembleError as error:
         raise type(error)(f"{error} To fit without the outer cross-validation, add --no-assess.") from None
 
@@ -167,22 +224,39 @@ def _say_model(model: Any, method: str) -> None:
         say(", ".join(settings), label="Settings")
 
 
+def _say_warnings(assessment: "Assessment | None") -> None:
+    from sparsemble.evaluation._assessment import evidence_of
+    from sparsemble.report._evidence_text import verdict_warnings
+
+    for warning in verdict_warnings(None if assessment is None else evidence_of(assessment)):
+        say(warning, label="Warning:")
+
+
 def _say_error(assessment: "Assessment | None") -> None:
     if assessment is None:
         say("not measured (--no-assess)", label="Held-out")
         return
 
-    from sparsemble.evaluation._assess import predicted
+    from sparsemble.evaluation._assessment import evidence_of
+    from sparsemble.report._evidence_text import describe_folds, highlights, verdict_sentences
 
-    held_out = predicted(assessment)
-    family = held_out.response.family
-    others = "".join(f"; {value} {phrase}" for phrase, value in family.highlights(held_out))
-    say(
-        f"{family.words.error} {figure(assessment.error)}, against {figure(assessment.baseline_error)} for "
-        f"predicting {family.words.baseline}{others} (outer cross-validation, "
-        f"{count(assessment.folds.max() + 1, 'fold')})",
-        label="Held-out",
+    evidence = evidence_of(assessment)
+    words, others = (
+        evidence.family.words,
+        "".join(f"; {value} {phrase}" for phrase, value in highlights(evidence)),
     )
+    folds = f"outer cross-validation, {describe_folds(evidence.rounds)}"
+    if evidence.covariates is not None or evidence.rounds.has_sites:
+        # The plain comparison with the baseline would mislead.
+        say(f"{words.error} {figure(assessment.error)}{others} ({folds})", label="Held-out")
+        if sentences := verdict_sentences(evidence):
+            say(" ".join(sentences), label="Verdict")
+    else:
+        baseline = f"{figure(assessment.baseline_error)} for predicting {words.baseline}"
+        say(
+            f"{words.error} {figure(assessment.error)}, against {baseline}{others} ({folds})",
+            label="Held-out",
+        )
 
 
 def _show_leading(variables: "pd.DataFrame", family: "Family") -> None:

@@ -9,7 +9,7 @@ import click
 from sparsemble.cli._console import say
 from sparsemble.cli._data import Source, load_new_rows, new_table
 from sparsemble.cli._runtime import check_outputs, reports_errors
-from sparsemble.exceptions import DataError, SettingError
+from sparsemble.exceptions import SettingError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,11 +44,13 @@ def predict(
     """Predict the rows of the table DATA with MODEL, the model.json that `fit` or `select` wrote.
 
     Columns are matched by name, in any order. Only those that the model uses are needed, and their cells may
-    be empty. Standard output holds only CSV; notes go to standard error.
+    be empty. Standard output holds only CSV; notes go to standard error. If rows lie far outside the training
+    data, a last column, `outside`, names the variables.
     """
     check_outputs([] if out is None else [out])
 
     from sparsemble._estimator.base import fitted_model
+    from sparsemble.evaluation._cohort import Cohort, warn_of
     from sparsemble.io import load_model
     from sparsemble.io._atomic import write_files
     from sparsemble.io._csv_text import csv_text
@@ -58,8 +60,14 @@ def predict(
         _check_has_intervals(model)
     trained = {role: name for role, name in fitted_model(model).roles.items() if role == "exposure"}
     source = replace(source, roles=trained | source.roles)
-    X, extras = load_new_rows(source, model)
-    text = csv_text(_predictions(model, X, _exposure(source, extras), level, horizon))
+    X, columns, _ = load_new_rows(source, model)
+    predictions, cohort = (
+        _predictions(model, X, columns.get("exposure"), level, horizon),
+        Cohort(fitted_model(model), X),
+    )
+    warn_of(cohort.empty_account() if source.reading["allow_missing_columns"] else [])
+    warn_of(outside := cohort.outside_account())
+    text = csv_text(predictions.assign(outside=cohort.marks()) if outside else predictions)
     if out is None:
         # As bytes, so that a redirected file is UTF-8 whatever the locale.
         click.echo(text.encode(), nl=False)
@@ -79,16 +87,6 @@ def _check_has_intervals(model: Any) -> None:
             "This model holds no held-out residuals, which --interval needs. "
             "Make one with `sparsemble fit`, without --no-assess."
         )
-
-
-def _exposure(source: Source, extras: "pd.DataFrame") -> "pd.Series | None":
-    name = source.roles.get("exposure")
-    if name is not None and name not in extras:
-        raise DataError(
-            f"The table has no column {name!r} for the exposure. Add one, of 1s for rates, or name another "
-            "with --exposure."
-        )
-    return None if name is None else extras[name]
 
 
 def _predictions(

@@ -1,7 +1,18 @@
-"""How good a fit is, and how sure: held-out error, comparison, stability and intervals."""
+"""How good a fit is, and how sure: held-out error, comparison, stability and external validation."""
 
-from sparsemble.evaluation._assess import Assessment, assess
+from sparsemble.evaluation._assess import assess
+from sparsemble.evaluation._assessment import Assessment
 from sparsemble.evaluation._compare import Comparison, compare
 from sparsemble.evaluation._stability import Stability, stability
+from sparsemble.evaluation._validate import Validation, validate
 
-__all__ = ["Assessment", "Comparison", "Stability", "assess", "compare", "stability"]
+__all__ = [
+    "Assessment",
+    "Comparison",
+    "Stability",
+    "Validation",
+    "assess",
+    "compare",
+    "stability",
+    "validate",
+]

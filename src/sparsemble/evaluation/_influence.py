@@ -8,7 +8,7 @@ from sparsemble._estimator.base import fitted_model
 from sparsemble._estimator.fitted import FittedModel
 from sparsemble._methods import method_of
 from sparsemble._typing import Floats
-from sparsemble.evaluation._assess import Assessment, predicted
+from sparsemble.evaluation._assessment import Assessment, evidence_of
 from sparsemble.evaluation._refit import Sample
 from sparsemble.exceptions import DataError
 from sparsemble.linear_model._base import EnsembleEstimator
@@ -43,8 +43,9 @@ def influence_shares(model: EnsembleEstimator, sample: Sample, assessment: Asses
             response.values[assessment.rows], assessment.observed
         ):
             raise DataError("The assessment is of other rows than X and y. Pass the same ones to assess.")
-        scores[0][:, assessment.rows] = predicted(assessment).scores
-        gradient[:, assessment.rows] = objective.evaluate(scores).gradient[0][:, assessment.rows]
+        rows = (evidence := evidence_of(assessment)).first_rows
+        scores[0][:, rows] = evidence.first_round.scores
+        gradient[:, rows] = objective.evaluate(scores).gradient[0][:, rows]
     residuals = np.linalg.norm(gradient / (fitted.response_scale or 1.0), axis=0) * len(X)
     distances = residuals**2 * leverage / curvature
     is_exact = residuals.max() < 1e-6 or distances.sum() == 0
@@ -71,6 +72,12 @@ def _mean_leverage(
 
 
 def _leverage(design: Floats, penalties: Floats) -> Floats:
+    if design.shape[1] > len(design):
+        # Turning the penalised columns, whose penalties are equal, leaves no more of them than rows.
+        n_free = int(np.count_nonzero(penalties < penalties[-1]))
+        spreads, turned = np.linalg.eigh(design[:, n_free:] @ design[:, n_free:].T)
+        design = np.column_stack([design[:, :n_free], turned * np.sqrt(np.maximum(spreads, 0))])
+        penalties = penalties[: design.shape[1]]
     curvatures, axes = np.linalg.eigh(design.T @ design + np.diag(penalties))
     kept = curvatures > 1e-10 * curvatures.max(initial=0)
     return ((design @ axes[:, kept]) ** 2 / curvatures[kept]).sum(axis=1)

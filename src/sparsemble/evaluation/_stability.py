@@ -132,7 +132,7 @@ def stability(
         sample = sample.take(counted)
     if len(counted) < 4:
         raise DataError(f"Refits on halves need at least 4 rows, and there are {len(counted)}. Add more.")
-    names = _variable_names(sample)
+    names = sample.variable_names
     forced = find_variables("always_include", getattr(estimator, "always_include", None), ColumnRecipe(names))
 
     seeds = task_seeds(random_state, n_permutations + 1)
@@ -156,12 +156,6 @@ def stability(
         always_included=np.isin(np.arange(len(names)), forced),
         n_subsamples=int(n_subsamples),
     )
-
-
-def _variable_names(sample: Sample) -> tuple[str, ...]:
-    if isinstance(sample.X, pd.DataFrame):
-        return tuple(map(str, sample.X.columns))
-    return tuple(f"x{j}" for j in range(sample.X.shape[1]))
 
 
 def _permuted(sample: Sample, seed: int) -> Response:
@@ -190,5 +184,5 @@ def _used_variables(
     estimator: Any, sample: Sample, responses: list[Response], task: tuple[int, Ints, int]
 ) -> Ints:
     response, rows, seed = task
-    model = refit(estimator, replace(sample, response=responses[response]), rows, seed)
+    model = refit(estimator, replace(sample, response=responses[response]).take(rows), seed)
     return np.empty(0, dtype=np.int64) if model is None else fitted_model(model).used_variables

@@ -19,7 +19,7 @@ from sparsemble.exceptions import DataError
 class Trial:
     """What a fit did on its test rows. `variables` is None for a foreign estimator."""
 
-    errors: Floats
+    scores: Floats
     error: float
     model_error: float
     variables: Sequence[str] | None
@@ -32,7 +32,7 @@ def run_trial(estimator: Any, sample: Sample, split: Split, seed: int) -> tuple[
     # A grid's far end often fails to converge, and a fold often lacks a level. Neither is news.
     with ignoring_warnings():
         start = time.thread_time()
-        model = refit(estimator, sample, split[0], seed)
+        model = refit(estimator, sample.take(split[0]), seed)
         seconds = time.thread_time() - start
         if model is None:
             raise DataError("The response is the same in all the training rows. Add more varied data.")
@@ -43,4 +43,4 @@ def run_trial(estimator: Any, sample: Sample, split: Split, seed: int) -> tuple[
     if singles is not None and len(singles) > 1:
         model_error = float(held_out.mean(held_out.errors(singles)).mean())
     variables = getattr(model, "used_features_", None)
-    return Trial(errors, float(held_out.mean(errors)), model_error, variables, seconds), model
+    return Trial(scores, float(held_out.mean(errors)), model_error, variables, seconds), model

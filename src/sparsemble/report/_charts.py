@@ -40,6 +40,8 @@ def draw_chart(chart: Chart, ax: Axes | None = None) -> Axes:
     for name in chart.shares:
         canvas.share_axis(getattr(ax, f"{name}axis"))
         ax.set(**{f"{name}lim": (-0.02, 1.02)})
+    if chart.y_limits is not None:
+        ax.set_ylim(chart.y_limits)
     if chart.has_diagonal:
         ends = [*ax.get_xlim(), *ax.get_ylim()]
         span = min(ends), max(ends)

@@ -11,9 +11,11 @@ from sparsemble._methods import BASELINE, METHODS
 from sparsemble._parallel import restoring_warning_filters
 from sparsemble._text import count, enumerate_names, figure, percent
 from sparsemble.evaluation import Comparison
-from sparsemble.evaluation._compare import words_of
+from sparsemble.evaluation._compare import setting_of, words_of
+from sparsemble.evaluation._comparison_table import COVARIATES
 from sparsemble.report._comparison_plots import check_comparison, plot_comparison, plot_tradeoff
-from sparsemble.report._methods import references, response_name, software
+from sparsemble.report._evidence_text import describe_folds, rule_methods, software
+from sparsemble.report._methods import references, response_name
 from sparsemble.report._page import Block, Page, Plot, Section, Table
 
 
@@ -48,19 +50,24 @@ def comparison_report(
     """
     table = check_comparison(comparison).table
     ranked, words = table.dropna(subset="error"), words_of(comparison)
-    methods, informative = _methods(comparison, words.error, seed), ranked["beats_mean"].any()
+    rounds, covariates, is_within = setting_of(comparison)
+    methods, where = _methods(comparison, words.error, seed), " within groups" * is_within
+    reference, beats = (words.baseline, ranked["beats_mean"])
+    if covariates and beats.any():
+        reference, beats = "the covariates", ranked["beats_covariates"]
+    informative = beats.any()
     rows = [] if y is None else [count(len(y), "row")]
     no_better = (
-        f"Every method is no better than {words.baseline}: none has a gain that is clear of chance. "
+        f"Every method is no better than {reference}{where}: none has a gain that is clear of chance. "
         "The order below may be chance."
     )
     failures = [f"{row.method} failed. {row.failure}" for row in table.itertuples() if row.failure]
     return Page(
         title=f"Comparing methods for {response_name(comparison, y)}",
-        subtitle=" · ".join([*rows, count(len(table), "method"), count(len(comparison.errors), "fold")]),
+        subtitle=" · ".join([*rows, count(len(table), "method"), describe_folds(rounds)]),
         warnings=cautions if informative else [*cautions, no_better],
-        answer=[*_answer(ranked, words), *failures],
-        key_figures=_key_figures(ranked, words) if informative else [],
+        answer=[*_added(ranked, where), *_answer(ranked, words), *failures],
+        key_figures=_key_figures(ranked, words, bool(covariates)) if informative else [],
         evidence=[
             Section("Errors on held-out rows", _errors(comparison, ranked)),
             Section("What the accuracy costs in variables", _tradeoff(comparison, ranked)),
@@ -76,6 +83,17 @@ def comparison_report(
     ).html()
 
 
+def _added(ranked: pd.DataFrame, where: str) -> list[str]:
+    if "beats_covariates" not in ranked or (better := ranked[ranked["beats_covariates"]]).empty:
+        return []
+    best = better.iloc[0]
+    return [
+        f"The other variables add to the covariates{where}: {best['method']} gains "
+        f"{figure(best['gain_over_covariates'], 2)} over them (95% interval {figure(best['gain_lower'], 2)} "
+        f"to {figure(best['gain_upper'], 2)})."
+    ]
+
+
 def _answer(ranked: pd.DataFrame, words: Words) -> list[str]:
     best, baseline = ranked.iloc[0], ranked.set_index("method").loc[BASELINE]
     against = (
@@ -88,7 +106,7 @@ def _answer(ranked: pd.DataFrame, words: Words) -> list[str]:
     )
     close = ranked[ranked["difference"] <= 2 * ranked["difference_standard_error"]]
     if len(close) <= 1:
-        return [lowest + " Every other method is clearly worse." * (len(ranked) > 1)]
+        return [lowest + " Every other method is over two standard errors behind." * (len(ranked) > 1)]
     answer = [
         f"{lowest} These data cannot tell it from {enumerate_names(close['method'].iloc[1:].tolist(), 12)}: "
         "the difference is within two standard errors."
@@ -103,23 +121,35 @@ def _answer(ranked: pd.DataFrame, words: Words) -> list[str]:
     return answer
 
 
-def _key_figures(ranked: pd.DataFrame, words: Words) -> list[tuple[str, str]]:
+def _key_figures(ranked: pd.DataFrame, words: Words, has_covariates: bool) -> list[tuple[str, str]]:
     errors = ranked.set_index("method")["error"]
+    name, reference = ("the covariates", COVARIATES) if has_covariates else (words.baseline, BASELINE)
     return [
         ("has the lowest error", errors.index[0]),
         (f"held-out {words.error}", figure(errors.iloc[0])),
-        (f"less error than {words.baseline}", percent(1 - errors.iloc[0] / errors[BASELINE])),
+        (f"less error than {name}", percent(1 - errors.iloc[0] / errors[reference])),
     ]
 
 
 def _errors(comparison: Comparison, ranked: pd.DataFrame) -> list[Block]:
-    header = ("Method", "Error", "Spread", "Behind the best", "Single model", "Variables", "Seconds")
+    _, covariates, is_within = setting_of(comparison)
+    header = (
+        "Method",
+        "Error",
+        "Spread",
+        "Behind the best",
+        "Clear gain",
+        "Single model",
+        "Variables",
+        "Seconds",
+    )
     rows = [
         (
             row.method,
             figure(row.error),
             figure(row.spread, 2),
             f"{figure(row.difference, 2)} ± {figure(row.difference_standard_error, 2)}" if rank else "",
+            "yes" if row.beats_mean and getattr(row, "beats_covariates", True) else "no",
             figure(row.model_error),
             "" if pd.isna(row.variables) else f"{row.variables:,.0f}",
             f"{row.seconds:.2f}",
@@ -130,10 +160,15 @@ def _errors(comparison: Comparison, ranked: pd.DataFrame) -> list[Block]:
         "A hard fold is hard for every method, so the dots overstate how uncertain the order is. "
         "The paired differences in the table are the better guide."
     )
+    over = (
+        words_of(comparison).baseline
+        + " and the covariates" * bool(covariates)
+        + ", within groups," * is_within
+    )
     columns = (
         "Spread is the standard deviation over the folds. The distance behind the best is paired, with its "
-        "standard error. Single model is the mean error of an ensemble's members. Seconds are the processor "
-        "time of one fit, with its tuning."
+        f"standard error. A clear gain is one over {over} whose 95% interval lies above 0. Single model is "
+        "the mean error of an ensemble's members. Seconds are the processor time of one fit, with its tuning."
     )
     return [
         Plot("Errors by method", folds, partial(plot_comparison, comparison)),
@@ -149,13 +184,21 @@ def _tradeoff(comparison: Comparison, ranked: pd.DataFrame) -> list[Block]:
 
 
 def _methods(comparison: Comparison, error: str, seed: int | None) -> str:
-    n_repeats, n_folds = comparison.errors.index.levshape
-    names = [METHODS[name].description if name in METHODS else name for name in comparison.table["method"]]
-    repeated = f", repeated {n_repeats} times" if n_repeats > 1 else ""
-    return (
+    rounds, covariates, is_within = setting_of(comparison)
+    described = {name: method.description for name, method in METHODS.items()}
+    if covariates:
+        described[COVARIATES] = f"a regression on {enumerate_names(covariates, 20)} alone"
+    names = [described.get(name, name) for name in comparison.table["method"]]
+    sentences = [
         f"We compared {enumerate_names(names, len(names))} by their {error} in a cross-validation of "
-        f"{count(n_folds, 'fold')}{repeated}. All methods met the same folds, and all imputation, scaling "
-        "and tuning were repeated inside each. Standard errors of the paired differences were computed "
-        "over rows, or over subjects where given; they ignore the overlap of the training sets, and may be "
-        "too small. " + software("sparsemble.compare", seed)
-    )
+        f"{describe_folds(rounds)}. All methods met the same folds, and all imputation, scaling and tuning "
+        "were repeated inside each."
+    ]
+    if rounds.n_units < rounds.n_rows:
+        sentences.append("All the rows of a group stayed in one fold.")
+    if covariates:
+        sentences.append(
+            "The sparse ensembles always included those covariates; the other methods treated them like any "
+            "variable."
+        )
+    return " ".join([*sentences, *rule_methods(rounds, is_within), software(seed)])

@@ -7,22 +7,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from sparsemble._estimator.base import fitted_model
 from sparsemble._parallel import restoring_warning_filters
-from sparsemble._text import count, enumerate_names, figure, percent
+from sparsemble._text import count, enumerate_names, percent
 from sparsemble._typing import Floats, TableLike
 from sparsemble._validation.conformal import conformal_half_width
 from sparsemble.evaluation import Assessment, Stability
-from sparsemble.evaluation._assess import predicted
+from sparsemble.evaluation._assessment import evidence_of
 from sparsemble.evaluation._influence import influence_shares, unusual_share
 from sparsemble.evaluation._refit import Sample
 from sparsemble.exceptions import SettingError
 from sparsemble.report._charts import as_blocks
 from sparsemble.report._effect_tables import effect_tables
-from sparsemble.report._fit_text import baseline_warning, fit_methods, stability_verdict
+from sparsemble.report._evidence_blocks import evidence_sections
+from sparsemble.report._evidence_text import key_figures, verdict_sentences, verdict_warnings
+from sparsemble.report._fit_text import fit_methods, stability_verdict
 from sparsemble.report._held_out_plots import exhibits
-from sparsemble.report._influence_plot import draw_influence, row_labels, training_sample, unusual_rows
+from sparsemble.report._influence_plot import draw_influence, training_sample, unusual_rows
 from sparsemble.report._methods import describe_factors, describe_gaps, references, response_name
 from sparsemble.report._model_map import check_ensemble, plot_model_map
 from sparsemble.report._outliers import outlier_account, outlier_blocks
@@ -78,7 +81,7 @@ def fit_report(
     if (X is None) != (y is None):
         raise SettingError("Only one of X and y is given. Give both, or neither.")
     sample = None if X is None else training_sample(model, X, y, sample_weight, exposure)
-    missing = None if sample is None else pd.isna(np.asarray(sample.X)).mean(axis=0)
+    missing = None if sample is None else _missing_shares(sample.X)
     target = response_name(model, y)
     gaps, weighted = (
         missing is not None and bool(missing.any()),
@@ -90,7 +93,7 @@ def fit_report(
     return Page(
         title=f"Predicting {target}",
         subtitle=" · ".join([*rows, count(model.n_features_in_, "variable"), type(model).__name__]),
-        warnings=[*cautions, *baseline_warning(assessment)],
+        warnings=[*cautions, *verdict_warnings(None if assessment is None else evidence_of(assessment))],
         answer=[
             _performance(model, target, assessment),
             _variables(model, stability),
@@ -98,6 +101,7 @@ def fit_report(
         ],
         key_figures=_key_figures(model, assessment),
         evidence=[
+            *evidence_sections(assessment, "Performance on held-out rows"),
             Section(
                 "Which model uses which variable",
                 [_model_map(model, target), *effect_tables(fitted_model(model))],
@@ -123,13 +127,7 @@ def _performance(model: Any, target: str, assessment: Assessment | None) -> str:
     )
     if assessment is None:
         return f"{opening} Its error on held-out rows was not measured, so it may be no use on new data."
-    if not assessment.beats_baseline:
-        return opening
-    return (
-        f"{opening} On rows that took no part in fitting or tuning, its {family.words.error} "
-        f"is {figure(assessment.error)} (standard error {figure(assessment.standard_error, 2)}), against "
-        f"{figure(assessment.baseline_error)} for predicting {family.words.baseline}."
-    )
+    return " ".join([opening, *verdict_sentences(evidence_of(assessment))])
 
 
 def _variables(model: Any, stability: Stability | None) -> str:
@@ -152,22 +150,10 @@ def _key_figures(model: Any, assessment: Assessment | None) -> list[tuple[str, s
     figures = [(f"of {count(model.n_features_in_, 'variable')} used", f"{len(model.used_features_):,}")]
     if assessment is None:
         return figures
-    family = fitted_model(model).family
-    figures.append((f"held-out {family.words.error}", figure(assessment.error)))
-    if assessment.beats_baseline:
-        figures.append(
-            (
-                f"less error than {family.words.baseline}",
-                percent(1 - assessment.error / assessment.baseline_error),
-            )
-        )
-    else:
-        figures.append((f"for predicting {family.words.baseline}", figure(assessment.baseline_error)))
-    figures += family.highlights(predicted(assessment))
-    if family.has_intervals and len(assessment.rows) >= 9:
-        figures.append(
-            ("90% prediction interval", family.show_margin(conformal_half_width(assessment.residuals, 0.9)))
-        )
+    family, evidence = fitted_model(model).family, evidence_of(assessment)
+    figures += key_figures(evidence)
+    if family.has_intervals and len(residuals := assessment.residuals[assessment.repeats == 0]) >= 9:
+        figures.append(("90% prediction interval", family.show_margin(conformal_half_width(residuals, 0.9))))
     return figures
 
 
@@ -216,16 +202,24 @@ def _diagnostics(
         f"{count(len(unusual), 'row') if len(unusual) else 'No row'} "
         f"{'hold' if len(unusual) > 1 else 'holds'} more than {limit} (dashed)."
     )
-    plots.append(Plot("Influential rows", caption, partial(draw_influence, shares, row_labels(sample))))
-    return [plots, *tables, *([_row_table(model, target, sample, shares)] if len(unusual) else [])]
+    plots.append(Plot("Influential rows", caption, partial(draw_influence, shares, sample.row_labels)))
+    return [
+        plots,
+        *tables,
+        *([_row_table(model, target, sample, shares, assessment)] if len(unusual) else []),
+    ]
 
 
-def _row_table(model: Any, target: str, sample: Sample, shares: Floats) -> Table:
-    rows, labels, fitted = unusual_rows(shares)[:_MOST_ROWS], row_labels(sample), fitted_model(model)
+def _row_table(
+    model: Any, target: str, sample: Sample, shares: Floats, assessment: Assessment | None
+) -> Table:
+    rows, labels, fitted = unusual_rows(shares)[:_MOST_ROWS], sample.row_labels, fitted_model(model)
     part = sample.take(rows)
-    heading, predictions = fitted.family.show_predicted(
-        part.response.with_offset(fitted.scores(part.X)), target
-    )
+    scores, kind = fitted.scores(part.X), "Fitted"
+    # A row that pulls the fit towards itself looks well predicted by it.
+    if assessment is not None and np.isin(rows, (evidence := evidence_of(assessment)).first_rows).all():
+        scores, kind = evidence.first_round.scores[:, np.searchsorted(evidence.first_rows, rows)], "Held-out"
+    heading, predictions = fitted.family.show_predicted(part.response.with_offset(scores), target)
     cells = zip(
         labels[rows],
         fitted.family.show_observed(part.response.values),
@@ -234,7 +228,7 @@ def _row_table(model: Any, target: str, sample: Sample, shares: Floats) -> Table
         strict=True,
     )
     return Table(
-        (str(labels.name or "Row"), "Observed", f"Fitted {heading}".strip(), "Share of influence"),
+        (str(labels.name or "Row"), "Observed", f"{kind} {heading or 'prediction'}", "Share of influence"),
         [(str(label), seen, value, percent(share)) for label, seen, value, share in cells],
         "Check these rows for errors, and see whether the conclusions hold without them. None was removed.",
     )
@@ -246,7 +240,7 @@ def _tuning(model: Any) -> list[Block]:
         return []
     errors = model.cv_results_["mean_error"]
     chosen = enumerate_names(
-        [f"{name} = {values[model.best_index_]:.3g}" for name, values in settings.items()]
+        [f"{name.replace('_', ' ')} {values[model.best_index_]:.3g}" for name, values in settings.items()]
     )
     if len(settings) > 1:
         caption = (
@@ -262,6 +256,13 @@ def _tuning(model: Any) -> list[Block]:
         )
     caption += " These errors guided the choice, and so tend to understate the error on new rows."
     return [Plot("The tuning surface", caption, partial(plot_tuning, model))]
+
+
+def _missing_shares(X: TableLike) -> Floats:
+    if not sparse.issparse(X):
+        return np.asarray(pd.isna(X)).mean(axis=0)
+    cells = X.tocoo()
+    return np.bincount(cells.col[np.isnan(cells.data)], minlength=X.shape[1]) / X.shape[0]
 
 
 def _data_notes(model: Any, missing: Floats | None) -> list[str]:

@@ -5,26 +5,13 @@ from typing import Any
 import numpy as np
 
 from sparsemble._estimator.base import fitted_model
+from sparsemble._estimator.inputs import find_variables
 from sparsemble._methods import method_of
-from sparsemble._text import count, enumerate_names, figure
+from sparsemble._text import count, enumerate_names
 from sparsemble.evaluation import Assessment, Stability
-from sparsemble.evaluation._assess import keeps_groups_whole, predicted
-from sparsemble.report._methods import estimator_call, software
+from sparsemble.evaluation._assessment import evidence_of
+from sparsemble.report._evidence_text import describe_folds, measure_methods, software
 from sparsemble.report._tuning_plot import varied_settings
-
-
-def baseline_warning(assessment: Assessment | None) -> list[str]:
-    """Return what must be said first if the model does not beat the mean, and otherwise nothing."""
-    if assessment is None or assessment.beats_baseline:
-        return []
-    error, baseline = figure(assessment.error), figure(assessment.baseline_error)
-    doubt = ", a gain that chance could explain" if assessment.error < assessment.baseline_error else ""
-    words = predicted(assessment).response.family.words
-    return [
-        f"This model is no better than {words.baseline}: its held-out {words.error} is {error}, against "
-        f"{baseline} for predicting {words.baseline}{doubt}. Do not read meaning into the variables that it "
-        "uses."
-    ]
 
 
 def stability_verdict(stability: Stability) -> str:
@@ -51,10 +38,10 @@ def fit_methods(
     model: Any, assessment: Assessment | None, stability: Stability | None, *, gaps: bool, weighted: bool
 ) -> str:
     """Return the methods paragraph."""
-    fitted, varied = fitted_model(model), list(varied_settings(model))
+    fitted, varied = fitted_model(model), [name.replace("_", " ") for name in varied_settings(model)]
     words, tuned = (
         fitted.family.words,
-        f"; cross-validation chose {enumerate_names(varied)}" if varied else "",
+        f"; cross-validation chose the {enumerate_names(varied)}" if varied else "",
     )
     sentences = [
         f"We fitted an ensemble of {count(len(model.model_weights_), words.model)} to the standardised "
@@ -76,27 +63,29 @@ def fit_methods(
         sentences.append(f"The logarithm of {fitted.roles['exposure']} was an offset.")
     if weighted:
         sentences.append("Rows were weighted in scaling, imputation, fitting and every error.")
-    if forced := [] if model.always_include is None else np.ravel(model.always_include).tolist():
-        sentences.append(
-            f"Every model included {enumerate_names([str(name) for name in forced], 20)}, unpenalised."
-        )
+    if forced := [
+        fitted.recipe.names[j] for j in find_variables("always_include", model.always_include, fitted.recipe)
+    ]:
+        sentences.append(f"Every model included {enumerate_names(forced, 20)}, unpenalised.")
     if gaps:
         sentences.append(
             "Missing predictors were replaced by their conditional means under a probabilistic low-rank "
             "model."
         )
     if assessment is not None:
+        rounds = (evidence := evidence_of(assessment)).rounds
         sentences.append(
             f"The {words.error} on new rows was estimated by an outer cross-validation of "
-            f"{count(assessment.folds.max() + 1, 'fold')}, with all scaling, imputation and tuning repeated "
+            f"{describe_folds(rounds)}, with all scaling, imputation and tuning repeated "
             "inside each fold."
         )
-        if keeps_groups_whole(assessment):
-            sentences.append("All the rows of a subject stayed in one fold.")
+        if rounds.n_units < rounds.n_rows:
+            sentences.append("All the rows of a group stayed in one fold.")
+        sentences += measure_methods(evidence)
     if stability is not None:
         sentences.append(
             f"We counted how often each variable was used in {stability.n_subsamples} refits on random "
             "halves of the data (after Meinshausen and Bühlmann, 2010), and compared that with the highest "
             f"share reached for {count(len(stability.permuted_shares), 'permuted response')}."
         )
-    return " ".join([*sentences, software(estimator_call(model), getattr(model, "random_state", None))])
+    return " ".join([*sentences, software(getattr(model, "random_state", None))])

@@ -4,7 +4,7 @@ from matplotlib.axes import Axes
 
 from sparsemble._families.exhibits import Chart, Exhibit
 from sparsemble.evaluation import Assessment
-from sparsemble.evaluation._assess import predicted
+from sparsemble.evaluation._assessment import evidence_of
 from sparsemble.exceptions import SettingError
 from sparsemble.report._charts import draw_chart
 
@@ -34,7 +34,7 @@ def plot_predictions(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_roc(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
-    """Draw the ROC curve of the held-out probabilities, pooled over the folds.
+    """Draw the ROC curve of the held-out probabilities, pooled over the first round of folds.
 
     Parameters
     ----------
@@ -88,11 +88,7 @@ def plot_risk_groups(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
 
 def exhibits(assessment: Assessment, target: str | None = None) -> list[Exhibit]:
     """Return what the response's family shows of held-out predictions."""
-    if not isinstance(assessment, Assessment):
-        raise SettingError(
-            f"assessment is a {type(assessment).__name__}; give what sparsemble.assess(model, X, y) returns."
-        )
-    held_out = predicted(assessment)
+    held_out = evidence_of(assessment).first_round
     name = target or held_out.response.roles.get("target", "the response")
     return held_out.response.family.exhibits(held_out, name)
 
@@ -101,6 +97,6 @@ def _draw(title: str, assessment: Assessment, ax: Axes | None) -> Axes:
     charts = {shown.title: shown for shown in exhibits(assessment) if isinstance(shown, Chart)}
     if title not in charts:
         others = " or ".join(_PLOTTERS.get(other, "fit_report") for other in charts)
-        kind = predicted(assessment).response.family.words.response
+        kind = evidence_of(assessment).family.words.response
         raise SettingError(f"This plot is not for {kind}. Use {others}.")
     return draw_chart(charts[title], ax)

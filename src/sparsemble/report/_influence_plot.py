@@ -55,7 +55,7 @@ def plot_influence(
     matplotlib Axes
     """
     sample = training_sample(estimator, X, y, sample_weight, exposure)
-    return draw_influence(influence_shares(estimator, sample, assessment), row_labels(sample), ax)
+    return draw_influence(influence_shares(estimator, sample, assessment), sample.row_labels, ax)
 
 
 def training_sample(estimator: Any, X: TableLike, y: Any, sample_weight: Any, exposure: Any) -> Sample:
@@ -67,11 +67,6 @@ def training_sample(estimator: Any, X: TableLike, y: Any, sample_weight: Any, ex
     if not np.array_equal(fitted.family.labels, sample.response.family.labels):  # type: ignore[arg-type]
         raise SettingError("y has other labels than the model. Give the rows that it was fitted to.")
     return sample
-
-
-def row_labels(sample: Sample) -> pd.Index:
-    """Return a frame's index, or else the rows' positions."""
-    return sample.X.index if isinstance(sample.X, pd.DataFrame) else pd.RangeIndex(len(sample.response))
 
 
 def unusual_rows(shares: Floats) -> Ints:

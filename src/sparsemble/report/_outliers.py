@@ -10,10 +10,9 @@ from matplotlib.axes import Axes
 from sparsemble._estimator.base import fitted_model
 from sparsemble._text import count, enumerate_names, figure
 from sparsemble.evaluation import Assessment
-from sparsemble.evaluation._assess import predicted
+from sparsemble.evaluation._assessment import evidence_of
 from sparsemble.evaluation._refit import Sample
 from sparsemble.report._canvas import BLUE, GREY, PALE, RED, label_axes, named_rows
-from sparsemble.report._influence_plot import row_labels
 from sparsemble.report._page import Block, Plot, Table
 
 _TRIMMED, _UNUSUAL, _CELL = "row left out", "unusual row, kept", "cell made a gap"
@@ -27,7 +26,7 @@ def is_robust(model: Any) -> bool:
 
 def outlier_table(model: Any, sample: Sample, target: str) -> pd.DataFrame:
     """Return a line for each flagged row and cell, with its value and what the model expected there."""
-    fitted, labels = fitted_model(model), row_labels(sample)
+    fitted, labels = fitted_model(model), sample.row_labels
     design = fitted.design(sample.X)
     cell_rows, columns = model.wrong_cells_.T
     with_gaps = design.copy()
@@ -58,7 +57,7 @@ def outlier_account(model: Any, sample: Sample | None, assessment: Assessment | 
     def named(rows: Any) -> str:
         if sample is None or not len(rows):
             return ""
-        return f" ({enumerate_names([str(label) for label in row_labels(sample)[rows]], 10)})"
+        return f" ({enumerate_names([str(label) for label in sample.row_labels[rows]], 10)})"
 
     trimmed, unusual = model.trimmed_rows_, model.unusual_rows_
     text = (
@@ -97,9 +96,8 @@ def _shown(cell: object) -> str:
 
 
 def _error_of_kept_rows(model: Any, assessment: Assessment) -> float:
-    held_out = predicted(assessment)
-    response = held_out.response
-    errors = response.family.errors(response, response.with_offset(held_out.scores))
+    evidence = evidence_of(assessment)
+    response, errors = evidence.predicted.response, evidence.rounds.held_out.errors(evidence.predicted.scores)
     return float(
         np.average(errors, weights=response.weights * ~np.isin(assessment.rows, model.trimmed_rows_))
     )

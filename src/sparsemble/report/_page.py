@@ -33,10 +33,13 @@ class Plot:
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of text. The columns in `text_columns` are set flush left, and the rest as figures."""
+    """Rows of text. The columns in `text_columns` are set flush left, and the rest as figures.
+
+    A pair is a figure with a note beneath it.
+    """
 
     header: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[str | tuple[str, str]]]
     caption: str = ""
     text_columns: tuple[int, ...] = (0,)
 

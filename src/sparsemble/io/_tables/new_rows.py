@@ -19,7 +19,7 @@ from sparsemble.io._tables.columns import ColumnReader, assemble
 from sparsemble.io._tables.identifiers import find_identifier, is_unnamed, sample_index
 from sparsemble.io._tables.names import repeated_name_error, with_unique_names
 from sparsemble.io._tables.options import ReadOptions
-from sparsemble.io._tables.training import type_roles
+from sparsemble.io._tables.training import LABEL_ROLES, type_roles
 
 
 def type_columns_like(
@@ -29,11 +29,11 @@ def type_columns_like(
     recipe = fitted_model(model).recipe
     if options.rename_duplicates:
         table = with_unique_names(table, options, notes)
-    found = _match_columns(model, table)
+    found = _match_columns(model, table, options.allow_missing_columns)
     variables, columns = list(found), list(found.values())
     numeric = [j for variable, j in found.items() if variable not in recipe.levels]
     extra = {role: j for role, j in roles.items() if role != "id"}
-    numeric += [j for role, j in extra.items() if role != "groups"]
+    numeric += [j for role, j in extra.items() if role not in LABEL_ROLES]
     reader = ColumnReader(table, numeric, options, notes)
     values = reader.matrix(columns)
     strict = set(fitted_model(model).needed_variables.tolist())
@@ -49,6 +49,8 @@ def type_columns_like(
     if (identifier := roles.get("id")) is None:
         identifier = _find_identifier(table, {*columns, *extra.values()}, getattr(model, "target_name_", ""))
     frame = assemble([recipe.names[v] for v in variables], values, typed, sample_index(table, identifier))
+    if absent := [recipe.names[v] for v in sorted(strict - found.keys())]:
+        frame = frame.reindex(columns=[*frame.columns, *absent])
     if strict and len(blank := np.flatnonzero(frame[model.used_features_].isna().all(axis="columns"))):
         first = frame.index[blank[0]] if table.is_transposed else f"row {table.rows[blank[0]]}"
         notes.append(
@@ -64,7 +66,7 @@ def type_columns_like(
     return frame, extras.set_axis(frame.index)
 
 
-def _match_columns(model: TableEstimator, table: RawTable) -> dict[int, int]:
+def _match_columns(model: TableEstimator, table: RawTable, may_lack: bool) -> dict[int, int]:
     """Return the table's column for each variable of the model that it has."""
     recipe, found = fitted_model(model).recipe, {}
     spellings = Counter(map(name_key, recipe.names))
@@ -77,11 +79,17 @@ def _match_columns(model: TableEstimator, table: RawTable) -> dict[int, int]:
         if len(columns) > 1:
             raise repeated_name_error(table, columns)
         found[variable] = columns[0]
-    if absent := [recipe.names[v] for v in fitted_model(model).needed_variables.tolist() if v not in found]:
+    needed = fitted_model(model).needed_variables.tolist()
+    absent = [recipe.names[v] for v in needed if v not in found]
+    if absent and not (may_lack and found):
+        other_way = (
+            "To treat them as gaps, add --allow-missing-columns."
+            if found
+            else "If the variables are in rows, add --transpose."
+        )
         raise DataError(
             f"The model uses columns that the table lacks: {list_names(absent, most=100)}. Add them; their "
-            "cells may be empty where nothing was measured."
-            + ("" if found else " If the variables are in rows, add --transpose.")
+            f"cells may be empty where nothing was measured. {other_way}"
         )
     return found
 

@@ -29,6 +29,8 @@ class ReadOptions:
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
+    # For new rows alone.
+    allow_missing_columns: bool = False
 
     def __post_init__(self) -> None:
         for row in self.skip_rows:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from sparsemble._estimator.base import TableEstimator
 from sparsemble._settings import list_names
+from sparsemble._typing import Bools
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables.cells import RawTable, StrayRowError
 from sparsemble.io._tables.formats import open_table
@@ -57,40 +58,20 @@ def read_training(
             refuse_numbers_as_names(table)
         table = with_unique_names(table, options, notes)
         elsewhere = {} if response is None else absent
-        if (response is not None or response_sheet is not None) and not elsewhere:
-            raise SettingError(
-                "--response takes a second file, and --target a column that only the second file has. "
-                "If both files have the column, leave out --response, or this file's copy with --drop."
-            )
+        if response is not None or response_sheet is not None:
+            _check_second_file(response, elsewhere)
         options, second_options = divide_options(options, elsewhere.values(), response_sheet)
         found = find_roles(table, options, {r: name for r, name in roles.items() if r not in elsewhere})
     names = {role: table.names[j] for role, j in found.items() if role in roles}
 
-    def from_sheet(sheet: Path, samples: pd.Index) -> pd.DataFrame:
-        own_notes: list[str] = []
-        with _naming(sheet, has_flags=False):
-            second = join_sheet(
-                open_table(sheet, second_options, own_notes), second_options, elsewhere, samples, own_notes
-            )
-        notes.extend(f"{sheet.name}: {note}" for note in own_notes)
-        if len(lost := samples[~samples.isin(second.index)]):
-            notes.append(f"Left out what the response file lacks ({len(lost)}): {list_names(lost)}.")
-        return second
-
-    second = None
-    if response is not None and table.is_transposed:
-        # Columns that the sheet does not name may be annotations, so they go before any cell is read.
-        samples = sample_index(table, 0)
-        second = from_sheet(response, samples)
-        table = table.keeping_samples(np.flatnonzero(samples.isin(second.index)).tolist())
+    sheet = None if response is None else _Sheet(response, second_options, elsewhere, notes)
+    table = table if sheet is None else sheet.known_samples(table)
     with _naming(path):
         frame = type_columns(table, options, found, notes)
-        if response is not None and frame.index.name is None:
-            raise DataError("There are no sample identifiers to join on. Name their column with --id.")
-    if response is not None:
-        second = from_sheet(response, frame.index) if second is None else second
-        frame = frame[frame.index.isin(second.index)]
-        frame = pd.concat([frame, second.loc[frame.index].set_axis(frame.index)], axis="columns")
+        _check_identifiers(frame, sheet)
+    if sheet is not None:
+        kept, second = sheet.beside(frame.index)
+        frame = pd.concat([frame[kept], second], axis="columns")
         names |= dict(zip(elsewhere, second.columns, strict=True))
     if options.na:
         frame.attrs["gap_spellings"] = list(options.na)
@@ -98,17 +79,81 @@ def read_training(
 
 
 def read_new_rows(
-    path: Path, options: ReadOptions, model: TableEstimator, roles: Mapping[str, str] = {}
+    path: Path,
+    options: ReadOptions,
+    model: TableEstimator,
+    roles: Mapping[str, str] = {},
+    *,
+    response: Path | None = None,
+    response_sheet: str | int | None = None,
 ) -> ReadTable:
-    """Read the variables of a fitted model, and those of the columns in `roles` that the file has."""
+    """Read the variables of a fitted model, and those of the columns in `roles` that the file has.
+
+    A `response` file must have the other columns.
+    """
     notes: list[str] = []
-    options = replace(options, na=[*options.na, *getattr(model, "gap_spellings_", ())])
+    options, sheet = replace(options, na=[*options.na, *getattr(model, "gap_spellings_", ())]), None
     with _naming(path):
         table = _variables(path, options, roles, notes)
-        found = find_roles(table, options, {r: name for r, name in roles.items() if table.matches(name)})
+        elsewhere = {role: name for role, name in roles.items() if not table.matches(name)}
+        if response is not None or response_sheet is not None:
+            _check_second_file(response, elsewhere)
+            options, second_options = divide_options(options, elsewhere.values(), response_sheet)
+            sheet = None if response is None else _Sheet(response, second_options, elsewhere, notes)
+        found = find_roles(table, options, {r: name for r, name in roles.items() if r not in elsewhere})
+    table = table if sheet is None else sheet.known_samples(table)
+    with _naming(path):
         frame, extras = type_columns_like(model, table, options, found, notes)
-    names = {role: table.names[j] for role, j in found.items() if role in roles}
+        _check_identifiers(frame, sheet)
+    names = {role: table.names[j] for role, j in found.items() if role != "id"}
+    if sheet is not None:
+        kept, second = sheet.beside(frame.index)
+        frame, extras = frame[kept], pd.concat([extras[kept], second], axis="columns")
+        names |= dict(zip(elsewhere, second.columns, strict=True))
     return ReadTable(frame, notes, names, extras.set_axis([roles[role] for role in names], axis="columns"))
+
+
+@dataclass
+class _Sheet:
+    """A second file, which holds the `wanted` columns. It is read once, for the first samples asked about."""
+
+    path: Path
+    options: ReadOptions
+    wanted: Mapping[str, str]
+    notes: list[str]
+    _frame: pd.DataFrame | None = None
+
+    def known_samples(self, table: RawTable) -> RawTable:
+        """Leave out of a transposed table what the sheet does not name, which may be annotations."""
+        if not table.is_transposed:
+            return table
+        return table.keeping_samples(np.flatnonzero(self.beside(sample_index(table, 0))[0]).tolist())
+
+    def beside(self, samples: pd.Index) -> tuple[Bools, pd.DataFrame]:
+        """Return which samples the sheet has, and its columns for those."""
+        if self._frame is None:
+            own: list[str] = []
+            with _naming(self.path, has_flags=False):
+                table = open_table(self.path, self.options, own)
+                self._frame = join_sheet(table, self.options, self.wanted, samples, own)
+            self.notes.extend(f"{self.path.name}: {note}" for note in own)
+            if len(lost := samples[~samples.isin(self._frame.index)]):
+                self.notes.append(f"Left out what the response file lacks ({len(lost)}): {list_names(lost)}.")
+        kept = samples.isin(self._frame.index)
+        return kept, self._frame.loc[samples[kept]].set_axis(samples[kept])
+
+
+def _check_second_file(response: Path | None, wanted: Mapping[str, str]) -> None:
+    if response is None or not wanted:
+        raise SettingError(
+            "--response takes a second file, and --target a column that only the second file has. "
+            "If both files have the column, leave out --response, or this file's copy with --drop."
+        )
+
+
+def _check_identifiers(frame: pd.DataFrame, sheet: _Sheet | None) -> None:
+    if sheet is not None and frame.index.name is None:
+        raise DataError("There are no sample identifiers to join on. Name their column with --id.")
 
 
 @contextmanager

@@ -26,6 +26,8 @@ from sparsemble.io._tables.identifiers import (
 from sparsemble.io._tables.options import ReadOptions
 from sparsemble.io._tables.stray_rows import check_values
 
+# The roles of columns that hold labels, even if those look like numbers.
+LABEL_ROLES = ("groups", "by")
 _ANNOTATION = "it describes the samples"
 _IDENTIFIERS = "it holds identifiers"
 _DATE_NAME = re.compile(r"(?i:(?:.*[ _.-])?date(?:[ _.-].*)?)|.*[a-z]Date")
@@ -43,7 +45,7 @@ def find_roles(table: RawTable, options: ReadOptions, wanted: Mapping[str, str])
     elif table.identifier in table.names:
         roles["id"] = table.names.index(str(table.identifier))
     for first, second in combinations(roles, 2):
-        if roles[first] == roles[second] and {first, second} != {"groups", "id"}:
+        if roles[first] == roles[second] and not {first, second} <= {*LABEL_ROLES, "id"}:
             raise SettingError(f"--{first} and --{second} name the same column. Give each its own.")
     return roles
 
@@ -99,8 +101,7 @@ class _Typing:
             if name in table.annotations and j not in asked
         }
         self.factors |= {j for j, name in enumerate(table.names) if name in table.factors} - self.numeric
-        if "groups" in roles:
-            self.factors.add(roles["groups"])
+        self.factors |= {roles[role] for role in LABEL_ROLES if role in roles}
         coded = self.factors | {roles.get("id"), *self.set_aside}
         measured = [j for j in range(len(table.names)) if j not in coded and not is_unnamed(table, j)]
         self.reader = ColumnReader(table, measured, options, notes)
@@ -145,7 +146,7 @@ class _Typing:
 
     def _examine(self, j: int, values: Floats) -> Any:
         """Return a column with its type, or None if it is no variable."""
-        if j in self.set_aside or (j == self.roles.get("id") and j != self.roles.get("groups")):
+        if j in self.set_aside or (j == self.roles.get("id") and j not in map(self.roles.get, LABEL_ROLES)):
             return None
         if j in self.factors:
             return self._factor(j)

@@ -1,0 +1,71 @@
+"""`sparsemble validate`: a saved model's performance in a new cohort."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from sparsemble.cli._console import say
+from sparsemble.cli._data import Source, cohort_table, load_new_rows
+from sparsemble.cli._evidence import cut_options, evidence_files, show_figures, show_parts
+from sparsemble.cli._response import as_response
+from sparsemble.cli._runtime import reports_errors, results_folder, write_results
+from sparsemble.exceptions import SettingError
+
+
+@click.command(short_help="Measure a saved model on a new cohort.")
+@click.argument("model_file", metavar="MODEL", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@cohort_table
+@cut_options
+@results_folder(
+    "metrics.csv", "predictions.csv", "subgroups.csv", "cohort.csv", "report.html", default="validation"
+)
+@reports_errors
+def validate(
+    model_file: Path, source: Source, threshold: float | None, horizon: float | None, out: Path
+) -> None:
+    """Measure MODEL, the model.json that `fit` or `select` wrote, on the table DATA.
+
+    The rows must have taken no part in making the model. Variables and the outcome are found under their
+    names in training. The report sets the cohort beside the training data.
+    """
+    if (out / "report.html").exists() and (out / "variables.csv").exists():
+        raise SettingError(
+            f"{out} holds the report of a fit, which this one would replace. Choose another --out."
+        )
+
+    from sparsemble import evaluation
+    from sparsemble._estimator.base import fitted_model
+    from sparsemble.evaluation._assessment import evidence_of
+    from sparsemble.io import load_model
+    from sparsemble.io._csv_text import csv_text
+    from sparsemble.report._evidence_blocks import measure_table
+    from sparsemble.report._evidence_text import verdict_sentences, verdict_warnings
+    from sparsemble.report._validation_page import validation_report
+
+    fitted = fitted_model(model := load_model(model_file))
+    source = replace(source, roles={**fitted.roles, **source.roles})
+    if "target" not in source.roles:
+        raise SettingError("The model does not know the name of its outcome. Give the column with --target.")
+    X, columns, notes = load_new_rows(source, model, is_judged=True)
+    validation = evaluation.validate(
+        model,
+        X,
+        as_response(columns, fitted.family),
+        groups=columns.get("groups"),
+        by=columns.get("by"),
+        threshold=threshold,
+        horizon=horizon,
+    )
+    evidence = evidence_of(validation)
+    for warning in verdict_warnings(evidence):
+        say(warning, label="Warning:")
+    if sentences := verdict_sentences(evidence):
+        say(" ".join(sentences), label="Verdict")
+    show_figures(measure_table(evidence))
+    show_parts(validation)
+    say()
+    origin = f"The model was read from {model_file.name}, and the cohort from {source.path.name}."
+    page = validation_report(validation, notes=[origin, *notes])
+    files = evidence_files(validation, "predictions.csv")
+    write_results(out, files | {"cohort.csv": csv_text(validation.cohort), "report.html": page})

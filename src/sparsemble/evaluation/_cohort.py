@@ -1,0 +1,207 @@
+"""New rows beside the training data: the columns that they lack, and the values that lie far outside."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from sparsemble._estimator.fitted import FittedModel, over_scores
+from sparsemble._estimator.inputs import as_frame, with_text_names
+from sparsemble._estimator.summary import effects_table
+from sparsemble._parallel import ignoring_warnings
+from sparsemble._settings import list_names
+from sparsemble._text import count, figure, percent
+from sparsemble._typing import Bools, Floats, Ints, TableLike
+from sparsemble.exceptions import DataError, SparsembleWarning
+
+# A cell is far out if it is twice as far from the mean as the training extreme, and this many standard
+# deviations beyond it. A file with no ranges is taken to reach so many.
+_LEAST_EXCESS, _ASSUMED_REACH = 3.0, 5.0
+# Among many skewed columns some cell always is, so a row's must together move its score by this much.
+_LEAST_PULL = 0.25
+# From so many rows, a column is on another scale if its spread is below this share of training's.
+_LEAST_ROWS, _COLLAPSED = 10, 0.03
+_LEAST_EFFECT = 0.02
+
+
+def share_of_model(fitted: FittedModel, variables: Ints | Sequence[int]) -> float:
+    """Return some variables' share of the sum of the sizes of all the standardised effects."""
+    sizes = (
+        effects_table(fitted).query("level == ''").groupby("variable")["effect"].agg(lambda e: e.abs().sum())
+    )
+    total = sizes.sum()
+    return float(sizes[[fitted.recipe.names[j] for j in variables]].sum() / total) if total else 0.0
+
+
+def with_absent_columns(fitted: FittedModel, X: TableLike, is_allowed: bool) -> TableLike:
+    """Return a table in which the needed columns that it lacked are empty."""
+    if (frame := as_frame(X)) is None or not fitted.matches_by_name(frame):
+        return X
+    frame, needed = with_text_names(frame), [fitted.recipe.names[j] for j in fitted.needed_variables]
+    if not (absent := [name for name in needed if name not in frame.columns]):
+        return frame
+    if len(absent) == len(needed) or not is_allowed:
+        way_out = ", or set allow_missing_columns=True to treat them as gaps" * (len(absent) < len(needed))
+        raise DataError(
+            f"The model uses columns that the table lacks: {list_names(absent)}. Add them{way_out}."
+        )
+    return frame.reindex(columns=[*frame.columns, *absent])
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """A model, and new rows that have all the columns that it needs."""
+
+    fitted: FittedModel
+    X: TableLike
+
+    @cached_property
+    def empty_variables(self) -> Ints:
+        """The needed variables that have no value in any row."""
+        return self.fitted.needed_variables[self._gaps.all(axis=0)]
+
+    @cached_property
+    def outside(self) -> Bools:
+        """The rows x terms cells that lie far outside the training data, or in a column on another scale."""
+        return self._far_cells | (self._rescaled & ~np.isnan(self._standardised))
+
+    def marks(self) -> list[str]:
+        """Return, for each row, the variables in which it lies outside."""
+        names = np.array(self.fitted.recipe.names, dtype=object)[self._owners]
+        return ["; ".join(dict.fromkeys(names[row])) if row.any() else "" for row in self.outside]
+
+    def empty_account(self) -> list[str]:
+        """Return what the empty variables cost, if there are any."""
+        if not len(empty := self.empty_variables):
+            return []
+        names, n_needed = [self.fitted.recipe.names[j] for j in empty], len(self.fitted.needed_variables)
+        return [
+            f"Missing from these rows: {len(empty):,} of the model's {count(n_needed, 'variable')}, which "
+            f"carried {percent(share_of_model(self.fitted, empty))} of the model by the size of their "
+            f"effects ({list_names(names, 5)}). They were treated as gaps, and estimated from the other "
+            "columns."
+        ]
+
+    def outside_account(self) -> list[str]:
+        """Return which rows and columns lie outside, if any do."""
+        if not (n_rows := int(self.outside.any(axis=1).sum())):
+            return []
+        terms = np.flatnonzero(self.outside.any(axis=0))
+        terms = terms[np.argsort(-self.outside.sum(axis=0)[terms] * self._effects[terms], kind="stable")]
+        names = dict.fromkeys(self.fitted.recipe.names[j] for j in self._owners[terms])
+        first = self.table().iloc[terms[0]]
+        value = np.median(self._values[self.outside[:, terms[0]], terms[0]])
+        return [
+            f"Far outside the training data: {n_rows:,} of {count(len(self.outside), 'row')}, in "
+            f"{list_names(names)}. There {first['variable']!r} is about {figure(value)}; in training its "
+            f"mean was {figure(first['training_mean'])} and its standard deviation "
+            f"{figure(first['training_sd'])}. Check the units and the preprocessing, and do not trust the "
+            "rows marked as outside."
+        ]
+
+    def table(self) -> pd.DataFrame:
+        """Return each used term's mean and standard deviation in training and here."""
+        columns, values = self.fitted.ensemble.models.columns, pd.DataFrame(self._values)
+        names = self.fitted.column_names
+        return pd.DataFrame(
+            {
+                "variable": [names[j] for j in columns],
+                "effect": over_scores(self.fitted.effects(self.fitted.coefs))[columns],
+                "training_mean": self._mean,
+                "training_sd": self._scale,
+                "mean": values.mean(),
+                "sd": values.std(ddof=0),
+                "shift": pd.DataFrame(self._standardised).mean(),
+                "missing_share": values.isna().mean(),
+                "rows_outside": self.outside.sum(axis=0),
+            }
+        )
+
+    @property
+    def _owners(self) -> Ints:
+        return self.fitted.recipe.owners[self.fitted.ensemble.models.columns]
+
+    @property
+    def _mean(self) -> Floats:
+        return self.fitted.imputer.scaling.mean[self.fitted.ensemble.models.columns]
+
+    @property
+    def _scale(self) -> Floats:
+        return self.fitted.imputer.scaling.scale[self.fitted.ensemble.models.columns]
+
+    @cached_property
+    def _effects(self) -> Floats:
+        return np.abs(over_scores(self.fitted.effects(self.fitted.coefs)))[
+            self.fitted.ensemble.models.columns
+        ]
+
+    @cached_property
+    def _gaps(self) -> Bools:
+        """The rows x needed variables cells that are empty."""
+        fitted, frame = self.fitted, as_frame(self.X)
+        if frame is None:
+            cells: Any = (self.X if sparse.issparse(self.X) else np.asarray(self.X))[
+                :, fitted.needed_variables
+            ]
+            return pd.isna(cells.toarray() if sparse.issparse(cells) else cells)
+        if fitted.matches_by_name(frame):
+            return (
+                with_text_names(frame)[[fitted.recipe.names[j] for j in fitted.needed_variables]]
+                .isna()
+                .to_numpy(bool)
+            )
+        return frame.iloc[:, fitted.needed_variables].isna().to_numpy(bool)
+
+    @cached_property
+    def _values(self) -> Floats:
+        """What the coefficients multiply, where it was observed."""
+        gaps = self._gaps[:, np.searchsorted(self.fitted.needed_variables, self._owners)]
+        # Whatever else is amiss in the rows is told when they are predicted.
+        with ignoring_warnings(SparsembleWarning):
+            return np.where(gaps, np.nan, self.fitted.used_columns(self.X))
+
+    @cached_property
+    def _standardised(self) -> Floats:
+        return self._standardise(self._values)
+
+    def _standardise(self, values: Floats) -> Floats:
+        return (values - self._mean) / np.where(self._scale > 0, self._scale, np.inf)
+
+    @cached_property
+    def _range(self) -> Floats:
+        """The standardised ends of the training range. A level of a factor is never outside."""
+        facts = self.fitted.training
+        if facts is None:
+            ends = np.outer([-_ASSUMED_REACH, _ASSUMED_REACH], np.ones(len(self._owners)))
+        else:
+            ends = self._standardise(np.array([facts.lowest, facts.highest]))
+        return np.where(np.isin(self._owners, list(self.fitted.recipe.levels)), [[-np.inf], [np.inf]], ends)
+
+    @cached_property
+    def _far_cells(self) -> Bools:
+        z, (low, high) = self._standardised, self._range
+        excess = np.maximum(low - z, z - high)
+        is_far = excess > np.maximum(np.where(z < 0, -low, high), _LEAST_EXCESS)
+        return is_far & (np.where(is_far, excess, 0) @ self._effects >= _LEAST_PULL)[:, np.newaxis]
+
+    @cached_property
+    def _rescaled(self) -> Bools:
+        """The terms whose median lies outside the training range, or whose spread has collapsed."""
+        z, (low, high) = pd.DataFrame(self._standardised), self._range
+        middle, spread = z.median().to_numpy(), z.std().to_numpy()
+        # One value throughout is no fault if it is a usual one, as in a cohort of women.
+        has_collapsed = (spread < _COLLAPSED) & ((spread > 1e-9) | (np.abs(middle) > _LEAST_EXCESS / 2))
+        is_odd = (middle < low - 1e-9) | (middle > high + 1e-9) | (has_collapsed & np.isfinite(low))
+        is_odd &= z.count().to_numpy() >= _LEAST_ROWS
+        return is_odd & (self._effects[is_odd].sum() >= _LEAST_EFFECT)
+
+
+def warn_of(accounts: Sequence[str]) -> None:
+    """Give each account as a warning."""
+    for account in accounts:
+        warnings.warn(account, SparsembleWarning, stacklevel=3)

@@ -1,0 +1,164 @@
+"""Rounds of held-out rows: how they are drawn, how sure a mean over them is, and when a gain is clear."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Self
+
+import numpy as np
+from scipy.special import stdtrit
+
+from sparsemble._families import Response
+from sparsemble._families.recalibration import best_levels
+from sparsemble._parallel import task_seeds
+from sparsemble._settings import check_integer
+from sparsemble._typing import Floats, Ints, RandomState, Splitter
+from sparsemble._validation.held_out import HeldOut
+from sparsemble._validation.splits import Split, make_splits
+from sparsemble._validation.standard_errors import standard_error
+from sparsemble.exceptions import SettingError
+
+MAX_REPEATS = 1000
+# With more rows than this, one round of folds is steady enough.
+_FEW_ROWS, _REPEATS_FOR_FEW_ROWS = 300, 3
+# Groups as few and as large as this are sites or batches, and not subjects.
+_MOST_SITES, _LEAST_SITE_ROWS = 20, 10
+# The share of the rows that must be in groups whose outcome varies, for a verdict within the groups.
+_LEAST_MIXED = 0.25
+# Each fold's rows train the other folds' models. That leaves the variance of a mean error as it is if the fit
+# is stable, and doubles that of a gain if it follows noise. Halfway gives about 95% coverage in simulations.
+_OVERLAP = 1.5
+# A fit shrunk almost to the mean differs from it by tiny amounts, whose standard error is tinier still.
+_LEAST_GAIN = 0.01
+
+
+def draw_rounds(
+    cv: Splitter, response: Response, groups: Ints | None, n_repeats: int | None, random_state: RandomState
+) -> list[Split]:
+    """Return the folds of all the rounds. Left to choose, it repeats only folds that can differ."""
+    is_count = cv is None or isinstance(cv, Integral)
+    if n_repeats is not None and check_integer("n_repeats", n_repeats, high=MAX_REPEATS) > 1 and not is_count:
+        raise SettingError("n_repeats needs cv to be a number of folds. Let your splitter do the repeating.")
+    splits, rows = make_splits(cv, response, groups, random_state=random_state), response.counted
+    if n_repeats is None:
+        n_units = len(rows if groups is None else np.unique(groups[rows]))
+        n_repeats = (
+            _REPEATS_FOR_FEW_ROWS if is_count and len(splits) < n_units and len(rows) <= _FEW_ROWS else 1
+        )
+    for seed in task_seeds(random_state, n_repeats)[1:] if n_repeats > 1 else ():
+        splits += make_splits(cv, response, groups, random_state=seed)
+    return splits
+
+
+def t_quantile(n_units: int) -> float:
+    """Return how many standard errors a 95% interval reaches each way."""
+    return float(stdtrit(max(n_units - 1, 1), 0.975))
+
+
+@dataclass(frozen=True)
+class Gain:
+    """A paired difference: the error of a reference less the model's, with its 95% interval."""
+
+    error: float
+    reference_error: float
+    lower: float
+    upper: float
+    is_clear: bool
+
+    @property
+    def value(self) -> float:
+        """The difference."""
+        return self.reference_error - self.error
+
+
+@dataclass(frozen=True, eq=False)
+class Rounds:
+    """Held-out rows, the round in which each was held out, and what the folds' overlap does to a variance."""
+
+    held_out: HeldOut
+    repeats: Ints
+    overlap: float = 1.0
+
+    @classmethod
+    def of(cls, response: Response, splits: Sequence[Split], groups: Ints | None = None) -> Self:
+        """Return the test rows of the splits. A round ends when a row is held out again."""
+        seen, repeats = np.zeros(len(response), dtype=bool), [0]
+        for _, test in splits:
+            if is_new := bool(seen[test].any()):
+                seen[:] = False
+            repeats.append(repeats[-1] + is_new)
+            seen[test] = True
+        held_out = HeldOut.of(response, splits, groups)
+        return cls(held_out, np.array(repeats[1:])[held_out.folds], _OVERLAP if len(splits) > 1 else 1.0)
+
+    def take(self, places: Ints) -> Self:
+        """Return some of the stack, or all of it in another order."""
+        return replace(self, held_out=self.held_out.take(places), repeats=self.repeats[places])
+
+    def over_rows(self) -> Self:
+        """Return the same rows, each as a unit of its own."""
+        return replace(self, held_out=replace(self.held_out, units=self.held_out.rows))
+
+    @cached_property
+    def by_repeat(self) -> list[Ints]:
+        """The places in the stack of each round's rows."""
+        return [np.flatnonzero(self.repeats == repeat) for repeat in np.unique(self.repeats)]
+
+    @cached_property
+    def n_units(self) -> int:
+        """The number of groups, or else of rows."""
+        return len(np.unique(self.held_out.units))
+
+    @cached_property
+    def n_rows(self) -> int:
+        """The number of different rows."""
+        return len(np.unique(self.held_out.rows))
+
+    @property
+    def has_sites(self) -> bool:
+        """Whether the groups are few and large."""
+        return 2 <= self.n_units <= min(_MOST_SITES, self.n_rows / _LEAST_SITE_ROWS)
+
+    @property
+    def widening(self) -> float:
+        """What multiplies one round's standard error. Repeats of the same rows claim no new precision."""
+        return float(np.sqrt(self.overlap * len(self.repeats) / len(self.by_repeat) / self.n_rows))
+
+    def standard_error(self, values: Floats) -> float:
+        """Return the standard error of the mean of a value for each place in the stack."""
+        units, weights = self.held_out.units, self.held_out.response.weights
+        each = [standard_error(values[places], units[places], weights[places]) for places in self.by_repeat]
+        return float(np.hypot.reduce(each) / np.sqrt(len(each)) * self.widening)
+
+    def gain(self, scores: Floats, reference: Floats) -> Gain:
+        """Return the gain of some scores over others, on all the rows together."""
+        errors, others = self.held_out.errors(scores), self.held_out.errors(reference)
+        error, other = float(self.held_out.mean(errors)), float(self.held_out.mean(others))
+        margin = t_quantile(self.n_units) * self.standard_error(others - errors)
+        is_clear = other - error > max(margin, min(_LEAST_GAIN, 1 / self.n_units) * other)
+        return Gain(error, other, other - error - margin, other - error + margin, is_clear)
+
+    def gain_within(self, scores: Floats, reference: Floats) -> Gain | None:
+        """Return the gain when both may take each site's own level, if there are sites whose outcome varies.
+
+        A model can gain over all the rows by telling the sites apart, and be of no use in any of them.
+        """
+        if not self.has_sites:
+            return None
+        held_out = self.held_out
+        cells = replace(held_out, folds=held_out.folds * (held_out.units.max() + 1) + held_out.units)
+        levelled, is_mixed = np.array([scores, reference]), np.zeros(len(self.repeats), dtype=bool)
+        for places, response in cells.by_fold:
+            if response.family.can_learn(response):
+                is_mixed[places] = True
+                for one in levelled:
+                    one[:, places] += best_levels(response, one[:, places])[:, np.newaxis]
+        if is_mixed.mean() < _LEAST_MIXED:
+            return None
+        mixed = np.flatnonzero(is_mixed)
+        return replace(self, held_out=cells).take(mixed).over_rows().gain(*levelled[..., mixed])
+
+    def deciding_gain(self, scores: Floats, reference: Floats) -> Gain:
+        """Return the gain that every verdict rests on: within the sites if it can, or else over all rows."""
+        return self.gain_within(scores, reference) or self.gain(scores, reference)

@@ -1,0 +1,208 @@
+"""A fitted model, judged on a cohort that it has never seen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from sparsemble._estimator.base import TableEstimator, fitted_model
+from sparsemble._estimator.fitted import FittedModel
+from sparsemble._estimator.inputs import as_frame, as_table, with_text_names
+from sparsemble._families import Cuts, Predicted, Response, read_response_like
+from sparsemble._parallel import ignoring_warnings, restoring_warning_filters
+from sparsemble._settings import check_flag, list_names
+from sparsemble._typing import TableLike
+from sparsemble._validation.held_out import HeldOut
+from sparsemble._validation.splits import group_codes
+from sparsemble.evaluation._assessment import Assessment
+from sparsemble.evaluation._cohort import Cohort, share_of_model, warn_of, with_absent_columns
+from sparsemble.evaluation._contenders import covariates_alone
+from sparsemble.evaluation._evidence import Evidence, Rival
+from sparsemble.evaluation._refit import Sample, family_of, refit, scores_of
+from sparsemble.evaluation._rounds import Rounds
+from sparsemble.evaluation._subgroups import read_divisions
+from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Validation(Assessment):
+    """An `Assessment` of one fitted model on new rows, which also sets them beside the training data.
+
+    The model with no variables, and that of the covariates alone, are fitted to the new rows themselves.
+    """
+
+    _cohort: Cohort
+
+    @property
+    def cohort(self) -> pd.DataFrame:
+        """Each used `variable`, largest `effect` first, in training and in the new rows.
+
+        The columns are `training_mean`, `training_sd`, `mean`, `sd`, the `shift` of the mean in training's
+        standard deviations, `missing_share` and `rows_outside`.
+        """
+        table = self._cohort.table()
+        return table.sort_values("effect", key=np.abs, ascending=False, kind="stable", ignore_index=True)
+
+    @property
+    def missing_columns(self) -> list[str]:
+        """The variables that the model needs, and that have no value in any of the new rows."""
+        return [self._cohort.fitted.recipe.names[j] for j in self._cohort.empty_variables]
+
+    @property
+    def missing_share(self) -> float:
+        """Their share of the sum of the sizes of the standardised effects."""
+        return share_of_model(self._cohort.fitted, self._cohort.empty_variables)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a line for each row.
+
+        Returns
+        -------
+        DataFrame
+            Its label, any `group` and `weight`, its outcome, its prediction, and the variables in which it
+            lies far `outside` the training data.
+        """
+        return super().to_frame().drop(columns=["repeat", "fold"]).assign(outside=self._cohort.marks())
+
+
+def cohort_of(validation: Validation) -> Cohort:
+    """Return the model and the rows that have weight."""
+    if not isinstance(validation, Validation):
+        raise SettingError(
+            f"validation is a {type(validation).__name__}; give what sparsemble.validate returns."
+        )
+    return validation._cohort
+
+
+@restoring_warning_filters
+def validate(
+    estimator: Any,
+    X: TableLike,
+    y: Any = None,
+    *,
+    groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    threshold: float | None = None,
+    horizon: float | None = None,
+    allow_missing_columns: bool = False,
+) -> Validation:
+    """Measure a fitted model on rows that took no part in making it. The model is not changed.
+
+    It warns of rows that lie far outside the training data, as when the units differ.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A fitted or loaded sparsemble ensemble or selector.
+    X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
+        The new rows. A data frame is matched by column name.
+    y : array-like of shape (n_samples,), default=None
+        Their response. None finds it among the columns of X, under its name in training.
+    groups : array-like of shape (n_samples,), default=None
+        The subject or site of each row. The intervals treat groups, and not rows, as independent.
+    sample_weight : array-like of shape (n_samples,), default=None
+        The weight of each row in every measure.
+    exposure : array-like of shape (n_samples,), default=None
+        Needed if the model was fitted with one. None finds it in X, under its name in training.
+    by, threshold, horizon
+        As for `assess`.
+    allow_missing_columns : bool, default=False
+        Whether variables that X lacks are gaps, and not an error. A warning gives their share of the model.
+
+    Returns
+    -------
+    Validation
+    """
+    if not isinstance(estimator, TableEstimator):
+        raise SettingError(
+            f"estimator is a {type(estimator).__name__}; give one of sparsemble's own, fitted."
+        )
+    fitted = fitted_model(estimator)
+    table = as_table(X, y=y, groups=groups, sample_weight=sample_weight, exposure=exposure, by=by)
+    response = _read_outcome(fitted, table, y, sample_weight, exposure)
+    table = with_absent_columns(fitted, table, check_flag("allow_missing_columns", allow_missing_columns))
+    whole, rows = Sample(table, response, group_codes(groups, len(response))), response.counted
+    sample = whole if len(rows) == len(response) else whole.take(rows)
+    cuts = response.family.cuts(response, Cuts(threshold, horizon))
+
+    fitted.warn_of_wrong_cells(table)
+    scores, singles = scores_of(estimator, sample)
+    one_fold = np.zeros(len(rows), dtype=np.int64)
+    predicted = Predicted(sample.response, scores, one_fold, [fitted.family], cuts)
+    evidence = Evidence(
+        rounds=Rounds(HeldOut(rows, one_fold, whole.units[rows], sample.response), one_fold),
+        predicted=predicted,
+        baseline_scores=np.tile(response.family.null_scores(sample.response)[:, np.newaxis], len(rows)),
+        model_scores=singles,
+        covariates=_covariates(estimator, sample, predicted),
+        variable_names=fitted.recipe.names,
+        row_labels=whole.row_labels,
+        divisions=read_divisions(groups, by, len(response)),
+        is_external=True,
+    )
+    cohort = Cohort(fitted, sample.X)
+    warn_of([*cohort.empty_account(), *cohort.outside_account()])
+    return Validation(evidence, cohort)
+
+
+def _read_outcome(fitted: FittedModel, table: TableLike, y: Any, weights: Any, exposure: Any) -> Response:
+    frame, roles = as_frame(table), fitted.roles
+    columns: Mapping[str, Any] = {} if frame is None else with_text_names(frame)
+    if y is None:
+        if "target" not in roles:
+            raise DataError("The response had no name in training, so it cannot be found in X. Pass it as y.")
+        if absent := [
+            roles[role] for role in ("target", "event") if role in roles and roles[role] not in columns
+        ]:
+            raise DataError(f"X has no column {list_names(absent)} for the outcome. Add it, or pass it as y.")
+        y = columns[roles["target"]]
+        if "event" in roles:
+            y = pd.DataFrame({"event": columns[roles["event"]], "time": y})
+    if exposure is None and "exposure" in roles:
+        exposure = columns.get(roles["exposure"])
+    if table.shape[0] < 2:
+        raise DataError("A model cannot be judged on one row. Give more, or only predict it.")
+    response = read_response_like(fitted.family, y, table.shape[0], sample_weight=weights, exposure=exposure)
+    zeros = np.zeros((len(fitted.family.score_labels), len(response)))
+    offsets = fitted.exposed(zeros, None if response.offset is None else np.exp(response.offset))
+    with np.errstate(all="ignore"):
+        errors = response.family.errors(response, offsets)
+    if len(wrong := np.flatnonzero(~np.isfinite(errors))):
+        raise DataError(
+            f"The outcome in data row {wrong[0] + 1} is not possible for {response.family.words.response}. "
+            "Correct it, or drop the row."
+        )
+    return replace(response, roles={**roles, **response.roles})
+
+
+def _covariates(estimator: Any, sample: Sample, predicted: Predicted) -> Rival | None:
+    """Return the covariates' regression on these very rows, which is a hard reference to beat."""
+    fitted, frame = fitted_model(estimator), as_frame(sample.X)
+    if getattr(estimator, "always_include", None) is None:
+        return None
+    if frame is not None and fitted.matches_by_name(frame):
+        sample = replace(sample, X=frame.reindex(columns=fitted.recipe.names))
+    elif frame is not None or fitted.recipe.is_named:
+        cells = sample.X.toarray() if sparse.issparse(sample.X) else sample.X
+        sample = replace(sample, X=pd.DataFrame(cells).set_axis(fitted.recipe.names, axis="columns"))
+    if (contender := covariates_alone(estimator, sample)) is None:
+        return None
+    shown = contender.shown(sample)
+    with ignoring_warnings(SparsembleWarning):
+        try:
+            model = refit(contender.estimator, shown, seed=0)
+        except (DataError, SettingError):
+            # A cohort may be too small to fit them, and can still be measured.
+            return None
+        if model is None:
+            return None
+        return Rival(
+            replace(predicted, scores=scores_of(model, shown)[0], families=[family_of(model, shown)]),
+            contender.only,
+        )
