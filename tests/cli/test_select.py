@@ -126,6 +126,14 @@ def test_knockoff_plus_states_its_guarantee_or_the_loss_of_it(table, tmp_path):
     assert "no bound here" in select(table.assign(twin=table["v5"]), tmp_path, *flags).stderr
 
 
+def test_a_transformation_is_told_and_applied_by_predict(table, tmp_path):
+    result = select(table.assign(v0=np.exp(table["v0"])), tmp_path, "--transform", "v0=log")
+    assert "We took the natural logarithm of v0." in words(result)
+    assert "log(v0) 1.00" in words(result)
+    assert np.corrcoef(predict(tmp_path)["prediction"], table["y"])[0, 1] > 0.9
+    assert "--transform names 'logg'" in words(select(table, tmp_path, "--transform", "logg"))
+
+
 def test_copies_are_reported_under_their_own_names(table, tmp_path):
     result = select(table.assign(**{"[bold]twin": table["v0"], "=triplet": table["v0"]}), tmp_path)
     assert "are near-duplicates. At least one matters with probability 1.00" in words(result)

@@ -51,6 +51,18 @@ def test_factors_and_forced_variables_match_exact_enumeration(rng):
     assert 0.05 < frequencies[1] < 0.95
 
 
+def test_reusing_the_imputations_of_a_tall_table_makes_no_signals_of_neighbours(rng, monkeypatch):
+    monkeypatch.setattr("sparsemble._solvers.selection.sampler._ROWS_PER_PASS", 100)
+    X = rng.normal(size=(3000, 40))
+    for j in range(1, 40):
+        X[:, j] = 0.8 * X[:, j - 1] + 0.6 * X[:, j]
+    y = X[:, 3::8].sum(axis=1) + 0.5 * rng.normal(size=3000)
+    X[rng.random(X.shape) < 0.1] = np.nan
+    selector = ConditionedSubsetSelector(n_chains=2, random_state=0).fit(X, y)
+    assert selector.get_support(indices=True).tolist() == list(range(3, 40, 8))
+    assert selector.selection_frequencies_.sum() < 6
+
+
 def test_one_gap_barely_moves_the_frequencies_from_exact_enumeration(rng):
     X = rng.normal(size=(80, 6)) + rng.normal(size=(80, 1))
     y = 0.4 * X[:, 0] + 0.3 * X[:, 1] + rng.normal(size=80)

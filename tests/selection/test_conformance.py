@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sparsemble import StepwiseSplitRegressor, load_model, save_model, stability
+from sparsemble._design.transforms import Quantile
 from sparsemble.datasets import make_sparse_regression
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 from sparsemble.selection import (
@@ -90,6 +91,25 @@ def test_a_saved_selector_gives_the_same_answers(selector, data, tmp_path):
     loaded = load_model(tmp_path / "model.json")
     pd.testing.assert_frame_equal(loaded.summary(), selector.summary())
     np.testing.assert_array_equal(loaded.predict(table), selector.predict(table))
+
+
+@every_selector
+def test_a_transformation_acts_as_one_by_hand_and_is_saved(selector, data, tmp_path):
+    table, y = data
+    raw = table.assign(gene0=np.exp(table["gene0"]), gene1=np.exp(table["gene1"]))
+    expected = clone(selector).fit(table, y).predict(table)
+    save_model(selector.set_params(transforms="gene[01]=log").fit(raw, y), tmp_path / "model.json")
+    loaded = load_model(tmp_path / "model.json")
+    np.testing.assert_allclose(loaded.predict(raw), expected, atol=1e-6)
+    assert {"log(gene0)", "gene2"} <= set(loaded.summary()["term"])
+
+
+def test_no_held_out_row_teaches_a_transformation(data, monkeypatch):
+    sizes, learn = [], Quantile.learn
+    monkeypatch.setattr(Quantile, "learn", lambda self, X, w: sizes.append(len(X)) or learn(self, X, w))
+    selector = clone(CONDITIONED).set_params(transforms="quantile", threshold="cv", cv=3).fit(*data)
+    assert sizes == [150, 100, 100, 100]
+    assert selector.cv_results_["mean_error"].min() < 3
 
 
 @every_selector

@@ -9,7 +9,7 @@ from scipy.stats import chisquare, t
 from sparsemble import ConditionedSubsetSelector, RandomSubsetSelector
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._families import read_response
-from sparsemble._solvers.selection.design import SelectionData
+from sparsemble._solvers.selection.data import SelectionData
 from sparsemble._solvers.selection.permutations import Permuter
 from sparsemble.exceptions import SettingError
 

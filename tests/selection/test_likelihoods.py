@@ -13,7 +13,8 @@ from sparsemble._families import read_response
 from sparsemble._families.latent import Latent
 from sparsemble._kernels.latent import Constraints, _redraw, truncated_normal
 from sparsemble._solvers.selection.chains import run_chain
-from sparsemble._solvers.selection.design import SelectionData, SelectionDesign
+from sparsemble._solvers.selection.data import SelectionData
+from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble.exceptions import SettingError, SparsembleWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore:The chains disagree")
@@ -183,6 +184,8 @@ def test_a_gross_cell_does_not_hide_its_variable(rng):
     assert selector.n_gross_cells_.tolist() == [2] + [0] * 9
     assert selector.coef_[0] == pytest.approx(1, abs=0.3)
     assert selector.predict(X[5:6]) == pytest.approx(0, abs=1)
+    assert selector.predict(X[:1]) == pytest.approx(selector.predict(np.nanmin(X[2:], axis=0)[None]))
+    assert selector.coef_names_[0] == "x0"
     assert not fit(X, y, likelihood="normal").get_support()[0]
 
 

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from sparsemble._kernels.jit import kernel
 from sparsemble._kernels.sweep import COLLINEAR, sweep
-from sparsemble._typing import Floats, Ints
+from sparsemble._typing import Floats, Ints, Matrix
 
 # Each round shrinks the error of the start by about the share of missing information.
 _IMPUTATION_ROUNDS = 6
@@ -23,7 +23,7 @@ class ColumnTable(NamedTuple):
     owns the columns from ``starts[v]`` up to ``starts[v + 1]``.
     """
 
-    columns: Floats
+    columns: Matrix
     y: Floats
     starts: Ints
     gap_starts: Ints

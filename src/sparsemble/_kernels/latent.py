@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from sparsemble._kernels.jit import kernel
-from sparsemble._kernels.ridge_model import RidgeModel
 from sparsemble._kernels.spike_slab import prior_odds
 from sparsemble._typing import Floats, Ints
 
@@ -26,7 +26,7 @@ class Constraints(NamedTuple):
 
 
 class Focus(NamedTuple):
-    """The `chosen` few of the centred columns, and each column's coefficients.
+    """A few of the centred columns, and each one's coefficients.
 
     Latent values that were drawn under one model favour that model, so a chain needs many redraws to
     leave it. Rounds that visit only the likeliest columns cost a small part of a pass.
@@ -34,7 +34,6 @@ class Focus(NamedTuple):
 
     columns: Floats
     coefs: Floats
-    chosen: Ints
     n_rounds: int
 
 
@@ -123,41 +122,21 @@ def _toggle(
 
 
 @kernel
-def _means(model: RidgeModel, focus: Focus, drawn: Floats, offsets: Floats) -> Floats:
-    """Return the means under a draw of the model, and give the focus its coefficients."""
-    n_rows = offsets.shape[1]
-    means = np.empty((len(offsets), n_rows))
-    for k in range(len(means)):
-        for j in focus.chosen:
-            focus.coefs[j, k] = 0.0
-        for i in range(n_rows):
-            means[k, i] = offsets[k, i] + drawn[k, 0]
-        for a in range(model.scalars[0].size):
-            j = model.active[a]
-            coef = focus.coefs[j, k] = drawn[k, a + 1]
-            for i in range(n_rows):
-                means[k, i] += coef * focus.columns[j, i]
-    return means
-
-
-@kernel
 def redraw_latent(
     latent: Floats,
     centred: Floats,
     known: Constraints,
-    model: RidgeModel,
+    scalars: NDArray[np.void],
     focus: Focus,
-    drawn: Floats,
-    offsets: Floats,
+    means: Floats,
     noise: float,
     rng: Generator,
 ) -> None:
     """Redraw the latent values, after some quick rounds in which the columns in focus may come and go.
 
-    Their means are `offsets` and the model's line, under the `drawn` intercepts and coefficients. The model
-    is left with its old columns, but with the new count of members.
+    `means` follow a draw of the model, which is left with its old columns but a new count of members.
     """
-    means, n_rows = _means(model, focus, drawn, offsets), latent.shape[1]
+    n_rows = latent.shape[1]
     for done in range(focus.n_rounds + 1):
         _redraw(latent, means, noise, known, rng)
         if done == focus.n_rounds:
@@ -168,8 +147,8 @@ def redraw_latent(
                 shift += latent[k, i] - means[k, i]
             for i in range(n_rows):
                 means[k, i] += shift / n_rows
-        for j in focus.chosen:
-            _toggle(latent, means, noise, focus.columns[j], focus.coefs[j], model.scalars[0], rng)
+        for j in range(len(focus.columns)):
+            _toggle(latent, means, noise, focus.columns[j], focus.coefs[j], scalars[0], rng)
     for k in range(len(latent)):
         total, factor = 0.0, 1.0 / noise if known.is_scale_free else 1.0
         for i in range(n_rows):

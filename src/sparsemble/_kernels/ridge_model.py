@@ -18,7 +18,7 @@ from sparsemble._typing import Floats, Ints
 SCALARS = np.dtype(
     [(name, np.int64) for name in ("n_rows", "freedom", "size", "clock")]
     + [(name, np.int64) for name in ("n_candidates", "n_members", "max_members")]
-    + [(name, np.float64) for name in ("ridge", "max_slab", "rss", "log_det", "total_squares")]
+    + [(name, np.float64) for name in ("ridge", "max_slab", "slab_index", "rss", "log_det", "total_squares")]
 )
 
 
@@ -47,7 +47,10 @@ class RidgeModel(NamedTuple):
 
 
 def empty_model(table: ColumnTable, n_rows: int, capacity: int, ridge: float) -> RidgeModel:
-    """Return a model with no column, and room for `capacity` of them. It has yet to read the table."""
+    """Return a model with no column, and room for `capacity` of them. It has yet to read the table.
+
+    If the table's columns have no rows, the caller supplies all their inner products, and the room for them.
+    """
     columns, scalars = table.columns, np.zeros(1, dtype=SCALARS)
     scalars["n_rows"], scalars["ridge"] = n_rows, ridge
     return RidgeModel(
@@ -60,7 +63,7 @@ def empty_model(table: ColumnTable, n_rows: int, capacity: int, ridge: float) ->
         with_residual=np.zeros(len(table.y)),
         squares=np.zeros(len(columns)),
         with_y=np.zeros((len(columns), len(table.y))),
-        products=np.empty((len(columns), capacity)),
+        products=np.empty((len(columns), capacity if columns.size else 0)),
         lanes=np.arange(capacity),
         checked=np.full(len(columns), -1),
         changed=np.zeros(capacity, dtype=np.int64),
@@ -73,9 +76,15 @@ def read_columns(model: RidgeModel, columns: Floats) -> None:
     model.checked[:] = -1
 
 
-def read_responses(model: RidgeModel, table: ColumnTable, freedom: int, other_squares: float = 0.0) -> None:
+def read_responses(
+    model: RidgeModel,
+    table: ColumnTable,
+    freedom: int,
+    other_squares: float = 0.0,
+    with_y: Floats | None = None,
+) -> None:
     """Fit the table's responses. `other_squares` are of further terms with the noise's variance."""
-    np.dot(table.columns, table.y.T, out=model.with_y)
+    model.with_y[:] = table.columns @ table.y.T if with_y is None else with_y
     state = model.scalars[0]
     state["freedom"], state["total_squares"] = freedom, np.vdot(table.y, table.y) + other_squares
     refit(model, table.columns)

@@ -137,10 +137,16 @@ def _exchange_factor(
 
 
 @kernel
-def visit(model: RidgeModel, table: ColumnTable, walk: Walk, start: int, stop: int, rng: Generator) -> None:
-    """Toggle the variable in each of these places and, if it ends outside, offer it a member's seat."""
+def visit(model: RidgeModel, table: ColumnTable, walk: Walk, start: int, stop: int, rng: Generator) -> int:
+    """Toggle the variable in each of these places and, if it ends outside, offer it a member's seat.
+
+    Return the place reached. That is `stop`, unless a column enters whose rows are not in the table.
+    """
     state, columns = model.scalars[0], table.columns
+    clock = state.clock
     for place in range(start, stop):
+        if state.clock != clock and not columns.shape[1]:
+            return place
         variable = walk.order[place]
         j, was_member = table.starts[variable], walk.is_member[variable]
         n_others = state.n_members - was_member
@@ -177,6 +183,7 @@ def visit(model: RidgeModel, table: ColumnTable, walk: Walk, start: int, stop: i
                     _swap_places(walk, variable, member)
         if walk.has_factors:
             _exchange_factor(model, table, walk, walk.order[place], rng)
+    return stop
 
 
 @kernel
@@ -186,7 +193,7 @@ def update_slab(model: RidgeModel, columns: Floats, rng: Generator) -> None:
     refit(model, columns)
     ridge, step = state.ridge, rng.standard_normal()
     if MIN_SLAB <= state.n_rows / ridge * np.exp(step) <= state.max_slab:
-        bar = log_evidence(model) + 0.5 * step + np.log(rng.random())
+        bar = log_evidence(model) + state.slab_index * step + np.log(rng.random())
         state.ridge = ridge * np.exp(-step)
         refit(model, columns)
         if log_evidence(model) < bar:

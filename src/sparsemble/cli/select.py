@@ -9,7 +9,7 @@ import click
 from sparsemble._text import count, enumerate_names
 from sparsemble.cli._console import say, show_table
 from sparsemble.cli._data import Source, load_training, training_table
-from sparsemble.cli._ensembles import column_names, naming_flags
+from sparsemble.cli._ensembles import column_names, naming_flags, transform_option
 from sparsemble.cli._runtime import computes, results_folder, seed_option, write_results
 from sparsemble.exceptions import SettingError
 
@@ -65,6 +65,7 @@ def _threshold(_context: click.Context, _option: click.Parameter, text: str | No
     "--draws", "n_draws", type=click.IntRange(min=1), metavar="N", help="knockoff+: draws.  [default: 10]"
 )
 @click.option("--always-include", multiple=True, metavar="COLUMNS", help="Adjust for these in every model.")
+@transform_option
 @click.option("--subset-size", type=click.IntRange(min=1), metavar="K", help="Variables in a subset.")
 @click.option(
     "--passes",
@@ -93,7 +94,13 @@ def _threshold(_context: click.Context, _option: click.Parameter, text: str | No
 @seed_option
 @computes
 def select(
-    source: Source, method: str, always_include: tuple[str, ...], out: Path, seed: int, **settings: Any
+    source: Source,
+    method: str,
+    always_include: tuple[str, ...],
+    transforms: tuple[str, ...],
+    out: Path,
+    seed: int,
+    **settings: Any,
 ) -> None:
     """Find which columns of DATA matter for the response, and how sure that is.
 
@@ -110,6 +117,7 @@ def select(
     table = load_training(source)
     selector.set_params(
         always_include=column_names(always_include, table.X.columns),
+        transforms=list(transforms) or None,
         family=source.family or "auto",
         positive=source.positive,
         random_state=seed,

@@ -23,6 +23,8 @@ _REFERENCES = {
     "selection. arXiv:2204.08100.",
     "Meinshausen and Bühlmann, 2010": "Meinshausen, N. and Bühlmann, P. (2010). Stability selection. Journal "
     "of the Royal Statistical Society: Series B, 72(4), 417-473.",
+    "Nadeau and Bengio, 2003": "Nadeau, C. and Bengio, Y. (2003). Inference for the generalization error. "
+    "Machine Learning, 52.",
     "Ren and Barber, 2024": "Ren, Z. and Barber, R. F. (2024). Derandomised knockoffs: leveraging "
     "e-values for false discovery rate control. Journal of the Royal Statistical Society: Series B, 86(1).",
     "Rousseeuw and Van den Bossche, 2018": "Rousseeuw, P. J. and Van den Bossche, W. (2018). Detecting "

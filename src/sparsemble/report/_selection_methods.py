@@ -4,7 +4,7 @@ from typing import Any
 
 from sparsemble._text import count, enumerate_names
 from sparsemble.report._methods import estimator_call, software
-from sparsemble.report._selection_text import describe_likelihood, names_where
+from sparsemble.report._selection_text import describe_likelihood, describe_rows, names_where
 from sparsemble.selection import ConditionedSubsetSelector, RandomSubsetSelector
 
 
@@ -15,6 +15,7 @@ def selection_methods(selector: Any) -> str:
         f"We selected variables by {method}.",
         f"They were judged by {describe_likelihood(selector)}.",
     ]
+    sentences += describe_rows(selector)
     if adjusted := names_where(selector, selector.adjusted_for_):
         sentences.append(f"Every model was adjusted for {enumerate_names(adjusted, 20)}.")
     if hasattr(selector, "threshold"):

@@ -246,7 +246,8 @@ def _data_notes(selector: Any) -> list[str]:
     notes += text.describe_rows(selector)
     if getattr(selector, "n_failed_", 0):
         notes.append(f"{count(selector.n_failed_, 'subset')} could not be fitted, and did not count.")
+    units = "transformed" if text.asked_transformation(selector).steps else "original"
     return [
         *notes,
-        "Variables were centred and scaled for selection. Coefficients are in their original units.",
+        f"Variables were centred and scaled for selection. Coefficients are in their {units} units.",
     ]

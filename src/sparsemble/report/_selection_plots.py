@@ -101,7 +101,7 @@ def plot_effects(selector: Any, *, max_rows: int = 30, ax: Axes | None = None) -
     shown = [(j, k) for j in order for k in range(len(labels))][: check_integer("max_rows", max_rows)]
     if not shown:
         return canvas.nothing_to_show(ax, "Every interval holds only 0.")
-    names, (columns, scores) = fitted.recipe.column_names, np.transpose(shown)
+    names, (columns, scores) = fitted.column_names, np.transpose(shown)
     ax = canvas.named_rows(ax, [f"{names[j]}: {labels[k]}" if labels[k] else names[j] for j, k in shown])
     means, lower, upper = effects[:, scores, columns]
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)

@@ -1,11 +1,13 @@
 """What the terminal and the page both say of a fitted selector."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from sparsemble._design.transformation import Transformation
 from sparsemble._estimator.base import fitted_model
 from sparsemble._text import count, enumerate_names, figure, percent
 from sparsemble.selection import ConditionedSubsetSelector
@@ -38,7 +40,8 @@ def selected_clusters(variables: pd.DataFrame) -> list[pd.DataFrame]:
 def cells(rows: pd.DataFrame) -> pd.DataFrame:
     """Return rows of a summary as text, under their headings. A level shows only what is its own."""
     own = rows[rows["level"] == ""]
-    columns = {"variable": rows["variable"].where(rows["level"] == "", "  = " + rows["level"])}
+    names = rows["term"].fillna(rows["variable"]) if "term" in rows else rows["variable"]
+    columns = {"variable": names.where(rows["level"] == "", "  = " + rows["level"])}
     for heading, name in _EVIDENCE.items():
         if name in rows:
             columns[heading] = own[name].map(figure if name in ("e_value", "rows_used") else "{:.2f}".format)
@@ -150,9 +153,16 @@ def describe_test(selector: Any, variables: pd.DataFrame) -> str:
     )
 
 
+def asked_transformation(selector: Any) -> Transformation:
+    """Return the steps of `transforms`, without a last one that the selector added for gross cells."""
+    learnt = fitted_model(selector).transformation
+    is_clipped = np.any(getattr(selector, "n_gross_cells_", 0))
+    return replace(learnt, steps=learnt.steps[:-1]) if is_clipped else learnt
+
+
 def describe_rows(selector: Any) -> list[str]:
-    """Return sentences on subjects, on gross cells, and on the rows that subsets used."""
-    sentences = []
+    """Return sentences on transformations, subjects, gross cells, and the rows that subsets used."""
+    sentences = asked_transformation(selector).account()
     if hasattr(selector, "n_subjects_"):
         subjects = count(selector.n_subjects_, "subject")
         sentences.append(
@@ -163,8 +173,8 @@ def describe_rows(selector: Any) -> list[str]:
     if (cells := getattr(selector, "n_gross_cells_", np.zeros(0))).any():
         sentences.append(
             f"{count(int(cells.sum()), 'cell')} lay far outside the rest of the column, in "
-            f"{enumerate_names(names_where(selector, cells > 0))}. Each was pulled in to the column's 5th or "
-            "95th percentile."
+            f"{enumerate_names(names_where(selector, cells > 0))}. Each was clipped to the range of the "
+            "rest, as new rows are."
         )
     if (rows := getattr(selector, "n_rows_used_", np.zeros(0))).any():
         fewest = rows[rows > 0].min()

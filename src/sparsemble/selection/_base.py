@@ -7,20 +7,24 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
+from sparsemble._design.compact import CompactMatrix
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._design.transformation import Transformation
 from sparsemble._estimator.base import TableEstimator, fitted_model
-from sparsemble._estimator.inputs import as_table, find_variables
-from sparsemble._estimator.summary import by_score, variables_table
+from sparsemble._estimator.inputs import as_matrix, as_table, find_variables
+from sparsemble._estimator.summary import by_score, terms_column, variables_table
 from sparsemble._families import read_response
 from sparsemble._families.objective import safe_exp
 from sparsemble._parallel import one_blas_thread
 from sparsemble._solvers.selection.coefficients import pooled_model
-from sparsemble._solvers.selection.design import SelectionData, SelectionDesign
+from sparsemble._solvers.selection.data import SelectionData
+from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._typing import Bools, Floats, Ints, TableLike
 from sparsemble._validation.splits import group_codes
 from sparsemble.exceptions import SettingError
@@ -33,35 +37,39 @@ class TableSelector(SelectorMixin, TableEstimator):
     positive: Any
     always_include: Any = None
 
-    def _read_training_data(self, X: TableLike, y: Any, groups: Any) -> SelectionData:
-        """Forget any earlier fit, and return the data."""
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _read_training_data(self, X: TableLike, y: Any, groups: Any) -> tuple[SelectionData, Transformation]:
+        """Forget any earlier fit, and return the data as given and the transformation that is asked for."""
         self._forget()
-        table = as_table(X, y=y)
-        response = read_response(y, len(table), family=self.family, positive=self.positive)
+        table = as_table(X, y=y, groups=groups)
+        response = read_response(y, table.shape[0], family=self.family, positive=self.positive)
         if response.is_weighted or response.offset is not None:
             raise SettingError(
                 "Selection takes no sample weights and no exposure. Leave them out; to adjust for an "
                 "exposure, add its logarithm as a variable that is always included."
             )
         recipe, matrix = self._learn_recipe(table, response)
-        # A variable that was set aside has no column, and counts as wholly missing.
-        self.missing_shares_ = np.ones(len(recipe.names))
-        self.missing_shares_[recipe.owners] = np.isnan(matrix).mean(axis=0)
+        subjects = group_codes(groups, len(matrix))
+        if subjects is not None and isinstance(matrix, CompactMatrix):
+            matrix = as_matrix(matrix.cells)
         forced = find_variables("always_include", self.always_include, recipe)
-        data = SelectionData(matrix, response, recipe, forced, group_codes(groups, len(table)))
-        if data.subjects is not None and data.subjects.max() + 1 < len(table):
-            self.n_subjects_, self.subjects_averaged_ = (
-                int(data.subjects.max()) + 1,
-                data.has_one_response_each,
-            )
-        return data
+        data = SelectionData(matrix, response, recipe, forced, subjects)
+        self.missing_shares_ = data.missing_shares
+        if subjects is not None and (n_subjects := int(subjects.max()) + 1) < len(matrix):
+            self.n_subjects_, self.subjects_averaged_ = n_subjects, data.has_one_response_each
+        return data, Transformation.read(self.transforms, recipe)
 
     def _keep_model(
         self, design: SelectionDesign, imputer: LowRankImputer, support: Bools, seed: int
     ) -> None:
         with one_blas_thread:
             ensemble = LinearEnsemble.equally_weighted(pooled_model(design, np.flatnonzero(support), seed))
-        self._keep(design.data.recipe, imputer, ensemble, design.response, design.data.X)
+        data = design.data
+        self._keep(data.recipe, imputer, ensemble, data.response, data.X, transformation=data.transformation)
 
     def _known_recipe(self) -> ColumnRecipe:
         return fitted_model(self).recipe
@@ -135,7 +143,8 @@ class TableSelector(SelectorMixin, TableEstimator):
             selectors add ``frequency``, ``monte_carlo_error``, ``cluster`` (numbered from 1) and
             ``cluster_probability``; the conditioned one ``posterior_mean``, ``lower_95`` and ``upper_95``;
             knockoff+ an ``e_value``. Times and counts add a ratio, such as ``hazard_ratio``. With several
-            classes each coefficient has a column for each, such as ``coefficient_LABEL``.
+            classes each coefficient has a column for each, such as ``coefficient_LABEL``. With
+            `transforms`, ``term`` says what a coefficient multiplies.
         """
         fitted, support, adjusted = fitted_model(self), self.get_support(), self.adjusted_for_
         figures = {"selected": support, "missing_share": self.missing_shares_, **self._evidence()}
@@ -145,6 +154,8 @@ class TableSelector(SelectorMixin, TableEstimator):
             further |= by_score(fitted, ratio.replace(" ", "_"), safe_exp(fitted.coefs))
         for name, values in self._effects().items():
             further |= by_score(fitted, name, np.atleast_2d(values))
+        if self.transforms:
+            coefficients = terms_column(fitted) | coefficients
         order = np.lexsort((-self._strengths(), adjusted, ~support))
         table = variables_table(fitted.recipe, order, figures, coefficients | further)
         leading = [name for name in ("variable", "level", "frequency", "selected") if name in table]

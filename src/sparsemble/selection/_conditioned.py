@@ -1,6 +1,7 @@
 """Conditioned subset selection."""
 
 import warnings
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_choice, check_integer, check_number, list_names
 from sparsemble._solvers.selection.chains import checkpoints, run_chain
 from sparsemble._solvers.selection.clusters import as_wholes, find_clusters
-from sparsemble._solvers.selection.design import SelectionData, SelectionDesign
+from sparsemble._solvers.selection.data import SelectionData
+from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.effects import averaged_effects
 from sparsemble._solvers.selection.likelihood import choose_likelihood
 from sparsemble._solvers.selection.sampler import max_members
@@ -34,7 +36,7 @@ class ConditionedSubsetSelector(FrequencySelector):
     ----------
     subset_size : int, default=10
         The number of variables whose gaps are imputed together, beside the selected ones. It has no
-        effect on complete data.
+        effect on complete data, or with 50 rows for each column, where all are imputed together.
     n_passes : int, default=200
         The passes of each chain over all the variables. The first fifth are not counted.
     n_chains : int, default=4
@@ -57,6 +59,8 @@ class ConditionedSubsetSelector(FrequencySelector):
         Variables that are in every model, by name or position. Their frequency is 1.
     n_permutations : int, default=0
         How often to repeat the selection on permuted responses, for `p_value_` and `noise_level_`.
+    transforms : str or sequence of str, optional
+        Steps such as "log" or "otu_*=clr", as the ensembles take them. `predict` applies them too.
     family : str, default="auto"
         The model behind `coef_` and `predict`. "auto" reads numbers, labels and censored times; "poisson",
         "gamma", and "multinomial" for classes coded as numbers must be asked for.
@@ -89,7 +93,8 @@ class ConditionedSubsetSelector(FrequencySelector):
         Each coefficient's mean over all the sampled models, shaped as `coef_` and on its scale, and the
         lower and upper ends of its 95% interval along a first axis.
     n_gross_cells_ : ndarray of shape (n_features,)
-        The number of each variable's cells that lay far outside the rest, and were pulled in.
+        The number of each variable's cells that lay far outside the rest, and were clipped to the
+        range of the rest. New rows are clipped likewise.
     unsettled_variables_ : ndarray
         The positions of variables on which the chains disagree. A cluster counts as one.
     p_value_, p_value_is_exact_
@@ -138,6 +143,7 @@ class ConditionedSubsetSelector(FrequencySelector):
         cluster_correlation: float = 0.9,
         always_include: Any = None,
         n_permutations: int = 0,
+        transforms: Any = None,
         family: str = "auto",
         positive: Any = None,
         cv: Splitter = 5,
@@ -153,6 +159,7 @@ class ConditionedSubsetSelector(FrequencySelector):
         self.cluster_correlation = cluster_correlation
         self.always_include = always_include
         self.n_permutations = n_permutations
+        self.transforms = transforms
         self.family = family
         self.positive = positive
         self.cv = cv
@@ -170,6 +177,10 @@ class ConditionedSubsetSelector(FrequencySelector):
         """The expected share of false findings, with a cluster as one, if the model and its prior hold."""
         wholes = self._wholes()[self.get_support() & ~self.adjusted_for_]
         return float(np.mean(1 - wholes[wholes > 0])) if wholes.any() else 0.0
+
+    def _takes_compact(self) -> bool:
+        moves_columns = self.n_permutations and self.always_include is not None
+        return not (self.transforms or moves_columns or self._rule_of_choice() == "cv")
 
     def _rule_of_choice(self) -> Any:
         threshold = super()._rule_of_choice()
@@ -223,7 +234,7 @@ class ConditionedSubsetSelector(FrequencySelector):
         shared = (design, latent, subset_size, n_passes)
         chains = list(run_tasks(run_chain, seeds, shared=shared, n_jobs=self.n_jobs, label="Sampling"))
 
-        running = np.mean([chain.running for chain in chains], axis=0)
+        running = reduce(np.add, (chain.running for chain in chains)) / n_chains
         by_chain = np.array([chain.running[-1] for chain in chains])
         draws = [draw for chain in chains for draw in chain.members]
         clusters, covered = find_clusters(design, running[-1], draws, correlation)
@@ -239,7 +250,7 @@ class ConditionedSubsetSelector(FrequencySelector):
             effects = without_single_score(averaged_effects(design, chains, latent, wholes, effect_seed), 1)
             return {
                 "likelihood_": "normal" if latent is None else latent.name,
-                "n_gross_cells_": design.data.cells_changed_from(data),
+                "n_gross_cells_": design.data.n_gross_cells,
                 "posterior_means_": effects[0],
                 "posterior_intervals_": effects[1:],
                 "unsettled_variables_": np.flatnonzero(spreads > _DISAGREEMENT),

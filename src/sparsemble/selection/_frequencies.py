@@ -12,13 +12,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._design.transformation import Transformation
 from sparsemble._design.uninformative import MIN_OBSERVED, is_almost_empty
 from sparsemble._estimator.fitted import FittedModel
 from sparsemble._parallel import one_blas_thread, run_tasks, task_seeds
 from sparsemble._settings import check_integer, check_number, list_names
 from sparsemble._solvers.selection.clusters import as_wholes
 from sparsemble._solvers.selection.coefficients import pooled_model
-from sparsemble._solvers.selection.design import SelectionData, SelectionDesign
+from sparsemble._solvers.selection.data import SelectionData
+from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.permutations import Permuter
 from sparsemble._typing import Bools, Floats, Ints, RandomState, Splitter, TableLike
 from sparsemble._validation.held_out import HeldOut, HeldOutScores
@@ -96,20 +98,21 @@ class FrequencySelector(TableSelector):
         """
         tuned = self._rule_of_choice() == "cv"
         n_permutations = check_integer("n_permutations", self.n_permutations, low=0, high=MAX_PERMUTATIONS)
-        data = self._read_training_data(X, y, groups)
+        given, asked = self._read_training_data(X, y, groups)
         seed, fold_seed, coefficient_seed, permutation_seed = task_seeds(self.random_state, 4)
-        splits = make_splits(self.cv, data.response, groups, random_state=fold_seed) if tuned else []
+        splits = make_splits(self.cv, given.response, groups, random_state=fold_seed) if tuned else []
         with one_blas_thread:
-            found = self._measure(data.by_subject(), seed)
+            data = given.prepared(asked)
+            found = self._measure(data, seed)
             if n_permutations:
-                self._test(data.by_subject(), found, task_seeds(permutation_seed, n_permutations))
+                self._test(data, found, task_seeds(permutation_seed, n_permutations))
             if tuned:
-                self._tune_threshold(data, splits, fold_seed)
+                self._tune_threshold(given, asked, splits, fold_seed)
             self._keep_frequencies(found)
             imputer = LowRankImputer.fit(found.design.data.X)
         self._training_ = (found.design, coefficient_seed)
         self._keep_model(found.design, imputer, self._support(data.forced), coefficient_seed)
-        self._warn_of_scarce_variables(data)
+        self._warn_of_scarce_variables(given)
         self._warn(found.design)
         return self
 
@@ -144,10 +147,12 @@ class FrequencySelector(TableSelector):
         # A frequency above the k-th highest has a p-value of at most k / (N + 1).
         self.noise_level_ = float(np.sort(self.permuted_maxima_)[-max((len(seeds) + 1) // 20, 1)])
 
-    def _tune_threshold(self, data: SelectionData, splits: list[Split], seed: int) -> None:
+    def _tune_threshold(
+        self, data: SelectionData, asked: Transformation, splits: list[Split], seed: int
+    ) -> None:
         """Take the highest threshold whose excess over the least error is within one standard error."""
         tasks = zip(splits, task_seeds(seed, len(splits)), strict=True)
-        scores = np.concatenate([self._score_thresholds(data, *task) for task in tasks], axis=-1)
+        scores = np.concatenate([self._score_thresholds(data, asked, *task) for task in tasks], axis=-1)
         held_out = HeldOut.of(data.response, splits, data.subjects)
         scored = HeldOutScores(held_out, scores)
         excess = scored.errors - scored.errors[np.argmin(scored.mean_errors)]
@@ -158,9 +163,12 @@ class FrequencySelector(TableSelector):
             "standard_error": scored.standard_errors,
         }
 
-    def _score_thresholds(self, data: SelectionData, split: Split, seed: int) -> Floats:
+    def _score_thresholds(
+        self, data: SelectionData, asked: Transformation, split: Split, seed: int
+    ) -> Floats:
         """Repeat the whole selection on a fold, and return the thresholds x K x held-out rows scores."""
-        found, rows = self._measure(data.take(split[0]).by_subject(), seed), data.X[split[1]]
+        found = self._measure(data.take(split[0]).prepared(asked), seed)
+        rows = found.design.data.transformation.apply(data.X[split[1]], needed=np.empty(0, dtype=np.int64))
         if np.isnan(rows).any():
             rows = LowRankImputer.fit(found.design.data.X).fill(rows)
         reached = np.maximum(found.running[-1], found.wholes)

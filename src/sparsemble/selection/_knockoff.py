@@ -8,7 +8,8 @@ import numpy as np
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_integer, check_number, list_names
-from sparsemble._solvers.selection.design import SelectionData, SelectionDesign
+from sparsemble._solvers.selection.data import SelectionData
+from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.knockoff_tables import (
     FixedX,
     ModelX,
@@ -58,6 +59,8 @@ class KnockoffSelector(SingleSelector):
         The draws of knockoffs that knockoff+ combines. With more, the list depends less on the seed.
     always_include : sequence of str or int, optional
         Variables to adjust for, by name or position, when used alone.
+    transforms : str or sequence of str, optional
+        Steps such as "log" or "otu_*=clr", as the ensembles take them. `predict` applies them too.
     family : str, default="auto"
         The model behind `coef_` and `predict`. "auto" reads numbers, labels and censored times; "poisson",
         "gamma", and "multinomial" for classes coded as numbers must be asked for.
@@ -93,6 +96,7 @@ class KnockoffSelector(SingleSelector):
         offset: int = 0,
         n_draws: int = 10,
         always_include: Any = None,
+        transforms: Any = None,
         family: str = "auto",
         positive: Any = None,
         n_jobs: int | None = None,
@@ -102,6 +106,7 @@ class KnockoffSelector(SingleSelector):
         self.offset = offset
         self.n_draws = n_draws
         self.always_include = always_include
+        self.transforms = transforms
         self.family = family
         self.positive = positive
         self.n_jobs = n_jobs
@@ -135,7 +140,7 @@ class KnockoffSelector(SingleSelector):
         if not self.offset:
             return super()._prepare(data)
         pulled = data.without_gross_cells()
-        self.n_gross_cells_ = pulled.cells_changed_from(data)
+        self.n_gross_cells_ = pulled.n_gross_cells
         return SelectionDesign.build(pulled), LowRankImputer.fit(pulled.X)
 
     def _choose(self, design: SelectionDesign, seed: int) -> Bools:

@@ -8,7 +8,8 @@ import numpy as np
 from sparsemble._families import Response
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_choice, check_integer
-from sparsemble._solvers.selection.design import SelectionData, SelectionDesign
+from sparsemble._solvers.selection.data import SelectionData
+from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.intercepts import decorrelated
 from sparsemble._solvers.selection.rules import KnockoffRule, Rule
 from sparsemble._solvers.selection.similarity import Similarity
@@ -65,6 +66,8 @@ class RandomSubsetSelector(FrequencySelector):
         Variables that join every subset, unpenalised, by name or position. Their frequency is 1.
     n_permutations : int, default=0
         How often to repeat the selection on permuted responses, for `p_value_` and `noise_level_`.
+    transforms : str or sequence of str, optional
+        Steps such as "log" or "otu_*=clr", as the ensembles take them. `predict` applies them too.
     family : str, default="auto"
         The model behind `coef_` and `predict`. "auto" reads numbers, labels and censored times; "poisson",
         "gamma", and "multinomial" for classes coded as numbers must be asked for.
@@ -135,6 +138,7 @@ class RandomSubsetSelector(FrequencySelector):
         missing: str = "impute",
         always_include: Any = None,
         n_permutations: int = 0,
+        transforms: Any = None,
         family: str = "auto",
         positive: Any = None,
         cv: Splitter = 5,
@@ -148,6 +152,7 @@ class RandomSubsetSelector(FrequencySelector):
         self.missing = missing
         self.always_include = always_include
         self.n_permutations = n_permutations
+        self.transforms = transforms
         self.family = family
         self.positive = positive
         self.cv = cv

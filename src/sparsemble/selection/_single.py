@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._parallel import one_blas_thread, task_seeds
 from sparsemble._settings import check_choice, check_integer
-from sparsemble._solvers.selection.design import SelectionData, SelectionDesign
+from sparsemble._solvers.selection.data import SelectionData
+from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.rules import LassoRule, Rule, StepwiseRule
 from sparsemble._solvers.selection.subsets import as_instances
 from sparsemble._typing import Bools, Floats, RandomState, TableLike
@@ -55,8 +56,9 @@ class SingleSelector(TableSelector):
 
     def _fit(self, X: TableLike, y: Any, groups: Any) -> Self:
         rule, (seed,) = self._rule(), task_seeds(getattr(self, "random_state", 0), 1)
-        data = self._read_training_data(X, y, groups).by_subject()
+        given, asked = self._read_training_data(X, y, groups)
         with one_blas_thread:
+            data = given.prepared(asked)
             design, imputer = self._prepare(data)
             self.support_ = np.isin(np.arange(self.n_features_in_), data.forced)
             if design.offers_choice:
@@ -105,6 +107,8 @@ class LassoSelector(SingleSelector):
         The number of folds.
     random_state : int, Generator, RandomState or None, default=None
         The seed of the folds. Inside `RandomSubsetSelector`, that selector's seed is used.
+    transforms : str or sequence of str, optional
+        Steps such as "log" or "otu_*=clr", as the ensembles take them. `predict` applies them too.
     family : str, default="auto"
         The model behind `coef_` and `predict`. "auto" reads numbers, labels and censored times; "poisson",
         "gamma", and "multinomial" for classes coded as numbers must be asked for.
@@ -120,9 +124,16 @@ class LassoSelector(SingleSelector):
     """
 
     def __init__(
-        self, *, cv: int = 5, family: str = "auto", positive: Any = None, random_state: RandomState = None
+        self,
+        *,
+        cv: int = 5,
+        transforms: Any = None,
+        family: str = "auto",
+        positive: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.cv = cv
+        self.transforms = transforms
         self.family = family
         self.positive = positive
         self.random_state = random_state
@@ -145,6 +156,8 @@ class StepwiseSelector(SingleSelector):
     ----------
     criterion : {"bic", "aic"}, default="bic"
         The criterion. AIC keeps about one in six of the variables that do not matter.
+    transforms : str or sequence of str, optional
+        Steps such as "log" or "otu_*=clr", as the ensembles take them. `predict` applies them too.
     family : str, default="auto"
         The model behind `coef_` and `predict`. "auto" reads numbers, labels and censored times; "poisson",
         "gamma", and "multinomial" for classes coded as numbers must be asked for.
@@ -159,8 +172,11 @@ class StepwiseSelector(SingleSelector):
         The family's model, refitted on the selected variables, in original units.
     """
 
-    def __init__(self, *, criterion: str = "bic", family: str = "auto", positive: Any = None) -> None:
+    def __init__(
+        self, *, criterion: str = "bic", transforms: Any = None, family: str = "auto", positive: Any = None
+    ) -> None:
         self.criterion = criterion
+        self.transforms = transforms
         self.family = family
         self.positive = positive
 

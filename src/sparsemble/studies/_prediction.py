@@ -16,6 +16,7 @@ from sparsemble.studies._study import Figures, Setting
 
 DEFAULT = "best-split"
 _N_TRAIN, _N_TEST = 50, 2000
+_NOT_STUDIED = (BASELINE, "blend", "extra-trees")
 
 
 def searches() -> dict[str, Any]:

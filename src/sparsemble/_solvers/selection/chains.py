@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsemble._families.latent import Latent
+from sparsemble._solvers.selection.compact_sampler import CompactSampler
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.intercepts import SamplerWithIntercepts
 from sparsemble._solvers.selection.sampler import Sampler
@@ -49,7 +50,8 @@ def run_chain(
     if not design.can_learn:
         return Chain(running, [np.empty(0, dtype=np.int64)], [], np.empty(0))
     has_intercepts = design.data.subjects is not None or design.level_codes
-    sampler = (SamplerWithIntercepts if has_intercepts else Sampler)(design, latent, subset_size, seed)
+    kind = SamplerWithIntercepts if has_intercepts else CompactSampler if design.is_compact else Sampler
+    sampler = kind(design, latent, subset_size, seed)
     walk, members, draws = sampler.walk, [], []
     for done in range(1, n_passes + 1):
         sampler.advance()

@@ -1,82 +1,22 @@
-"""The training data as the selectors see it."""
+"""The training data as the kernels of selection read it."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
-from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._design.compact import CompactMatrix
 from sparsemble._design.scaling import Scaling, standardise
-from sparsemble._design.uninformative import MIN_OBSERVED
 from sparsemble._families import Response
 from sparsemble._kernels.instances import ColumnTable
 from sparsemble._kernels.sweep import COLLINEAR
-from sparsemble._typing import Floats, Ints
+from sparsemble._solvers.selection.compact import CompactColumns
+from sparsemble._solvers.selection.data import SelectionData
+from sparsemble._typing import Floats, Ints, Matrix
 
 # The sampler gives a factor with more levels a random intercept for each, with a variance of its own.
 MAX_NARROW_LEVELS = 25
-# A cell is gross if it lies outside its column's middle nine tenths by this many times their range.
-_GROSS = 3.0
-
-
-@dataclass(frozen=True)
-class SelectionData:
-    """A matrix that `recipe` encoded, its response, the forced variables, and each row's subject."""
-
-    X: Floats
-    response: Response
-    recipe: ColumnRecipe
-    forced: Ints
-    subjects: Ints | None = None
-
-    def take(self, rows: Ints) -> Self:
-        """Return the data of some rows."""
-        subjects = None if self.subjects is None else pd.factorize(self.subjects[rows])[0]
-        return replace(self, X=self.X[rows], response=self.response.take(rows), subjects=subjects)
-
-    def without_gross_cells(self) -> Self:
-        """Return the data with each gross cell at the edge of its column's middle, or itself if none is."""
-        X = self.X
-        ordered, observed = np.sort(X, axis=0), np.count_nonzero(~np.isnan(X), axis=0)
-        outer = np.minimum(-(-observed // 20), len(X) - 1)
-        low, high = np.take_along_axis(
-            ordered, np.array([outer, np.maximum(observed - 1 - outer, 0)]), axis=0
-        )
-        # A column that is nearly all one value, as a rare variant is, has no scale to judge by.
-        can_judge = (high > low) & (observed >= MIN_OBSERVED)
-        can_judge &= ~np.isin(self.recipe.owners, list(self.recipe.levels))
-        reach = np.where(can_judge, _GROSS * (high - low), np.inf)
-        is_gross = (low - reach > X) | (high + reach < X)
-        return replace(self, X=np.where(is_gross, np.clip(X, low, high), X)) if is_gross.any() else self
-
-    def cells_changed_from(self, other: Self) -> Ints:
-        """Return the number of each variable's cells that differ from another version's."""
-        changed = np.count_nonzero((self.X != other.X) & ~np.isnan(self.X), axis=0)
-        return np.bincount(self.recipe.owners, changed, len(self.recipe.names)).astype(np.int64)
-
-    @property
-    def has_one_response_each(self) -> bool:
-        """Whether there are subjects, and the rows of each share one response."""
-        if self.subjects is None:
-            return False
-        firsts = np.unique(self.subjects, return_index=True)[1]
-        return np.array_equal(self.response.values[firsts][self.subjects], self.response.values)
-
-    def by_subject(self) -> Self:
-        """Return a row of means for each subject if its rows share one response, and else the same data.
-
-        Random intercepts would read the lack of any slope within subjects as proof of no effect.
-        """
-        if self.subjects is None or not self.has_one_response_each:
-            return self
-        firsts = np.unique(self.subjects, return_index=True)[1]
-        members = sparse.csr_array((np.ones(len(self.X)), (self.subjects, np.arange(len(self.X)))))
-        sums, counts = members @ np.nan_to_num(self.X), members @ ~np.isnan(self.X)
-        means = np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
-        return replace(self, X=means, response=self.response.take(firsts), subjects=None)
 
 
 @dataclass(frozen=True)
@@ -117,9 +57,10 @@ class SelectionDesign:
         y = standardised_rows(response.family.linear_responses(response.values))
         present = np.flatnonzero(np.diff(starts))
         is_forced = np.isin(present, data.forced)
+        columns = CompactColumns(Z, np.flatnonzero(usable)) if isinstance(Z, CompactMatrix) else Z.T[usable]
         return cls(
             data=data,
-            table=column_table(Z.T[usable], y, starts),
+            table=column_table(columns, y, starts),
             free=present[~is_forced],
             forced=present[is_forced],
             contrasts=contrasts,
@@ -141,6 +82,11 @@ class SelectionDesign:
     def has_gaps(self) -> bool:
         """Whether any cell is missing."""
         return len(self.table.gap_rows) > 0
+
+    @property
+    def is_compact(self) -> bool:
+        """Whether the columns are dense only a few at a time."""
+        return isinstance(self.table.columns, CompactColumns)
 
     @property
     def can_learn(self) -> bool:
@@ -201,8 +147,10 @@ class SelectionDesign:
         return sources, np.concatenate(parts, axis=-1) / self.x_scaling.scale[sources]
 
 
-def column_table(columns: Floats, y: Floats, starts: Ints) -> ColumnTable:
+def column_table(columns: Matrix, y: Floats, starts: Ints) -> ColumnTable:
     """Return the table of these columns x rows, with the places of their gaps."""
+    if isinstance(columns, CompactColumns):
+        return ColumnTable(columns, y, starts, np.zeros(len(columns) + 1, np.int64), np.empty(0, np.int64))
     columns = np.ascontiguousarray(columns)
     gap_columns, gap_rows = np.nonzero(np.isnan(columns))
     gap_starts = np.searchsorted(gap_columns, np.arange(len(columns) + 1))

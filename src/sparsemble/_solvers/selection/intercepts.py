@@ -101,9 +101,9 @@ class SamplerWithIntercepts(Sampler):
             probability_sums=self.walk.probability_sums.copy(), visits=self.walk.visits.copy()
         )
 
-    def advance(self) -> None:
+    def _pass(self) -> None:
         """Redraw the gaps, the terms, the variables and the latent values."""
-        if self.has_gaps:
+        if self._gaps_are_due():
             rest, freedom, squares = self._given_others(self.no_term)
             self.no_term.whiten(rest, self.table.y)
             read_columns(self.model, self.table.columns)

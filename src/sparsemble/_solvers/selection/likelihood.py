@@ -11,7 +11,8 @@ from scipy.stats import shapiro
 from sparsemble._families.latent import Latent
 from sparsemble._parallel import task_seeds
 from sparsemble._solvers.selection.chains import Chain, run_chain
-from sparsemble._solvers.selection.design import SelectionData, SelectionDesign
+from sparsemble._solvers.selection.data import SelectionData
+from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._typing import Floats, Ints
 
 # The level of each of the two tests of normality.

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from sparsemble._solvers.selection.design import SelectionData
+from sparsemble._solvers.selection.data import SelectionData
 from sparsemble._typing import Ints
 
 # Strata smaller than this, on average, would leave too little to permute.

@@ -24,10 +24,18 @@ from sparsemble._typing import Floats, Ints
 # Classes that separate would widen the slab without end. This is its most variance, in units of the noise's:
 # about 1.7 on the logit scale for a standard deviation of a variable. Few rows need more.
 MAX_PROBIT_VARIANCE = 1.0
+PROBIT_INDEX = 0.5
 # Quick rounds visit this many variables, chosen anew after every few passes.
 _FOCUS_SIZE, _FOCUS_PASSES = 16, 10
 # A pass has about one round for this many columns, which keeps their cost below its own.
 _COLUMNS_PER_ROUND, _ROUNDS = 60, (1, 60)
+# A table with this many rows for each column is imputed as one subset, and a draw of its gaps may then serve
+# several passes. Draws from small subsets must not: they fit only the variables that they were drawn beside,
+# and make the others look like signals.
+_TALL = 50
+_SETTLING_PASSES, _ROWS_PER_PASS, _MOST_PASSES_BETWEEN = 20, 2500, 16
+# With a larger share of gaps, the model and the draws follow each other more slowly.
+_FEW_GAPS = 0.1
 
 
 def max_members(design: SelectionDesign) -> int:
@@ -45,7 +53,11 @@ class Sampler:
 
     def __init__(self, design: SelectionDesign, latent: Latent | None, subset_size: int, seed: int) -> None:
         self.rng, self.subset_size = np.random.default_rng(seed), subset_size
-        self.has_gaps = len(design.narrow_table.gap_rows) > 0
+        self.n_passes, self.has_gaps = 0, len(design.narrow_table.gap_rows) > 0
+        self.passes_per_imputation = 1
+        if design.n_rows >= _TALL * len(design.narrow_table.columns):
+            self.subset_size = len(design.widths)
+            self.passes_per_imputation = _passes_per_imputation(design)
         # The walk through models does not depend on whether coefficients are drawn beside it.
         (self.side_rng,) = self.rng.spawn(1)
         self.is_scale_free = latent is not None and latent.is_scale_free
@@ -61,28 +73,36 @@ class Sampler:
 
         self.sources = design.columns_of(design.narrow)
         self.table = self._start_table(design)
-        self.model, self.walk = self._start_model(design), _start_walk(design, self.sources)
-        columns, n_rounds = self.table.columns, 0
+        self.model, self.walk = self._empty_model(design), _start_walk(design, self.sources)
+        self._read_responses()
+        for column in np.flatnonzero(np.isin(self.walk.owners, design.forced)).tolist():
+            self._add(column, self.table)
+        self.focused, self.n_rounds = self.sources[:0], 0
         if latent is not None and latent.is_loose:
-            n_rounds = int(np.clip(len(columns) // (_COLUMNS_PER_ROUND * len(self.values) ** 2), *_ROUNDS))
-        self.focus = Focus(columns, np.zeros((len(columns), len(self.values))), self.sources[:0], n_rounds)
+            columns_per_round = _COLUMNS_PER_ROUND * len(self.values) ** 2
+            self.n_rounds = int(np.clip(len(self.sources) // columns_per_round, *_ROUNDS))
         # The tally starts again after the first passes, and the focus should not.
-        self.n_redraws, self.peak_sums = 0, self.walk.probability_sums.copy()
+        self.peak_sums = self.walk.probability_sums.copy()
         if n_places := len(self.walk.order):
             # Any order is valid. That of memory is three times faster than a random one on a wide table.
             self._reorder(np.roll(self.walk.order, self.rng.integers(n_places)))
 
     def advance(self) -> None:
+        """Make a pass."""
+        self._pass()
+        self.n_passes += 1
+
+    def _pass(self) -> None:
         """Visit every variable, then redraw the slab's width, the coefficients and the latent values."""
-        if self.has_gaps:
+        if self._gaps_are_due():
             self._visit_with_gaps(self.walk)
         else:
-            visit(self.model, self.table, self.walk, 0, len(self.walk.order), self.rng)
+            self._visit()
         update_slab(self.model, self.table.columns, self.rng)
         if self.known is not None:
             self._draw_parameters()
             self._redraw_latent(self.values - self.centred, self.table)
-            read_responses(self.model, self.table, self.freedom)
+            self._read_responses()
 
     def coefficients(self) -> tuple[Ints, Floats]:
         """Return the design's columns that this pass's model held, and a draw of their coefficients."""
@@ -100,39 +120,47 @@ class Sampler:
     def _redraw_latent(self, offsets: Floats, modelled: ColumnTable) -> None:
         """Redraw the latent values. The model, which reads the table `modelled`, follows the quick rounds."""
         assert self.known is not None
-        model, focus, is_member = self.model, self._refocused(), self.walk.is_member
+        focused, is_member = self._refocused(), self.walk.is_member
+        coefs = (focused[:, np.newaxis] == self.active) @ self.drawn[:, 1:].T
+        means = offsets + self.drawn[:, :1] + self.drawn[:, 1:] @ self._dense(self.active)
+        focus = Focus(self._dense(focused), coefs, self.n_rounds)
         redraw_latent(
-            self.values,
-            self.centred,
-            self.known,
-            model,
-            focus,
-            self.drawn,
-            offsets,
-            self.noise,
-            self.side_rng,
+            self.values, self.centred, self.known, self.model.scalars, focus, means, self.noise, self.side_rng
         )
         if self.is_scale_free:
             self._rescale(1 / self.noise)
-        if not focus.n_rounds:
-            return
-        variables = self.walk.owners[focus.chosen]
-        was_in, is_in = is_member[variables], focus.coefs[focus.chosen, 0] != 0
-        for j in focus.chosen[was_in > is_in].tolist():
-            remove_columns(model, j, j + 1)
-        for j in focus.chosen[is_in > was_in].tolist():
-            add_columns(model, modelled.columns, j, j + 1)
+        variables = self.walk.owners[focused]
+        was_in, is_in = is_member[variables], coefs[:, 0] != 0
+        for j in focused[was_in > is_in].tolist():
+            remove_columns(self.model, j, j + 1)
+        for j in focused[is_in > was_in].tolist():
+            self._add(j, modelled)
         is_member[variables] = is_in
 
-    def _refocused(self) -> Focus:
-        """Return the focus, on the single columns with the highest frequencies so far."""
-        if self.focus.n_rounds and self.n_redraws % _FOCUS_PASSES == 0:
+    def _refocused(self) -> Ints:
+        """Return the columns in focus: the single ones with the highest frequencies so far."""
+        if self.n_rounds and self.n_passes % _FOCUS_PASSES == 0:
             singles = np.flatnonzero(self.walk.is_single)
             self.peak_sums = np.maximum(self.peak_sums, self.walk.probability_sums)
             order = np.argsort(-self.peak_sums[self.walk.owners[singles]], kind="stable")
-            self.focus = self.focus._replace(chosen=singles[order[:_FOCUS_SIZE]])
-        self.n_redraws += 1
-        return self.focus
+            self.focused = singles[order[:_FOCUS_SIZE]]
+        return self.focused
+
+    def _dense(self, columns: Ints) -> Floats:
+        return self.table.columns.take(columns, axis=0)
+
+    def _add(self, column: int, table: ColumnTable) -> None:
+        add_columns(self.model, table.columns, column, column + 1)
+
+    def _read_responses(self) -> None:
+        read_responses(self.model, self.table, self.freedom)
+
+    def _visit(self) -> None:
+        visit(self.model, self.table, self.walk, 0, len(self.walk.order), self.rng)
+
+    def _gaps_are_due(self) -> bool:
+        is_due = self.n_passes < _SETTLING_PASSES or self.n_passes % self.passes_per_imputation == 0
+        return self.has_gaps and is_due
 
     def _rescale(self, factor: float) -> None:
         self.drawn *= factor
@@ -160,7 +188,7 @@ class Sampler:
     def _rows_matter(self) -> bool:
         return self.known is not None
 
-    def _start_model(self, design: SelectionDesign) -> RidgeModel:
+    def _empty_model(self, design: SelectionDesign) -> RidgeModel:
         table, n_rows, widths = self.table, design.n_rows, np.diff(self.table.starts)
         # A full model still needs room to try one more variable.
         capacity = (
@@ -171,11 +199,14 @@ class Sampler:
         model.scalars["max_slab"] = (
             max(MAX_PROBIT_VARIANCE * n_rows, 4 * MIN_SLAB) if self.is_scale_free else MAX_SLAB
         )
+        model.scalars["slab_index"] = PROBIT_INDEX if self.is_scale_free else 0.5
         read_columns(model, table.columns)
-        read_responses(model, table, self.freedom)
-        for variable in design.forced:
-            add_columns(model, table.columns, table.starts[variable], table.starts[variable + 1])
         return model
+
+
+def _passes_per_imputation(design: SelectionDesign) -> int:
+    share = max(np.diff(design.narrow_table.gap_starts).max(initial=0) / design.n_rows, _FEW_GAPS)
+    return max(round(min(design.n_rows / _ROWS_PER_PASS, _MOST_PASSES_BETWEEN * (_FEW_GAPS / share) ** 2)), 1)
 
 
 def _centred(rows: Floats) -> Floats:

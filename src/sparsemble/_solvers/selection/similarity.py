@@ -16,7 +16,7 @@ class Similarity:
     def __init__(self, design: SelectionDesign, variables: Ints) -> None:
         self._design = design
         self._widths = design.widths[variables]
-        self._columns = design.table.columns[design.columns_of(variables)]
+        self._columns = design.table.columns.take(design.columns_of(variables), axis=0)
         if design.has_gaps:
             self._observed = 1.0 - np.isnan(self._columns)
             self._squares = np.square(np.nan_to_num(self._columns, copy=False))
