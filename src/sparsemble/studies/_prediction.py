@@ -35,9 +35,7 @@ def regressors() -> dict[str, Any]:
 
 def all_methods() -> dict[str, Any]:
     """Return the three searches, the talk's other methods, ridge and partial least squares."""
-    others = regressors()
-    del others[BASELINE]
-    return searches() | others
+    return searches() | {name: method for name, method in regressors().items() if name not in _NOT_STUDIED}
 
 
 def small_ensembles() -> dict[str, Any]:
