@@ -94,7 +94,7 @@ class Binomial(Classes):
         return self.most_probable(scores) | {f"probability_{self.classes[1]}": self.predict(scores)}
 
     def measures(self, held_out: Predicted) -> list[Measure]:
-        return [*event_measures(held_out), *self.accuracies(held_out)]
+        return [*event_measures(held_out, str(self.classes[1])), *self.accuracies(held_out)]
 
     def exhibits(self, held_out: Predicted, target: str) -> list[Exhibit]:
         response, event = held_out.response, self._event(target)

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 from scipy.special import betaincinv
-from sklearn.metrics import auc, brier_score_loss, roc_auc_score, roc_curve
+from sklearn.metrics import auc, brier_score_loss, roc_curve
 
 from sparsemble._families.base import Predicted
 from sparsemble._families.exhibits import Chart, Series
@@ -17,20 +17,18 @@ from sparsemble._families.recalibration import best_levels
 from sparsemble._typing import Bools, Floats
 
 
-def event_measures(held_out: Predicted) -> list[Measure]:
+def event_measures(held_out: Predicted, cases: str = "cases") -> list[Measure]:
     """Return the AUC, the Brier score, calibration and, at any threshold, sensitivity and specificity."""
     response, happened = held_out.response, held_out.response.values == 1
     has_both = 0 < happened.sum() < len(happened)
-    area, brier = (
-        partial(metric, happened, held_out.predictions, sample_weight=response.weights)
-        for metric in (roc_auc_score, partial(brier_score_loss, pos_label=True))
-    )
+    pair, weights = (response.values, held_out.predictions), response.weights
+    brier = partial(brier_score_loss, *pair, sample_weight=weights, pos_label=1)
     measures = [
         Measure(
             "auc",
             "AUC",
             "share",
-            lambda: area() if has_both else np.nan,
+            lambda: auc(*roc_curve(*pair, sample_weight=weights)[:2]) if has_both else np.nan,
             "Area under the ROC curve; chance is 0.5",
             is_key=True,
             support=min(happened, ~happened, key=np.count_nonzero),
@@ -58,7 +56,7 @@ def event_measures(held_out: Predicted) -> list[Measure]:
             support=rows,
         )
         for name, rows, guide in [
-            ("sensitivity", happened, f"Share of cases given more than {threshold:g}"),
+            ("sensitivity", happened, f"Share of {cases} given more than {threshold:g}"),
             ("specificity", ~happened, f"Share of the others given {threshold:g} or less"),
         ]
     ]

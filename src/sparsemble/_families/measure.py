@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, SupportsFloat
 
@@ -50,6 +50,10 @@ class Measure:
     def value(self) -> float:
         """The figure, or NaN if these rows cannot give it."""
         return float(self.compute())
+
+    def of_part(self, part: str) -> "Measure":
+        """Return the same figure as one class's own."""
+        return replace(self, name=f"{self.name}_{part}", compute=lambda: self.value, is_key=False, part=part)
 
 
 def fact(

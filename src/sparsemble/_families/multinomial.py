@@ -43,7 +43,7 @@ class Multinomial(Classes):
         model="multinomial model",
         error="log loss",
         scale="logit",
-        judging="Each class was judged against the rest. The overall AUC is the mean of the classes', and "
+        judging="Each class was judged against the rest. The overall AUC is the mean over the classes, and "
         "the overall Brier score their sum.",
     )
 
@@ -141,7 +141,7 @@ class Multinomial(Classes):
             slope_measure(held_out.response, held_out.scores),
             *self.accuracies(held_out),
             *(
-                replace(one, name=f"{one.name}_{label}", part=label, is_key=False)
+                one.of_part(label)
                 for label, own in each.items()
                 for one in own
                 # Each of these is a regression, which every batch of the jackknife repeats.

@@ -73,12 +73,12 @@ def survival_measures(held_out: Predicted, risks: Floats) -> list[Measure]:
     if (found := at_horizon(held_out, risks)) is None:
         return measures
     event, is_known = found
-    known, by = event.response, f"by {held_out.cuts.horizon:g}"
+    known, by = event.response, f"at time {held_out.cuts.horizon:g}"
     observed, predicted = known.values @ known.shares, risks @ held_out.response.shares
     measures += [
         Measure("observed_risk", f"Observed risk {by}", "share", lambda: observed, "By Kaplan-Meier"),
         Measure(
-            "predicted_risk", f"Predicted risk {by}", "share", lambda: predicted, "The mean of the rows'"
+            "predicted_risk", f"Predicted risk {by}", "share", lambda: predicted, "The mean over the rows"
         ),
     ]
     for one in event_measures(event):

@@ -12,7 +12,7 @@ from sparsemble._parallel import restoring_warning_filters, task_seeds
 from sparsemble._typing import Floats, Ints, RandomState, Splitter, TableLike
 from sparsemble._validation.splits import Split
 from sparsemble.evaluation._assessment import Assessment
-from sparsemble.evaluation._cohort import share_of_model
+from sparsemble.evaluation._cohort import variable_shares
 from sparsemble.evaluation._contenders import Contender, covariates_alone, without_blocks
 from sparsemble.evaluation._evidence import Evidence, Rival
 from sparsemble.evaluation._refit import Sample, family_of, read_sample, refit, run_refits, scores_of
@@ -143,7 +143,8 @@ def _share(estimator: Any, sample: Sample, variables: Ints) -> float:
     if not isinstance(estimator, TableEstimator) or not estimator.__sklearn_is_fitted__():
         return np.nan
     fitted = fitted_model(estimator)
-    return share_of_model(fitted, variables) if fitted.recipe.names == sample.variable_names else np.nan
+    is_same_table = fitted.recipe.names == sample.variable_names
+    return float(variable_shares(fitted)[variables].sum()) if is_same_table else np.nan
 
 
 def _null_scores(sample: Sample, split: Split) -> Floats:

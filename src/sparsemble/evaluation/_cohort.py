@@ -29,13 +29,11 @@ _LEAST_ROWS, _COLLAPSED = 10, 0.03
 _LEAST_EFFECT = 0.02
 
 
-def share_of_model(fitted: FittedModel, variables: Ints | Sequence[int]) -> float:
-    """Return some variables' share of the sum of the sizes of all the standardised effects."""
-    sizes = (
-        effects_table(fitted).query("level == ''").groupby("variable")["effect"].agg(lambda e: e.abs().sum())
-    )
-    total = sizes.sum()
-    return float(sizes[[fitted.recipe.names[j] for j in variables]].sum() / total) if total else 0.0
+def variable_shares(fitted: FittedModel) -> Floats:
+    """Return each variable's share of the sum of the sizes of the standardised effects."""
+    effects = effects_table(fitted).drop_duplicates("variable").set_index("variable")["effect"]
+    sizes = effects[list(fitted.recipe.names)].abs().to_numpy()
+    return sizes / (sizes.sum() or 1.0)
 
 
 def with_absent_columns(fitted: FittedModel, X: TableLike, is_allowed: bool) -> TableLike:
@@ -62,8 +60,14 @@ class Cohort:
 
     @cached_property
     def empty_variables(self) -> Ints:
-        """The needed variables that have no value in any row."""
-        return self.fitted.needed_variables[self._gaps.all(axis=0)]
+        """The needed variables that have no value in any row, the largest effect first."""
+        empty = self.fitted.needed_variables[self._gaps.all(axis=0)]
+        return empty[np.argsort(-self._shares[empty], kind="stable")] if len(empty) else empty
+
+    @property
+    def empty_share(self) -> float:
+        """Their share of the model."""
+        return float(self._shares[self.empty_variables].sum())
 
     @cached_property
     def outside(self) -> Bools:
@@ -82,7 +86,7 @@ class Cohort:
         names, n_needed = [self.fitted.recipe.names[j] for j in empty], len(self.fitted.needed_variables)
         return [
             f"Missing from these rows: {len(empty):,} of the model's {count(n_needed, 'variable')}, which "
-            f"carried {percent(share_of_model(self.fitted, empty))} of the model by the size of their "
+            f"carried {percent(self.empty_share)} of the model by the size of their "
             f"effects ({list_names(names, 5)}). They were treated as gaps, and estimated from the other "
             "columns."
         ]
@@ -121,6 +125,10 @@ class Cohort:
                 "rows_outside": self.outside.sum(axis=0),
             }
         )
+
+    @cached_property
+    def _shares(self) -> Floats:
+        return variable_shares(self.fitted)
 
     @property
     def _owners(self) -> Ints:

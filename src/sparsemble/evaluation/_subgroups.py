@@ -1,5 +1,6 @@
 """Results for each site, and for each value of a column that the user names."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -34,9 +35,16 @@ def read_labels(values: Any, n_rows: int, name: str) -> pd.Series:
             f"There are {n_rows} rows, but {name} has shape {np.shape(values)}. Give one label a row."
         )
     known = pd.Categorical(values).remove_unused_categories()
+    if not known.ordered:
+        known = known.reorder_categories(sorted(known.categories, key=_natural))
     texts = np.array([*map(level_label, known.categories.tolist()), _MISSING], dtype=object)
     labels = pd.Categorical(texts[known.codes], categories=pd.unique(texts)).remove_unused_categories()
     return pd.Series(labels, name=name if getattr(values, "name", None) is None else str(values.name))
+
+
+def _natural(label: object) -> list[int | str]:
+    """Return a key that puts site 2 before site 10."""
+    return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", str(label)))]
 
 
 def read_divisions(groups: Any, by: Any, n_rows: int) -> dict[str, pd.Series]:

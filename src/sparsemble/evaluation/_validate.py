@@ -19,7 +19,7 @@ from sparsemble._typing import TableLike
 from sparsemble._validation.held_out import HeldOut
 from sparsemble._validation.splits import group_codes
 from sparsemble.evaluation._assessment import Assessment
-from sparsemble.evaluation._cohort import Cohort, share_of_model, warn_of, with_absent_columns
+from sparsemble.evaluation._cohort import Cohort, warn_of, with_absent_columns
 from sparsemble.evaluation._contenders import covariates_alone
 from sparsemble.evaluation._evidence import Evidence, Rival
 from sparsemble.evaluation._refit import Sample, family_of, refit, scores_of
@@ -55,7 +55,7 @@ class Validation(Assessment):
     @property
     def missing_share(self) -> float:
         """Their share of the sum of the sizes of the standardised effects."""
-        return share_of_model(self._cohort.fitted, self._cohort.empty_variables)
+        return self._cohort.empty_share
 
     def to_frame(self) -> pd.DataFrame:
         """Return a line for each row.

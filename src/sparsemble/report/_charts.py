@@ -32,7 +32,7 @@ def draw_chart(chart: Chart, ax: Axes | None = None) -> Axes:
     if not chart.series:
         return canvas.nothing_to_show(ax, chart.note)
     has_legend = any(series.label for series in chart.series)
-    ax = canvas.canvas(ax, HALF_WIDTH, HALF_WIDTH - 1, left=0.8, top=0.3 if has_legend else 0.15)
+    ax = canvas.canvas(ax, HALF_WIDTH, HALF_WIDTH - 1, left=0.8, top=0.3)
     keys = {}
     for series, (color, pattern) in zip(chart.series, cycle(_LOOKS)):
         _draw_series(ax, series, color, pattern)

@@ -21,16 +21,19 @@ def verdict_warnings(evidence: Evidence | None) -> list[str]:
             f"The outcome does not vary in these rows ({lack}), so they cannot show how well the model tells "
             "rows apart. Measures that need that are left empty."
         ]
-    if not evidence.gain.is_clear:
-        figures = _against(evidence, evidence.gain, f"predicting {words.baseline}")
-        return [f"This model is no better than {words.baseline}{where}: {figures}. {_advice(evidence)}"]
+    warnings = []
     if (gain := evidence.covariate_gain) is not None and not gain.is_clear:
-        return [
+        warnings.append(
             f"This model is no better than the covariates{where}: "
             f"{_against(evidence, gain, _covariates(evidence))}. These rows do not show that the other "
             "variables add anything."
-        ]
-    return []
+        )
+    if not evidence.gain.is_clear:
+        figures = _against(evidence, evidence.gain, f"predicting {words.baseline}")
+        warnings.append(
+            f"This model is no better than {words.baseline}{where}: {figures}. {_advice(evidence)}"
+        )
+    return warnings
 
 
 def verdict_sentences(evidence: Evidence) -> list[str]:
@@ -39,11 +42,6 @@ def verdict_sentences(evidence: Evidence) -> list[str]:
     baseline, where = f"predicting {words.baseline}", _where(evidence)
     if not evidence.has_verdict:
         return []
-    if gain is not None and not gain.is_clear and not evidence.gain.is_clear:
-        sentences.append(
-            f"It is also no better than the covariates{where}: "
-            f"{_against(evidence, gain, _covariates(evidence))}."
-        )
     if evidence.gain.is_clear:
         if gain is not None and gain.is_clear:
             figures = _against(evidence, gain, _covariates(evidence))

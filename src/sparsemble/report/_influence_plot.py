@@ -77,7 +77,7 @@ def unusual_rows(shares: Floats) -> Ints:
 
 def draw_influence(shares: Floats, labels: pd.Index, ax: Axes | None = None) -> Axes:
     """Draw shares of influence in table order, and name the most unusual rows."""
-    ax = canvas.canvas(ax, canvas.HALF_WIDTH, canvas.HALF_WIDTH - 1, left=0.8)
+    ax = canvas.canvas(ax, canvas.HALF_WIDTH, canvas.HALF_WIDTH - 1, left=0.8, top=0.3)
     is_counted = labels.dtype.kind == "i" and labels.name is None
     numbers = labels.to_numpy() if is_counted else np.arange(1, len(shares) + 1)
     unusual, limit = unusual_rows(shares), unusual_share(len(shares))
