@@ -19,6 +19,9 @@ from .linear_model import BestSplitRegressor as BestSplitRegressor
 from .linear_model import BestSplitRegressorCV as BestSplitRegressorCV
 from .linear_model import BestSplitSurvival as BestSplitSurvival
 from .linear_model import BestSplitSurvivalCV as BestSplitSurvivalCV
+from .linear_model import BlendedClassifier as BlendedClassifier
+from .linear_model import BlendedRegressor as BlendedRegressor
+from .linear_model import BlendedSurvival as BlendedSurvival
 from .linear_model import RandomGLMClassifier as RandomGLMClassifier
 from .linear_model import RandomGLMRegressor as RandomGLMRegressor
 from .linear_model import SplitElasticNet as SplitElasticNet

@@ -99,7 +99,9 @@ class Quantile(Transform):
         # Between tied knots a ramp is so steep that it is a jump.
         widths, totals = np.maximum(np.diff(learnt, axis=0), 1e-300), np.zeros(X.shape)
         add_ramps(np.require(X, requirements=["C", "W"]), (learnt[:-1] + learnt[1:]) / 2, 1 / widths, totals)
-        return totals / len(widths) + 0.5
+        totals /= len(widths)
+        totals += 0.5
+        return totals
 
 
 class Clip(Transform):

@@ -37,7 +37,7 @@ def variables_table(
     return table.iloc[np.argsort(rank[table.index], kind="stable")].reset_index(drop=True)
 
 
-def by_score(fitted: FittedModel, name: str, values: Floats) -> dict[str, Floats]:
+def by_score(fitted: FittedModel, name: str, values: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """Return a column of a table for each of K scores: `name` alone, or with each score's label."""
     labels = fitted.family.score_labels
     return dict(
@@ -53,12 +53,21 @@ def terms_column(fitted: FittedModel) -> dict[str, NDArray[Any]]:
 def effects_table(fitted: FittedModel) -> pd.DataFrame:
     """Return an ensemble's variables, with their coefficients and standardised effects, largest first."""
     coefs, ratio = fitted.coefs, fitted.family.words.ratio.replace(" ", "_")
-    effects, variable_effects = fitted.effects(coefs), np.array([_by_variable(fitted, row) for row in coefs])
+    details = by_score(fitted, "coefficient", coefs) | (
+        by_score(fitted, ratio, safe_exp(coefs)) if ratio else {}
+    )
+    return ranked_table(fitted, fitted.effects(coefs), details)
+
+
+def ranked_table(fitted: FittedModel, effects: Floats, details: Mapping[str, NDArray[Any]]) -> pd.DataFrame:
+    """Return the variables by their K x columns `effects`, largest first, with the columns' `details`."""
+    variable_effects = np.array(
+        [_by_variable(fitted, *row) for row in zip(fitted.coefs, effects, strict=True)]
+    )
     overall = over_scores(variable_effects)
     per_column = {
         **terms_column(fitted),
-        **by_score(fitted, "coefficient", coefs),
-        **(by_score(fitted, ratio, safe_exp(coefs)) if ratio else {}),
+        **details,
         "n_models": fitted.column_counts,
         "effect": over_scores(effects),
         **by_score(fitted, "effect", effects),
@@ -71,7 +80,7 @@ def effects_table(fitted: FittedModel) -> pd.DataFrame:
     return table[["variable", "level", *per_column]]
 
 
-def _by_variable(fitted: FittedModel, coefs: Floats) -> Floats:
+def _by_variable(fitted: FittedModel, coefs: Floats, by_column: Floats) -> Floats:
     """Return each variable's effect on one score. A factor's is the spread of its levels' contributions."""
     recipe, per_response = fitted.recipe, coefs / (fitted.response_scale or 1.0)
 
@@ -79,7 +88,7 @@ def _by_variable(fitted: FittedModel, coefs: Floats) -> Floats:
         return np.bincount(recipe.owners, values, minlength=len(recipe.names)).astype(np.float64)
 
     # The mean of an indicator is its level's share of the rows.
-    effects, factors = summed(fitted.effects(coefs)), list(recipe.levels)
+    effects, factors = summed(by_column), list(recipe.levels)
     shares = np.where(np.isin(recipe.owners, factors), fitted.imputer.scaling.mean, 0.0)
     variances = summed(shares * per_response**2) - summed(shares * per_response) ** 2
     effects[factors] = np.sqrt(np.maximum(variances[factors], 0))

@@ -2,12 +2,22 @@
 
 from typing import Any
 
-from sparsemble._text import count
+from sparsemble._text import count, enumerate_names
 
 _SEARCHES = {
     "swap": "with the models grown in turn and then refined by exchanging variables",
     "gradient": "by projected subset gradient descent",
     "marginal": "with each model taking the allowed variables most correlated with the response",
+}
+_VIEWS = {
+    "values": "their values",
+    "quantiles": "their quantiles",
+    "bends": "the quantiles' distances from the median",
+    "snv": "the standard normal variate",
+    "derivative": "the Savitzky-Golay first derivative",
+    "second derivative": "the second derivative",
+    "snv derivative": "the first derivative of the standard normal variate",
+    "snv second derivative": "its second derivative",
 }
 
 
@@ -25,6 +35,19 @@ def best_split(model: Any) -> str:
         f"best split selection (Christidis et al., 2023), {_SEARCHES[model.search]}. Each model held at "
         f"most {count(model.model_size_, 'term')} and each term sat in at most "
         f"{count(model.max_sharing_, 'model')}, with {shrinkage if model.shrinkage_ else 'no shrinkage'}"
+    )
+
+
+def blend(model: Any) -> str:
+    """Describe the blend."""
+    views = list(dict.fromkeys(" and ".join(model.members_["views"]).split(" and ")))
+    spectrum = model.spectrum_
+    found = f", of which {spectrum[0]} to {spectrum[-1]} were taken for a spectrum" if len(spectrum) else ""
+    return (
+        "blending best split ensembles (Christidis et al., 2023) and ridge fits to views of the predictors"
+        f"{found}: {enumerate_names([_VIEWS[view] for view in views], len(views))}. Each of these members "
+        "was an average over its own settings. Settings and members were weighted by the tempered "
+        "likelihood of their errors on shared folds, within which the views were learnt"
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
 
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.problem import Problem, TrainingData
@@ -107,6 +107,11 @@ def random_forest(response: Response) -> OnTable:
     if response.family.labels is None:
         return OnTable(RandomForestRegressor(500, max_features=1 / 3, min_samples_split=6))
     return OnTable(RandomForestClassifier(500))
+
+
+def extra_trees(response: Response) -> OnTable:
+    """Return extremely randomised trees, with scikit-learn's settings for its task."""
+    return OnTable((ExtraTreesRegressor if response.family.labels is None else ExtraTreesClassifier)(500))
 
 
 def xgboost(response: Response) -> OnTable:

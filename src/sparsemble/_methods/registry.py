@@ -127,6 +127,18 @@ ENSEMBLES = {
         flags=("n_models",),
         account=accounts.random_glm,
     ),
+    "blend": Ensemble(
+        description="a blend of best split ensembles and ridge fits over views of the predictors",
+        classes={
+            "regression": "BlendedRegressor",
+            "classification": "BlendedClassifier",
+            "survival": "BlendedSurvival",
+        },
+        flags=("robust",),
+        account=accounts.blend,
+        # Its members mix many penalties, of which this is a usual one.
+        ridge=lambda model, unit: unit,
+    ),
 }
 METHODS: dict[str, Method] = {
     **ENSEMBLES,
@@ -136,6 +148,9 @@ METHODS: dict[str, Method] = {
     "ridge": Baseline(maker="ridge", description="ridge regression"),
     "pls": Baseline(maker="pls", description="partial least squares", serves=_has_one_score),
     "random-forest": Baseline(maker="random_forest", description="a random forest", serves=_suits_trees),
+    "extra-trees": Baseline(
+        maker="extra_trees", description="extremely randomised trees", serves=_suits_trees
+    ),
     "xgboost": Baseline(maker="xgboost", description="XGBoost", serves=_suits_trees, extra="xgboost"),
     BASELINE: Baseline(maker="null_model", description="the model with no variables"),
 }

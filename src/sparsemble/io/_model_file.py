@@ -8,24 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from sparsemble._design.ensemble import LinearEnsemble, LinearModels
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.near_copies import NearCopies
 from sparsemble._design.outliers import CellScreen
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._design.scaling import Scaling
-from sparsemble._design.transformation import Step, Transformation
-from sparsemble._design.transforms import TRANSFORMS
 from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings, restore_fitted_model
-from sparsemble._estimator.fitted import FittedModel, without_single_score
+from sparsemble._estimator.fitted import FittedModel
 from sparsemble._estimator.training import TrainingFacts
 from sparsemble._families import FAMILIES, Family
-from sparsemble._typing import Floats, Ints
 from sparsemble._version import __version__
 from sparsemble.exceptions import ModelFileError
 from sparsemble.io._atomic import write_files
 from sparsemble.io._codec import decode, decode_estimator, encode, encode_settings, is_own_estimator
+from sparsemble.io._entries import numbers, texts
 from sparsemble.io._migration import migrate
+from sparsemble.io._model_sections import ensemble_section, restore_ensemble, restore_steps, step_entry
 
 FORMAT = "sparsemble-model"
 FORMAT_VERSION = 2
@@ -102,7 +100,7 @@ def model_text(model: TableEstimator) -> str:
     if hasattr(model, "classes_") and not np.array_equal(decode(encode(model.classes_)), model.classes_):
         raise ModelFileError("Only labels that are text, numbers or booleans can be saved. Recode them.")
     fitted = fitted_model(model)
-    recipe, imputer, ensemble, family = fitted.recipe, fitted.imputer, fitted.ensemble, fitted.family
+    recipe, imputer, family = fitted.recipe, fitted.imputer, fitted.family
     results = {name: value for name, value in vars(model).items() if _is_result(name)}
     document = {
         "format": FORMAT,
@@ -115,12 +113,7 @@ def model_text(model: TableEstimator) -> str:
             "scale": fitted.response_scale,
             "roles": dict(fitted.roles),
         },
-        "ensemble": {
-            "columns": ensemble.models.columns.tolist(),
-            "coefs": without_single_score(ensemble.models.coefs, axis=1).tolist(),
-            "intercepts": without_single_score(ensemble.models.intercepts, axis=1).tolist(),
-            "weights": ensemble.weights.tolist(),
-        },
+        "ensemble": ensemble_section(fitted.ensemble),
         "recipe": {
             "names": recipe.names,
             "is_named": recipe.is_named,
@@ -141,21 +134,11 @@ def model_text(model: TableEstimator) -> str:
     if fitted.screen is not None:
         document["screen"] = {side: weights.tolist() for side, weights in vars(fitted.screen).items()}
     if fitted.transformation.steps:
-        document["transforms"] = _steps_section(fitted.transformation)
+        document["transforms"] = [
+            step_entry(step.transform.name, step) for step in fitted.transformation.steps
+        ]
     sections = (f'"{key}": {json.dumps(value, allow_nan=False)}' for key, value in document.items())
     return "{\n" + ",\n".join(sections) + "\n}\n"
-
-
-def _steps_section(transformation: Transformation) -> list[dict[str, Any]]:
-    return [
-        {
-            "name": step.transform.name,
-            "window": step.transform.window,
-            "columns": step.columns.tolist(),
-            "learnt": step.learnt.tolist(),
-        }
-        for step in transformation.steps
-    ]
 
 
 def _is_result(name: str) -> bool:
@@ -174,16 +157,18 @@ def _restore(document: dict[str, Any]) -> TableEstimator:
         raise ValueError("its sections disagree on the variables")
     if family.task not in response_settings(model)["tasks"]:
         raise ValueError(f"a {type(model).__name__} cannot hold the family {family.name!r}")
+    if ("views" in document["ensemble"]) != hasattr(model, "effect_curve"):
+        raise ValueError("a blend has 'views', and no other model has")
     fitted = FittedModel(
         recipe=recipe,
         imputer=_restore_imputer(document["imputer"], len(recipe.owners)),
-        ensemble=_restore_ensemble(document["ensemble"], len(recipe.owners), len(family.score_labels)),
+        ensemble=restore_ensemble(document["ensemble"], len(recipe.owners), len(family.score_labels)),
         family=family,
         training=_restore_training(document.get("training"), len(document["ensemble"]["columns"])),
         screen=_restore_screen(document.get("screen"), len(recipe.owners)),
-        transformation=_restore_steps(document.get("transforms", []), recipe),
-        response_scale=float(_numbers(response, "scale")),
-        roles={role: _texts([name])[0] for role, name in response["roles"].items()},
+        transformation=restore_steps(document.get("transforms", []), recipe),
+        response_scale=float(numbers(response, "scale")),
+        roles={role: texts([name])[0] for role, name in response["roles"].items()},
     )
     restore_fitted_model(model, fitted)
     return model
@@ -195,7 +180,7 @@ def _restore_result(name: str, entry: Any) -> Any:
     if name == "gap_spellings_" and not (isinstance(value, list) and set(map(type, value)) <= {str}):
         raise ValueError(f"{name!r} should hold texts")
     if name == "held_out_residuals_":
-        return _numbers({name: value}, name, np.size(value))
+        return numbers({name: value}, name, np.size(value))
     return value
 
 
@@ -207,43 +192,16 @@ def _restore_family(section: dict[str, Any]) -> Family:
 
 
 def _restore_recipe(section: dict[str, Any], has_names: bool) -> ColumnRecipe:
-    names = _texts(section["names"])
+    names = texts(section["names"])
     positions = {name: j for j, name in enumerate(names)}
-    levels = {positions[name]: _texts(levels) for name, levels in section["levels"].items()}
+    levels = {positions[name]: texts(levels) for name, levels in section["levels"].items()}
     return ColumnRecipe(names, levels, has_names or section.get("is_named") is True)
 
 
-def _restore_steps(section: list[dict[str, Any]], recipe: ColumnRecipe) -> Transformation:
-    steps = []
-    for entry in section:
-        if entry["name"] not in TRANSFORMS:
-            raise ModelFileError(f"This version has no transformation {entry['name']!r}. Upgrade sparsemble.")
-        kind, columns = TRANSFORMS[entry["name"]], _columns(entry, len(recipe.owners))
-        if len(columns) < kind.least_columns or entry["window"] not in kind.windows(len(columns)):
-            raise ValueError(f"the columns or the window do not suit {kind.name!r}")
-        steps.append(
-            Step(kind(int(entry["window"])), columns, _numbers(entry, "learnt", kind.n_learnt, len(columns)))
-        )
-    return Transformation(tuple(steps), recipe.column_names if steps else ())
-
-
-def _columns(section: dict[str, Any], n_columns: int) -> Ints:
-    columns = np.array(section["columns"], dtype=np.int64)
-    if len(set(section["columns"]).intersection(range(n_columns))) != len(columns):
-        raise ValueError("each coefficient should have a column of its own")
-    return columns
-
-
-def _texts(values: Any) -> tuple[str, ...]:
-    if not isinstance(values, list) or len({text for text in values if isinstance(text, str)}) != len(values):
-        raise ValueError("names and levels should be lists of distinct texts")
-    return tuple(values)
-
-
 def _restore_imputer(section: dict[str, Any], n_columns: int) -> LowRankImputer:
-    scaling = Scaling(_numbers(section, "mean", n_columns), _numbers(section, "scale", n_columns))
-    loadings = _numbers(section, "loadings", n_columns, len(section["loadings"][0]))
-    noise = _numbers(section, "noise", n_columns)
+    scaling = Scaling(numbers(section, "mean", n_columns), numbers(section, "scale", n_columns))
+    loadings = numbers(section, "loadings", n_columns, len(section["loadings"][0]))
+    noise = numbers(section, "noise", n_columns)
     if (scaling.scale < 0).any() or (noise <= 0).any():
         raise ValueError("a variance is out of range")
     return LowRankImputer(scaling, loadings, noise, _restore_pairs(section.get("near_copies"), n_columns))
@@ -253,7 +211,7 @@ def _restore_pairs(section: dict[str, Any] | None, n_columns: int) -> NearCopies
     if section is None:
         return NearCopies.none()
     columns, stand_ins, slopes = (
-        _numbers(section, f.name, len(section["slopes"])) for f in fields(NearCopies)
+        numbers(section, f.name, len(section["slopes"])) for f in fields(NearCopies)
     )
     if not np.isin([columns, stand_ins], np.arange(n_columns)).all():
         raise ValueError("'near_copies' should pair columns of the model")
@@ -263,29 +221,11 @@ def _restore_pairs(section: dict[str, Any] | None, n_columns: int) -> NearCopies
 def _restore_training(section: dict[str, Any] | None, n_used: int) -> TrainingFacts | None:
     if section is None:
         return None
-    outcome = {name: float(_numbers(section["outcome"], name)) for name in section["outcome"]}
-    return TrainingFacts(_numbers(section, "lowest", n_used), _numbers(section, "highest", n_used), outcome)
+    outcome = {name: float(numbers(section["outcome"], name)) for name in section["outcome"]}
+    return TrainingFacts(numbers(section, "lowest", n_used), numbers(section, "highest", n_used), outcome)
 
 
 def _restore_screen(section: dict[str, Any] | None, n_columns: int) -> CellScreen | None:
     if section is None:
         return None
-    return CellScreen(_numbers(section, "below", n_columns), _numbers(section, "above", n_columns))
-
-
-def _restore_ensemble(section: dict[str, Any], n_columns: int, n_scores: int) -> LinearEnsemble:
-    columns, n_models = _columns(section, n_columns), len(section["weights"])
-    shape = (n_models,) if n_scores == 1 else (n_models, n_scores)
-    coefs = _numbers(section, "coefs", *shape, len(columns)).reshape(n_models, n_scores, len(columns))
-    models = LinearModels(columns, coefs, _numbers(section, "intercepts", *shape).reshape(n_models, n_scores))
-    weights = _numbers(section, "weights", n_models)
-    if not np.isclose(weights.sum(), 1):
-        raise ValueError("'weights' should sum to 1")
-    return LinearEnsemble(models, weights)
-
-
-def _numbers(section: dict[str, Any], key: str, *shape: int) -> Floats:
-    values = np.array(section[key], dtype=np.float64)
-    if values.shape != shape or not np.isfinite(values).all():
-        raise ValueError(f"{key!r} should hold {' x '.join(map(str, shape))} finite numbers")
-    return values
+    return CellScreen(numbers(section, "below", n_columns), numbers(section, "above", n_columns))

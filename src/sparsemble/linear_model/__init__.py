@@ -8,6 +8,7 @@ from sparsemble.linear_model._best_split import (
     BestSplitSurvival,
     BestSplitSurvivalCV,
 )
+from sparsemble.linear_model._blend import BlendedClassifier, BlendedRegressor, BlendedSurvival
 from sparsemble.linear_model._random_glm import RandomGLMClassifier, RandomGLMRegressor
 from sparsemble.linear_model._split_net import (
     SplitElasticNet,
@@ -24,6 +25,9 @@ __all__ = [
     "BestSplitRegressorCV",
     "BestSplitSurvival",
     "BestSplitSurvivalCV",
+    "BlendedClassifier",
+    "BlendedRegressor",
+    "BlendedSurvival",
     "RandomGLMClassifier",
     "RandomGLMRegressor",
     "SplitElasticNet",

@@ -1,0 +1,33 @@
+"""Recognising a spectrum among a table's columns."""
+
+import numpy as np
+
+from sparsemble._design.scaling import standardise
+from sparsemble._typing import Floats, Ints
+
+_NEIGHBOUR_CORRELATION = 0.9
+# Wavelengths share a unit, as a run of related descriptors does not.
+_SPREAD_RATIO = 1.5
+_LEAST_RUN = 10
+_LEAST_COLUMNS = 20
+# Linked genotypes and repeated indicators are as alike as wavelengths, but take few values.
+_LEAST_VALUES = 8
+
+
+def find_spectrum(X: Floats, weights: Floats) -> Ints:
+    """Return the stretch of columns in which most are nearly the same as the next, or none.
+
+    It runs from the first long run of such columns to the last, so that it leaves out other variables before
+    and after it, and takes in noisy bands within. The rows all have some weight.
+    """
+    Z, scaling = standardise(X, weights=weights)
+    np.nan_to_num(Z, copy=False)
+    pairs = np.sort([scaling.scale[:-1], scaling.scale[1:]], axis=0)
+    correlations = np.einsum("i,ij,ij->j", weights / weights.sum(), Z[:, :-1], Z[:, 1:])
+    links = np.flatnonzero((correlations >= _NEIGHBOUR_CORRELATION) & (pairs[1] < _SPREAD_RATIO * pairs[0]))
+    n_values = 1 + np.count_nonzero(np.diff(np.sort(X[:, links], axis=0), axis=0) > 0, axis=0)
+    links = links[n_values >= _LEAST_VALUES]
+    starts = links[:-_LEAST_RUN][links[_LEAST_RUN:] - links[:-_LEAST_RUN] == _LEAST_RUN]
+    columns = np.arange(starts[0], starts[-1] + _LEAST_RUN + 2) if len(starts) else starts
+    is_spectrum = len(columns) >= _LEAST_COLUMNS and np.isin(columns, links).mean() > 0.5
+    return columns if is_spectrum else columns[:0]

@@ -1,0 +1,117 @@
+"""From the members' held-out scores to their weights, and to one additive ensemble."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+from scipy.special import softmax
+
+from sparsemble._design.additive import AdditiveEnsemble, AdditiveModels, term_gains
+from sparsemble._design.problem import Problem, TrainingData
+from sparsemble._design.views import Views
+from sparsemble._parallel import run_tasks
+from sparsemble._solvers.best_split.tempering import tempered
+from sparsemble._solvers.blend.members import Member, suited_to
+from sparsemble._typing import Floats, Ints
+from sparsemble._validation.folds import Folds
+from sparsemble._validation.held_out import HeldOut, HeldOutScores
+from sparsemble._validation.splits import Split
+
+# Held-out errors are noisier than a likelihood, so their evidence is divided by these. Members differ more
+# than one member's cells do, and so gain more from being averaged.
+_CELL_TEMPERATURE = 2.5
+_MEMBER_TEMPERATURE = 6.0
+
+
+@dataclass(frozen=True)
+class Blend:
+    """What the folds decided: how each member mixes its path, and the members' weights.
+
+    The views and the members count `columns`, the ones that vary, from 0.
+    """
+
+    columns: Ints
+    views: Views
+    members: list[Member]
+    mixtures: list[Floats]
+    scored: HeldOutScores
+    weights: Floats
+
+    @classmethod
+    def tune(cls, folds: Folds) -> Self:
+        """Score every member's path on the same folds, and weigh its cells and then the members."""
+        response = folds.data.response
+        columns = _varying(folds.data)
+        views, members = suited_to(_restricted(folds.data, columns))
+        by_fold = folds.map(partial(_score_paths, columns, views, members))
+        paths = [np.concatenate(parts, axis=-1) for parts in zip(*by_fold, strict=True)]
+        mixtures = [_mixture(folds.held_out, scores, response.size) for scores in paths]
+        scored = HeldOutScores(folds.held_out, np.array(list(map(_mixed, mixtures, paths))))
+        evidence = response.size * response.family.log_likelihood(scored.mean_errors)
+        return cls(columns, views, members, mixtures, scored, softmax(evidence / _MEMBER_TEMPERATURE))
+
+    def fit(self, data: TrainingData, n_jobs: int | None) -> AdditiveEnsemble:
+        """Return the members fitted to all the rows, which must have no gaps."""
+        data, shares = _restricted(data, self.columns), data.response.shares
+        views, terms, problem = _viewed(self.views, data, data.response.counted)
+        tasks = list(zip(self.members, self.mixtures, strict=True))
+        fits = run_tasks(_fit_member, tasks, shared=(problem, views), n_jobs=n_jobs, label="Blending")
+        coefs, intercepts = map(np.array, zip(*fits, strict=True))
+        gains = term_gains(views, data.X, terms, shares)
+        models = AdditiveModels.of(self.columns, views, coefs, intercepts, gains)
+        return AdditiveEnsemble.measured(models, self.weights, data.X, shares)
+
+
+def _varying(data: TrainingData) -> Ints:
+    """Return the forced columns and those that vary, or failing any the first."""
+    columns = np.union1d(np.flatnonzero(data.standardised().x_scaling.scale), data.forced)
+    return columns if len(columns) else np.arange(1)
+
+
+def _restricted(data: TrainingData, columns: Ints) -> TrainingData:
+    return _with_columns(data, data.X.take(columns, axis=1), columns, np.searchsorted(columns, data.forced))
+
+
+def _with_columns(data: TrainingData, X: Floats, owners: Ints, forced: Ints) -> TrainingData:
+    gaps = None if data.gaps is None else data.gaps[:, owners]
+    return replace(data, X=X, forced=forced, gaps=gaps, source=None)
+
+
+def _viewed(views: Views, data: TrainingData, rows: Ints) -> tuple[Views, Floats, Problem]:
+    """Return the views as some rows teach them, every row's terms, and the problem of those rows."""
+    views, terms = views.learn(data.X, data.response.weights, rows)
+    return views, terms, _with_columns(data, terms, views.owners, data.forced).standardised(rows)
+
+
+def _score_paths(
+    columns: Ints, views: Views, members: list[Member], data: TrainingData, split: Split
+) -> list[Floats]:
+    """Return the cells x K x rows scores that each member's path gives a fold's held-out rows."""
+    train, test = split
+    _, terms, problem = _viewed(views, _restricted(data, columns), train)
+    held_out = terms[test]
+    return [member.path(problem, views).scores(held_out) for member in members]
+
+
+def _mixture(held_out: HeldOut, scores: Floats, n_rows: int) -> Floats:
+    """Return the share of each cell, times its slope. The null model, which is last, makes up the rest."""
+    cells = HeldOutScores(held_out, scores[:-1])
+    slopes, _, evidence = tempered(cells, scores[-1], np.ones(len(scores) - 1, dtype=bool), n_rows)
+    shares = slopes * softmax(evidence / _CELL_TEMPERATURE) if np.isfinite(evidence).any() else 0 * slopes
+    return np.append(shares, 1 - shares.sum())
+
+
+def _mixed(mixture: Floats, values: Floats) -> Floats:
+    """Return a sum over the cells. One that could not be fitted holds NaN, and has no share."""
+    cells = np.flatnonzero(mixture)
+    return np.tensordot(mixture[cells], values[cells], 1)
+
+
+def _fit_member(problem: Problem, views: Views, task: tuple[Member, Floats]) -> tuple[Floats, Floats]:
+    """Return a member's K x terms coefficients, and its K intercepts."""
+    member, mixture = task
+    path = member.path(problem, views)
+    coefs = np.zeros((path.coefs.shape[1], len(views.owners)))
+    coefs[:, path.columns] = _mixed(mixture, path.coefs)
+    return coefs, _mixed(mixture, path.intercepts)
