@@ -1,5 +1,6 @@
 """The usual methods as estimators, which read the same tables and tune on the same folds as the ensembles."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
@@ -21,7 +22,12 @@ from sparsemble.linear_model._base import EnsembleEstimator
 
 # Beyond this many rows a forest is slow, and its trees are steadier.
 _MANY_ROWS = 1000
-_TREES_FOR_MANY_ROWS = 100
+_FEWEST_TREES = 100
+# The most trees x rows x columns tried at a split, which is about a second's work. A forest that would
+# exceed it has fewer trees, and then tries fewer columns.
+_FOREST_BUDGET = 5_000_000
+# XGBoost's time goes to its histograms, one for each column at each node.
+_LARGEST_BOOSTED, _MOST_BOOSTED_COLUMNS, _MOST_BINS = 100_000, 250, 32
 
 
 class TunedPath(EnsembleEstimator):
@@ -56,8 +62,7 @@ class OnTable(BaseEstimator):
         """Fit a copy of the estimator."""
         self.recipe_, design = encode_training_table(as_table(X), np.arange(len(y)))
         self.estimator_ = clone(self.estimator)
-        if len(design) > _MANY_ROWS and (n_trees := getattr(self.estimator_, "n_estimators", None)):
-            self.estimator_.set_params(n_estimators=min(n_trees, _TREES_FOR_MANY_ROWS))
+        self.estimator_.set_params(**_within_budget(self.estimator_.get_params(), *design.shape))
         self._x_units, self._y_unit = _units(design), 1.0
         if is_classifier(self.estimator):
             # XGBoost takes only the codes 0, 1, 2 and so on, and a fold may lack one.
@@ -91,6 +96,20 @@ class OnTable(BaseEstimator):
     def _design(self, X: TableLike) -> Floats:
         frame = as_frame(X)
         return (as_matrix(X) if frame is None else self.recipe_.encode(frame)) / self._x_units
+
+
+def _within_budget(settings: dict[str, Any], n_rows: int, n_columns: int) -> dict[str, Any]:
+    """Return the settings that must change to keep trees quick on a table of this size."""
+    if "max_bin" in settings:
+        is_large = n_rows * n_columns > _LARGEST_BOOSTED
+        share = min(_MOST_BOOSTED_COLUMNS / n_columns, 1.0)
+        return {"max_bin": _MOST_BINS, "colsample_bytree": share} if is_large else {}
+    rule, n_trees = settings["max_features"], settings["n_estimators"]
+    tried = max(math.isqrt(n_columns) if rule == "sqrt" else int(rule * n_columns), 1)
+    affordable = 0 if n_rows > _MANY_ROWS else _FOREST_BUDGET // (n_rows * tried)
+    n_trees = min(n_trees, max(affordable, _FEWEST_TREES))
+    least = min(tried, math.isqrt(n_columns))
+    return {"n_estimators": n_trees, "max_features": min(tried, max(_FOREST_BUDGET // (n_rows * n_trees), least))}
 
 
 def _units(X: Floats) -> Floats:

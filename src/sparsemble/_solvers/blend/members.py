@@ -81,6 +81,9 @@ def suited_to(data: TrainingData) -> tuple[Views, list[Member]]:
     plan = {names: methods for names, methods in plan.items() if all(len(columns[name]) for name in names)}
     views = Views.of({name: columns[name] for name in VIEWS if any(name in names for names in plan)})
     grid = automatic_grid(_N_MODELS, data.response.size, tuning.largest_size(data, _N_MODELS))
+    if not len(views.spectrum):
+        # Only spectra tell the least shrinkage from the next.
+        grid = replace(grid, shrinkages=grid.shrinkages[1:])
     members = [
         Member(method, names, views.terms_of(names, data.forced), grid)
         for names, methods in plan.items()
