@@ -10,6 +10,7 @@ from .checking import check_table as check_table
 from .evaluation import assess as assess
 from .evaluation import compare as compare
 from .evaluation import stability as stability
+from .evaluation import validate as validate
 from .io import load_model as load_model
 from .io import read_table as read_table
 from .io import save_model as save_model

@@ -9,8 +9,9 @@ from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from outcomes import best_split, outcome
 
-from sparsemble import load_model
+from sparsemble import load_model, validate
 from sparsemble.cli import main
+from sparsemble.report import plot_model_map
 
 QUICK = ["--model-size", "3", "--shrinkage", "0.1", "--max-sharing", "2", "--folds", "3"]
 
@@ -40,7 +41,7 @@ def test_a_censored_time(run, X, rng, tmp_path):
     table = X.assign(months=y["time"], status=np.where(y["event"], "dead", "alive"))
     flags = ["--target", "months", "--event", "status", *QUICK]
     assert "--positive" in run("fit", table, *flags, status=2)
-    assert "These methods can: best-split and best-subset" in run(
+    assert "These methods can: best-split, best-subset and blend" in run(
         "fit", table, *flags[:4], "--positive", "dead", "--method", "split-lasso", status=2
     )
     assert f"{y['event'].sum()} events" in run("fit", table, *flags, "--positive", "dead")
@@ -96,3 +97,26 @@ def test_an_error_points_at_the_files_own_row(run, X):
     assert "negative (-4) in data row 3" in run(
         "fit", X.assign(y=y), "--target", "y", "--family", "poisson", status=2
     )
+
+
+@pytest.mark.parametrize("family", ["gaussian", "multinomial", "cox"])
+def test_a_blend_is_fitted_reported_validated_and_used(run, X, rng, tmp_path, family):
+    y, is_time = outcome(family, X.to_numpy(), rng, strength=2), family == "cox"
+    table = X.join(y.rename(columns={"time": "y"})) if is_time else X.assign(y=y)
+    table.insert(0, "idle", 1.0)
+    flags = ["--target", "y", "--method", "blend", "--folds", "2", "--repeats", "1"]
+    assert "blend: 12 models" in run("fit", table, *flags, *["--event", "event"] * is_time)
+    page, model = (tmp_path / "report.html").read_text("utf-8"), load_model(tmp_path / "model.json")
+    assert "The members of the blend" in page
+    assert f"The effect of {model.summary()['variable'][0]}" in page
+    labels = [label.get_text() for label in plot_model_map(model).get_yticklabels()]
+    assert labels == model.summary()["variable"][:6].tolist()
+    assert len(run("predict", table)) == len(table)
+    assert validate(model, table).beats_baseline
+
+
+def test_whole_factors_count_once(run, X, rng, tmp_path):
+    table = X.assign(site=rng.choice(list("pqrs"), len(X)))
+    table["y"] = table["site"].map({"p": 0, "q": 3, "r": 6, "s": 9}) + 0.1 * X["a"]
+    run("fit", table, "--target", "y", "--model-size", "1", "--whole-factors", "--no-assess")
+    assert load_model(tmp_path / "model.json").score(table, table["y"]) > 0.99

@@ -6,7 +6,8 @@ from scipy.ndimage import gaussian_filter1d
 
 from sparsemble._design.additive import AdditiveModels, term_gains
 from sparsemble._design.spectra import find_spectrum
-from sparsemble._design.views import Views
+from sparsemble._design.transforms import Quantile
+from sparsemble._design.views import ContinuedQuantile, Views
 
 
 @pytest.fixture
@@ -58,4 +59,16 @@ def test_contributions_add_up_to_the_scores_and_slopes_are_their_regressions(rng
     model = random_model(["quantiles", "bends"], X, rng)
     parts = model.contributions(X)
     np.testing.assert_allclose(parts.sum(axis=2), model.scores(X)[0])
-    np.testing.assert_allclose(model.coefs[0, 1], [np.polyfit(X[:, j], parts[1, :, j], 1)[0] for j in range(6)])
+    np.testing.assert_allclose(
+        model.coefs[0, 1], [np.polyfit(X[:, j], parts[1, :, j], 1)[0] for j in range(6)]
+    )
+
+
+def test_beyond_its_range_a_normal_columns_quantile_goes_on_and_a_skewed_ones_does_not(rng):
+    X, view = np.column_stack([rng.normal(size=400), rng.lognormal(size=400)]), ContinuedQuantile()
+    learnt = view.learn(X, np.ones(400))
+    np.testing.assert_array_equal(view.apply(X, learnt), Quantile().apply(X, learnt))
+    near, far, further = view.apply(X.max(axis=0) + np.array([[1], [1e3], [1e6]]), learnt)
+    assert near[0] - 1 == pytest.approx(np.polyfit(X[:, 0], view.apply(X, learnt)[:, 0], 1)[0], rel=0.2)
+    assert near[1] == 1
+    np.testing.assert_array_equal(far, further)

@@ -169,9 +169,7 @@ def test_a_sparse_cohort_is_never_made_dense(rng, monkeypatch):
 def test_a_file_of_format_1_is_validated(name):
     model, rows = load_model(GOLDEN / f"{name}.json"), pd.read_csv(GOLDEN / "train.csv")
     result = validate(model, rows, y := model.predict(rows))
-    assert (
-        (result.to_frame()["prediction"] == pytest.approx(y)) if y.dtype.kind == "f" else result.accuracy == 1
-    )
+    assert result.predictions == pytest.approx(y) if y.dtype.kind == "f" else result.accuracy == 1
     assert "earlier release" in validation_report(result)
     with pytest.warns(SparsembleWarning, match="Far outside"):
         validate(model, rows.assign(**{name: 1000 * rows[name] for name in rows.select_dtypes(float)}), y)

@@ -8,7 +8,6 @@ import pytest
 from outcomes import FAMILIES, outcome, rows_of
 from scipy.ndimage import gaussian_filter1d
 from sklearn.model_selection import KFold
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sparsemble import (
     BestSplitRegressorCV,
@@ -49,11 +48,6 @@ def spectra(rng):
     X = amounts @ pure * rng.lognormal(0, 0.3, (150, 1)) + rng.normal(0, 1e-3, (150, 60))
     table = pd.DataFrame(X).add_prefix("nm").assign(age=rng.normal(size=150))
     return table, 30 * amounts[:, 0] / amounts.sum(axis=1) + 0.3 * table["age"]
-
-
-@parametrize_with_checks([blend(cv=2), blend("binomial", cv=2)])
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 def test_it_learns_curves_that_a_line_cannot(curved):

@@ -27,6 +27,7 @@ def those(condition):
 
 
 every_ensemble = those(lambda model: True)
+every_linear_ensemble = those(lambda model: "n_models" in model.get_params())
 every_classifier = those(is_classifier)
 
 
@@ -53,7 +54,8 @@ def scores(model, X):
 def expected_failures(estimator):
     """The check shuffles the weighted rows, and a bootstrap sample depends on their order."""
     is_bagged = "RandomGLM" in type(estimator).__name__
-    return {"check_sample_weight_equivalence_on_dense_data": "bootstrap"} if is_bagged else {}
+    checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    return dict.fromkeys(checks, "bootstrap") if is_bagged else {}
 
 
 @parametrize_with_checks(ENSEMBLES, expected_failed_checks=expected_failures)
@@ -72,7 +74,7 @@ def test_a_saved_model_predicts_the_same_from_gaps_and_factors(model, X, y, rng,
     assert np.corrcoef(scores(loaded, table), y)[0, 1] > 0.6
 
 
-@every_ensemble
+@every_linear_ensemble
 def test_the_ensemble_is_the_average_of_its_models(model, X, y):
     model.fit(X, y)
     np.testing.assert_allclose(model.coef_, model.model_weights_ @ model.model_coefs_)
@@ -115,7 +117,7 @@ def test_tiny_tables_give_finite_results(model, rng, shape):
     assert np.isfinite(model.fit(X, np.arange(len(X)) % 2).predict_models(X)).all()
 
 
-@every_ensemble
+@every_linear_ensemble
 def test_forced_variables_are_in_every_model(model, X, y):
     assert (model.set_params(always_include=[7, 9]).fit(X, y).feature_counts_[[7, 9]] == 3).all()
 
@@ -128,7 +130,7 @@ def test_a_forced_factor_or_every_column_can_be_forced(model, X, y):
         assert np.abs(model.model_coefs_).max() < 100
 
 
-@every_ensemble
+@every_linear_ensemble
 def test_without_an_intercept_the_origin_scores_zero(model, X, y):
     assert not model.set_params(fit_intercept=False).fit(X + 1, y).model_intercepts_.any()
     assert model.coef_.any()
@@ -153,6 +155,10 @@ def test_bad_input_gets_the_packages_own_errors(model, X, y):
         model.fit(np.where(X > 2, np.inf, X), y)
     with pytest.raises(DataError, match="39"):
         model.fit(X, y[1:])
+
+
+@every_linear_ensemble
+def test_no_models_are_refused(model, X, y):
     with pytest.raises(SettingError, match="n_models"):
         model.set_params(n_models=0).fit(X, y)
 

@@ -72,6 +72,10 @@ class AdditiveEnsemble(LinearEnsemble):
         parts -= (shares @ parts)[:, np.newaxis]
         return replace(ensemble, spreads=np.sqrt(shares @ parts**2))
 
+    def effects(self, scales: Floats) -> Floats:
+        """Return the spreads, signed by the slopes. A curve that turns matters more than its slope says."""
+        return np.where(self.averaged(self.models.coefs) < 0, -self.spreads, self.spreads)
+
     def average(self) -> AdditiveModels:
         """Return the one model that predicts as the ensemble does."""
         line, term_coefs = super().average(), self.averaged(self.models.term_coefs)[np.newaxis]

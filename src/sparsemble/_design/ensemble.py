@@ -72,6 +72,10 @@ class LinearEnsemble:
         """Return the weighted mean over an array's first axis, which runs over the models."""
         return np.tensordot(self.weights, values, 1)
 
+    def effects(self, scales: Floats) -> Floats:
+        """Return the K x used columns changes in the scores, for columns of these standard deviations."""
+        return self.averaged(self.models.coefs) * scales
+
     def average(self) -> LinearModels:
         """Return the one model that predicts as the ensemble does."""
         coefs, intercepts = self.averaged(self.models.coefs), self.averaged(self.models.intercepts)

@@ -21,9 +21,13 @@ def find_spectrum(X: Floats, weights: Floats) -> Ints:
     and after it, and takes in noisy bands within. The rows all have some weight.
     """
     Z, scaling = standardise(X, weights=weights)
+    observed = ~np.isnan(X)
     np.nan_to_num(Z, copy=False)
     pairs = np.sort([scaling.scale[:-1], scaling.scale[1:]], axis=0)
-    correlations = np.einsum("i,ij,ij->j", weights / weights.sum(), Z[:, :-1], Z[:, 1:])
+    # Each pair of neighbours is judged on the rows that have both.
+    left, right = Z[:, :-1] * observed[:, 1:], Z[:, 1:] * observed[:, :-1]
+    lengths = np.sqrt((weights @ left**2) * (weights @ right**2))
+    correlations = weights @ (left * right) / np.where(lengths > 0, lengths, np.inf)
     links = np.flatnonzero((correlations >= _NEIGHBOUR_CORRELATION) & (pairs[1] < _SPREAD_RATIO * pairs[0]))
     n_values = 1 + np.count_nonzero(np.diff(np.sort(X[:, links], axis=0), axis=0) > 0, axis=0)
     links = links[n_values >= _LEAST_VALUES]

@@ -19,6 +19,8 @@ from sparsemble._typing import Floats, Ints
 
 # A window that went on growing with the columns would make the work quadratic.
 _WIDEST_WINDOW = 101
+# The squared correlation of a column with its quantiles. A normal column has 0.95, an exponential one 0.75.
+_NEARLY_STRAIGHT = 0.88
 
 
 class Bounded(Transform, is_offered=False):
@@ -34,6 +36,26 @@ class Bounded(Transform, is_offered=False):
         """Return the held values."""
         low, high = learnt
         return np.clip(X, 2 * low - high, 2 * high - low)
+
+
+class ContinuedQuantile(Quantile, is_offered=False):
+    """Beyond the training range, as far as `Bounded` goes, a nearly normal column keeps its overall slope.
+
+    A skewed one stays flat there, since its extremes would otherwise decide the prediction.
+    """
+
+    def apply(self, X: Floats, learnt: Floats) -> Floats:
+        """Return the quantiles, which may then lie outside 0 to 1."""
+        quantiles, ends = super().apply(X, learnt), learnt[[0, -1]]
+        middles, levels = learnt[1:] + learnt[:-1], np.linspace(-1, 1, self.n_learnt)
+        middles, levels = (middles - middles.mean(axis=0)) / 2, (levels[1:] + levels[:-1]) / 4
+        covariances, variances = levels @ middles, np.einsum("ij,ij->j", middles, middles)
+        is_straight = covariances**2 > _NEARLY_STRAIGHT * variances * (levels @ levels)
+        rows, columns = np.nonzero(((ends[0] > X) | (ends[1] < X)) & is_straight)
+        cells, ends = X[rows, columns], ends[:, columns]
+        beyond = Bounded().apply(cells, ends) - np.clip(cells, *ends)
+        quantiles[rows, columns] += beyond * covariances[columns] / variances[columns]
+        return quantiles
 
 
 class Bend(Transform, is_offered=False):
@@ -61,7 +83,7 @@ class ViewKind(NamedTuple):
 # A view comes after its parent, and has the same columns.
 VIEWS = {
     "values": ViewKind(Bounded, None, "{}"),
-    "quantiles": ViewKind(Quantile, None, "quantile({})"),
+    "quantiles": ViewKind(ContinuedQuantile, None, "quantile({})"),
     "bends": ViewKind(Bend, "quantiles", "bend({})"),
     "snv": ViewKind(StandardNormalVariate, None, "snv({})"),
     "derivative": ViewKind(Derivative, None, "derivative({})"),

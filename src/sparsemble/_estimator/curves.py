@@ -30,14 +30,6 @@ def curves(fitted: FittedModel) -> tuple[Floats, Floats]:
     return knots, heights - heights[:, [len(knots) // 2]]
 
 
-def curve_effects(fitted: FittedModel) -> Floats:
-    """Return the K x columns spreads of the contributions, signed by their slopes and standardised."""
-    ensemble, slopes = additive_ensemble(fitted), fitted.coefs
-    spreads = np.zeros_like(slopes)
-    spreads[:, ensemble.models.columns] = ensemble.spreads / (fitted.response_scale or 1.0)
-    return np.where(slopes < 0, -spreads, spreads)
-
-
 def curve_shapes(fitted: FittedModel) -> NDArray[Any]:
     """Return the K x columns words for the curves. A flat one has none."""
     steps = np.diff(curves(fitted)[1], axis=1)
@@ -52,7 +44,7 @@ def curve_shapes(fitted: FittedModel) -> NDArray[Any]:
 def curves_table(fitted: FittedModel) -> pd.DataFrame:
     """Return a blend's variables, with their slopes, shapes and standardised effects, largest first."""
     details = by_score(fitted, "slope", fitted.coefs) | by_score(fitted, "shape", curve_shapes(fitted))
-    return ranked_table(fitted, curve_effects(fitted), details)
+    return ranked_table(fitted, details)
 
 
 def curve_table(fitted: FittedModel, variable: str | int) -> pd.DataFrame:

@@ -87,6 +87,15 @@ class FittedModel:
         """The K x columns coefficients of the averaged model."""
         return self.ensemble.average().dense(len(self.recipe.owners))[0]
 
+    @property
+    def averaged_effects(self) -> Floats:
+        """The K x columns standardised effects of the averaged model."""
+        columns = self.ensemble.models.columns
+        used = self.ensemble.effects(self.imputer.scaling.scale[columns])
+        effects = np.zeros((len(used), len(self.recipe.owners)))
+        effects[:, columns] = used / (self.response_scale or 1.0)
+        return effects
+
     def effects(self, coefs: Floats, columns: Ints | slice = slice(None)) -> Floats:
         """Return the change in a score for one standard deviation of each column."""
         return coefs / (self.response_scale or 1.0) * self.imputer.scaling.scale[columns]

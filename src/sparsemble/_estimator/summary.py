@@ -56,11 +56,12 @@ def effects_table(fitted: FittedModel) -> pd.DataFrame:
     details = by_score(fitted, "coefficient", coefs) | (
         by_score(fitted, ratio, safe_exp(coefs)) if ratio else {}
     )
-    return ranked_table(fitted, fitted.effects(coefs), details)
+    return ranked_table(fitted, details)
 
 
-def ranked_table(fitted: FittedModel, effects: Floats, details: Mapping[str, NDArray[Any]]) -> pd.DataFrame:
-    """Return the variables by their K x columns `effects`, largest first, with the columns' `details`."""
+def ranked_table(fitted: FittedModel, details: Mapping[str, NDArray[Any]]) -> pd.DataFrame:
+    """Return the variables by their effects, largest first, with the columns' `details`."""
+    effects = fitted.averaged_effects
     variable_effects = np.array(
         [_by_variable(fitted, *row) for row in zip(fitted.coefs, effects, strict=True)]
     )

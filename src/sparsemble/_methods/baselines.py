@@ -8,7 +8,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.problem import Problem, TrainingData
@@ -109,7 +114,10 @@ def _within_budget(settings: dict[str, Any], n_rows: int, n_columns: int) -> dic
     affordable = 0 if n_rows > _MANY_ROWS else _FOREST_BUDGET // (n_rows * tried)
     n_trees = min(n_trees, max(affordable, _FEWEST_TREES))
     least = min(tried, math.isqrt(n_columns))
-    return {"n_estimators": n_trees, "max_features": min(tried, max(_FOREST_BUDGET // (n_rows * n_trees), least))}
+    return {
+        "n_estimators": n_trees,
+        "max_features": min(tried, max(_FOREST_BUDGET // (n_rows * n_trees), least)),
+    }
 
 
 def _units(X: Floats) -> Floats:

@@ -98,12 +98,12 @@ _SPLIT_NET: dict[str, Any] = {
 ENSEMBLES = {
     "best-split": Ensemble(
         description="best split selection (Christidis et al., 2023)",
-        flags=("n_models", "model_size", "max_sharing", "shrinkage", "search", "robust"),
+        flags=("n_models", "model_size", "max_sharing", "shrinkage", "search", "robust", "whole_factors"),
         **_BEST_SPLIT,
     ),
     "best-subset": Ensemble(
         description="best subset selection",
-        flags=("model_size", "shrinkage", "search", "robust"),
+        flags=("model_size", "shrinkage", "search", "robust", "whole_factors"),
         fixes={"n_models": 1},
         **_BEST_SPLIT,
     ),

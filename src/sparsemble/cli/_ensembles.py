@@ -68,6 +68,9 @@ def ensemble_options(command: Command) -> Command:
     command = click.option(
         "--robust", is_flag=True, default=None, help="Make gaps of wrong cells, and leave out outlying rows."
     )(command)
+    command = click.option(
+        "--whole-factors", is_flag=True, default=None, help="Take or leave a factor whole, and count it once."
+    )(command)
     for setting, (kind, metavar, text) in reversed(_SETTINGS.items()):
         command = click.option(_flag(setting), type=kind, metavar=metavar, help=text)(command)
     return click.option(
@@ -122,6 +125,6 @@ def naming_flags() -> Iterator[None]:
         yield
     except SettingError as error:
         # Quoted text is the user's own, and stays as it is.
-        pattern = rf"'[^']*'|\b({'|'.join([*_SETTINGS, 'always_include', 'transforms'])})\b"
+        pattern = rf"'[^']*'|\b({'|'.join([*_SETTINGS, 'always_include', 'transforms', 'whole_factors'])})\b"
         message = re.sub(pattern, lambda found: _flag(found[1]) if found[1] else found[0], str(error))
         raise SettingError(message.replace("or None for", "or leave it out for")) from None

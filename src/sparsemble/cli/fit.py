@@ -83,7 +83,9 @@ def fit(
 ) -> None:
     """Fit an ensemble of sparse linear models to the table DATA.
 
-    The methods are best-split, best-subset, stepwise-split, split-lasso, split-elastic-net and random-glm.
+    The methods are best-split, best-subset, stepwise-split, split-lasso, split-elastic-net, random-glm and
+    blend, which is slower and not sparse, but usually predicts best.
+
     A target with two values gets logistic models, and one with more labels multinomial models. --event gives
     Cox models, and --family the others.
 
@@ -266,6 +268,8 @@ def _show_leading(variables: "pd.DataFrame", family: "Family") -> None:
     for title in ("coefficient", family.words.ratio):
         if (name := title.replace(" ", "_")) in leading:
             columns[title] = [figure(value) or "by level" for value in leading[name]]
+    if "shape" in leading:
+        columns["shape"] = leading["shape"].fillna("by level")
     if len(family.score_labels) > 1:
         by_class = leading[[f"effect_{label}" for label in family.score_labels]].abs().to_numpy()
         columns["most for"] = [family.score_labels[k] for k in by_class.argmax(axis=1)]

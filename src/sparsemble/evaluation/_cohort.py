@@ -115,7 +115,7 @@ class Cohort:
         return pd.DataFrame(
             {
                 "variable": [names[j] for j in columns],
-                "effect": over_scores(self.fitted.effects(self.fitted.coefs))[columns],
+                "effect": over_scores(self.fitted.averaged_effects)[columns],
                 "training_mean": self._mean,
                 "training_sd": self._scale,
                 "mean": values.mean(),
@@ -144,9 +144,7 @@ class Cohort:
 
     @cached_property
     def _effects(self) -> Floats:
-        return np.abs(over_scores(self.fitted.effects(self.fitted.coefs)))[
-            self.fitted.ensemble.models.columns
-        ]
+        return np.abs(over_scores(self.fitted.averaged_effects))[self.fitted.ensemble.models.columns]
 
     @cached_property
     def _gaps(self) -> Bools:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from sparsemble._design.additive import AdditiveEnsemble
 from sparsemble._estimator.base import fitted_model
-from sparsemble._estimator.curves import additive_ensemble, curve_effects, curve_shapes, curves
+from sparsemble._estimator.curves import additive_ensemble, curve_shapes, curves
 from sparsemble._estimator.fitted import FittedModel, over_scores
 from sparsemble._text import count, figure, percent
 from sparsemble._typing import Floats, Ints
@@ -30,9 +30,11 @@ def is_blend(model: Any) -> bool:
 def curves_section(model: Any, target: str) -> Section:
     """Return the table of the leading variables, and their curves."""
     fitted = fitted_model(model)
-    sizes = np.abs(over_scores(curve_effects(fitted)))
+    sizes = np.abs(over_scores(fitted.averaged_effects))
     leading = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    blocks = [_leading_table(fitted, leading, target), *_curves(fitted, leading, target)] if len(leading) else []
+    blocks = (
+        [_leading_table(fitted, leading, target), *_curves(fitted, leading, target)] if len(leading) else []
+    )
     return Section("The leading variables and their effects", blocks)
 
 
@@ -50,15 +52,15 @@ def members_section(model: Any) -> Section:
         for m in np.argsort(-members["weight"], kind="stable")
     ]
     caption = (
-        f"A member's weight falls as its cross-validated {error} rises. These errors also chose each member's "
-        "settings, and so tend to understate the error on new rows."
+        f"A member's weight falls as its cross-validated {error} rises. These errors also chose each "
+        "member's settings, and so tend to understate the error on new rows."
     )
     header = ("Method", "View of the table", "Weight", "Error", "Standard error")
     return Section("The members of the blend", [Table(header, rows, caption, text_columns=(0, 1))])
 
 
 def _leading_table(fitted: FittedModel, leading: Ints, target: str) -> Table:
-    effects, shapes, names = curve_effects(fitted), curve_shapes(fitted), fitted.column_names
+    effects, shapes, names = fitted.averaged_effects, curve_shapes(fitted), fitted.column_names
     header = ["Variable"]
     for label in fitted.family.score_labels:
         header += [label or "Effect", "Shape"]
@@ -67,9 +69,10 @@ def _leading_table(fitted: FittedModel, leading: Ints, target: str) -> Table:
         signed = [f"{effect:+.3f}".replace("-", "\N{MINUS SIGN}") for effect in effects[:, j]]
         rows.append([names[j], *(cell for pair in zip(signed, shapes[:, j], strict=True) for cell in pair)])
     caption = (
-        "The blend adds up one curve for each variable. An effect is the standard deviation, over the training "
-        f"rows, of what a curve adds to {fitted.family.effect_unit(target).removesuffix(',')}. Its sign is that "
-        "of the overall slope. Correlated variables share an effect, so none should be read as a cause."
+        "The blend adds up one curve for each variable. An effect is the standard deviation, over the "
+        f"training rows, of what a curve adds to {fitted.family.effect_unit(target).removesuffix(',')}. Its "
+        "sign is that of the overall slope. Correlated variables share an effect, so none should be read as "
+        "a cause."
     )
     if len(leading) > _MOST_ROWS:
         caption += f" The variables table holds the other {count(len(leading) - _MOST_ROWS, 'term')}."
@@ -93,15 +96,15 @@ def _curves(fitted: FittedModel, leading: Ints, target: str) -> list[Block]:
     blocks: list[Block] = [plots[first : first + 2] for first in range(0, len(plots), 2)]
     if plots:
         blocks.append(
-            "Each curve is counted from the middle of its variable, with the others held fixed. Ticks mark the "
-            "sixteenths of the training rows, so a curve is least sure where they are far apart. The curves "
-            "are shrunk towards flat, and have no confidence bands."
+            "Each curve is counted from the middle of its variable, with the others held fixed. Ticks mark "
+            "the sixteenths of the training rows, so a curve is least sure where they are far apart. The "
+            "curves are shrunk towards flat, and have no confidence bands."
         )
     if len(spectrum):
         blocks.append(
-            f"The {len(spectrum):,} columns from {names[spectrum[0]]} to {names[spectrum[-1]]} were taken for a "
-            "spectrum. A wavelength's effect is that of changing it alone, with the spectrum's level and "
-            "spread held fixed. The profile shows them all."
+            f"The {len(spectrum):,} columns from {names[spectrum[0]]} to {names[spectrum[-1]]} were taken "
+            "for a spectrum. A wavelength's effect is that of changing it alone, with the spectrum's level "
+            "and spread held fixed. The profile shows them all."
         )
     return blocks
 

@@ -13,7 +13,7 @@ _MOST_ROWS = 25
 def effect_tables(fitted: FittedModel) -> list[Block]:
     """Return each score's effects if there are several, or else the family's ratios if it has any."""
     coefs, labels, ratio = fitted.coefs, fitted.family.score_labels, fitted.family.words.ratio
-    effects, used = fitted.effects(coefs), fitted.ensemble.models.columns
+    effects, used = fitted.averaged_effects, fitted.ensemble.models.columns
     shown = used[np.argsort(-np.abs(over_scores(effects)[used]), kind="stable")][:_MOST_ROWS]
     if len(labels) > 1:
         header, cells = (

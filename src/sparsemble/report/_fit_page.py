@@ -19,6 +19,7 @@ from sparsemble.evaluation._assessment import evidence_of
 from sparsemble.evaluation._influence import influence_shares, unusual_share
 from sparsemble.evaluation._refit import Sample
 from sparsemble.exceptions import SettingError
+from sparsemble.report._blend import curves_section, is_blend, members_section
 from sparsemble.report._charts import as_blocks
 from sparsemble.report._effect_tables import effect_tables
 from sparsemble.report._evidence_blocks import evidence_sections
@@ -90,6 +91,7 @@ def fit_report(
     methods = fit_methods(model, assessment, stability, gaps=gaps, weighted=weighted)
     account = "" if sample is None else sample.response.family.account(sample.response, target)
     rows = [] if sample is None else [count(len(sample.response), "row")]
+    effects, models = _model_sections(model, target, sample, assessment)
     return Page(
         title=f"Predicting {target}",
         subtitle=" · ".join([*rows, count(model.n_features_in_, "variable"), type(model).__name__]),
@@ -102,21 +104,31 @@ def fit_report(
         key_figures=_key_figures(model, assessment),
         evidence=[
             *evidence_sections(assessment, "Performance on held-out rows"),
-            Section(
-                "Which model uses which variable",
-                [_model_map(model, target), *effect_tables(fitted_model(model))],
-            ),
+            effects,
             Section("Along the axis", profile_blocks(model)),
             Section("How sure is the choice of variables?", _stability(stability)),
             Section("Outliers", outlier_blocks(model, sample, target)),
             Section("Predictions and unusual rows", _diagnostics(model, target, sample, assessment)),
-            Section("The models", [model_errors(model, sample, assessment), *equations(model, target)]),
+            models,
             Section("How the settings were chosen", _tuning(model)),
         ],
         data=[*notes, *filter(None, [account]), *_data_notes(model, missing)],
         methods=methods,
         references=references(methods),
     ).html()
+
+
+def _model_sections(
+    model: Any, target: str, sample: Sample | None, assessment: Assessment | None
+) -> tuple[Section, Section]:
+    """Return the section on the variables' effects, and that on the single models."""
+    if is_blend(model):
+        return curves_section(model, target), members_section(model)
+    effects = [_model_map(model, target), *effect_tables(fitted_model(model))]
+    return (
+        Section("Which model uses which variable", effects),
+        Section("The models", [model_errors(model, sample, assessment), *equations(model, target)]),
+    )
 
 
 def _performance(model: Any, target: str, assessment: Assessment | None) -> str:

@@ -57,12 +57,13 @@ def plot_model_map(estimator: Any, *, max_variables: int = 25, ax: Axes | None =
     if not len(models.columns):
         return canvas.nothing_to_show(ax, "No model uses any variable.")
     by_score = fitted.effects(models.coefs, models.columns)
-    effects, averaged = over_scores(by_score), over_scores(fitted.ensemble.averaged(by_score))
+    effects, averaged = over_scores(by_score), over_scores(fitted.averaged_effects)[models.columns]
     has_signs = by_score.shape[1] == 1
     shown = np.argsort(-np.abs(averaged), kind="stable")[:max_variables]
 
     hidden = len(averaged) - len(shown)
-    ax = canvas.named_rows(ax, model.coef_names_[models.columns[shown]].tolist(), bottom=0.3, top=0.55)
+    names = fitted.column_names
+    ax = canvas.named_rows(ax, [names[j] for j in models.columns[shown]], bottom=0.3, top=0.55)
     ax.set_xlim(0, 1)
     ax.spines["bottom"].set_visible(False)
     positions = (np.arange(len(effects)) + 0.5) * _MODELS_END / len(effects)

@@ -42,7 +42,7 @@ def outlier_table(model: Any, sample: Sample, target: str) -> pd.DataFrame:
         {
             "row": labels[np.concatenate([rows, cell_rows])],
             "kind": np.repeat([_TRIMMED, _UNUSUAL, _CELL], sizes),
-            "variable": [*[target] * len(rows), *model.coef_names_[columns]],
+            "variable": [*[target] * len(rows), *np.array(fitted.column_names, dtype=object)[columns]],
             "value": [*observed, *design[cell_rows, columns]],
             "expected": [*expected, *fitted.imputer.fill(with_gaps)[cell_rows, columns]],
         }
@@ -104,14 +104,14 @@ def _error_of_kept_rows(model: Any, assessment: Assessment) -> float:
 
 
 def _draw_map(model: Any, n_rows: int) -> Axes:
-    rows, columns = model.wrong_cells_.T
+    (rows, columns), names = model.wrong_cells_.T, fitted_model(model).column_names
     flagged, counts = np.unique(columns, return_counts=True)
     # Variables that the models use come first, since only their cells move a prediction.
     shown = flagged[np.lexsort((-counts, model.feature_counts_[flagged] == 0))][:_MOST_VARIABLES]
     lines = [
         ("Rows left out", model.trimmed_rows_, RED),
         ("Unusual rows, kept", model.unusual_rows_, GREY),
-        *((f"Cells of {model.coef_names_[j]}", rows[columns == j], BLUE) for j in shown),
+        *((f"Cells of {names[j]}", rows[columns == j], BLUE) for j in shown),
         (f"Cells of {len(flagged) - len(shown):,} others", np.unique(rows[~np.isin(columns, shown)]), BLUE),
     ]
     lines = [line for line in lines if len(line[1])]

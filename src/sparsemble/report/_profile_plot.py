@@ -116,7 +116,7 @@ def _draw_frequencies(ax: Axes, selector: Any, variables: Ints, x: Floats) -> di
 
 def _draw_effects(ax: Axes, model: Any, columns: Ints, x: Floats) -> dict[str, Any]:
     fitted = fitted_model(model)
-    effects = over_scores(fitted.effects(fitted.coefs))[columns]
+    effects = over_scores(fitted.averaged_effects)[columns]
     used = np.flatnonzero(effects)
     colors = np.where(effects[used] > 0, BLUE, RED).tolist()
     ax.vlines(x[used], 0, effects[used], colors=colors, linewidth=1.3, rasterized=len(used) > 1000)

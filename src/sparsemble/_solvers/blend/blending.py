@@ -19,9 +19,8 @@ from sparsemble._validation.held_out import HeldOut, HeldOutScores
 from sparsemble._validation.splits import Split
 
 # Held-out errors are noisier than a likelihood, so their evidence is divided by these. Members differ more
-# than one member's cells do, and so gain more from being averaged.
-_CELL_TEMPERATURE = 2.5
-_MEMBER_TEMPERATURE = 6.0
+# than one member's cells do, and so gain more from being averaged; the views of a spectrum differ most.
+_CELL_TEMPERATURE, _MEMBER_TEMPERATURE, _SPECTRUM_TEMPERATURE = 2.5, 6.0, 12.0
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,8 @@ class Blend:
         mixtures = [_mixture(folds.held_out, scores, response.size) for scores in paths]
         scored = HeldOutScores(folds.held_out, np.array(list(map(_mixed, mixtures, paths))))
         evidence = response.size * response.family.log_likelihood(scored.mean_errors)
-        return cls(columns, views, members, mixtures, scored, softmax(evidence / _MEMBER_TEMPERATURE))
+        temperature = _SPECTRUM_TEMPERATURE if len(views.spectrum) else _MEMBER_TEMPERATURE
+        return cls(columns, views, members, mixtures, scored, softmax(evidence / temperature))
 
     def fit(self, data: TrainingData, n_jobs: int | None) -> AdditiveEnsemble:
         """Return the members fitted to all the rows, which must have no gaps."""

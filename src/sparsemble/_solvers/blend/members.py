@@ -72,7 +72,7 @@ def suited_to(data: TrainingData) -> tuple[Views, list[Member]]:
     X = data.X[rows := data.response.counted]
     columns = dict.fromkeys(SPECTRAL_VIEWS, find_spectrum(X, data.response.weights[rows]))
     # The quantiles of two values are those values over again, and a forced column stays a straight line.
-    inner = (X > np.fmin.reduce(X)) & (X < np.fmax.reduce(X))
+    inner = (np.fmin.reduce(X) < X) & (np.fmax.reduce(X) > X)
     curved = np.setdiff1d(np.flatnonzero(inner.any(axis=0)), data.forced)
     bent = curved if len(curved) <= _MOST_BENT else curved[:0]
     columns |= {"values": np.arange(X.shape[1]), "quantiles": curved, "bends": bent}

@@ -7,6 +7,7 @@ classes that is a shrunk discriminant analysis, which is steadier on few rows th
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,15 +28,24 @@ _DIRECTIONS, _ROUGH_DIRECTIONS = 40, 8
 _TINY = 1e-300
 
 
+class _LeastSquares(NamedTuple):
+    """Weighted columns and targets, the columns' own scales, and the rows, with their copies counted."""
+
+    X: Floats
+    targets: Floats
+    scales: Floats
+    n_rows: int
+
+
 @dataclass(frozen=True)
 class Ridge:
-    """`sizes` gives the size that each coefficient is expected to have, from X, the targets and X's scales.
+    """`sizes` gives the size that each coefficient is expected to have.
 
     A ridge that `screens` would all but ignore most columns of a wide table, and so takes only the most
     correlated.
     """
 
-    sizes: Callable[[Floats, Floats, Floats], Floats]
+    sizes: Callable[[_LeastSquares], Floats]
     screens: bool = False
 
     def path(self, problem: Problem, scales: Floats) -> LinearModels:
@@ -43,11 +53,14 @@ class Ridge:
         subsets = SubsetProblem(problem, tuning=True)
         columns = np.arange(subsets.n_columns)
         if self.screens and len(columns) > _MOST_SCREENED:
-            columns = np.sort(np.argsort(-np.linalg.norm(subsets.slopes, axis=0), kind="stable")[:_MOST_SCREENED])
+            columns = np.sort(
+                np.argsort(-np.linalg.norm(subsets.slopes, axis=0), kind="stable")[:_MOST_SCREENED]
+            )
         curvature = np.maximum(subsets.null_terms.curvature[0], _TINY)
         roots, X = np.sqrt(curvature), subsets.restricted(columns).weighted(curvature)
         targets = subsets.null_pulls / roots
-        coefs = _emphasised(X, targets, self.sizes(X, targets, scales[columns]), _PENALTIES, _DIRECTIONS)
+        sizes = self.sizes(_LeastSquares(X, targets, scales[columns], problem.response.size))
+        coefs = _emphasised(X, targets, sizes, _PENALTIES, _DIRECTIONS)
 
         fits = subsets.empty_fits(len(_PENALTIES) + 1, 1, len(columns))
         if coefs.any():
@@ -59,25 +72,25 @@ class Ridge:
         return subsets.averages(fits)
 
 
-def _even(X: Floats, targets: Floats, scales: Floats) -> Floats:
-    return np.ones(X.shape[1])
+def _even(seen: _LeastSquares) -> Floats:
+    return np.ones(len(seen.scales))
 
 
-def _by_spread(X: Floats, targets: Floats, scales: Floats) -> Floats:
+def _by_spread(seen: _LeastSquares) -> Floats:
     """Undo the scaling, as suits the wavelengths of a spectrum, which share their unit."""
-    return scales
+    return seen.scales
 
 
-def _by_correlation(X: Floats, targets: Floats, scales: Floats) -> Floats:
-    return np.linalg.norm(targets @ X, axis=0)
+def _by_correlation(seen: _LeastSquares) -> Floats:
+    return np.linalg.norm(seen.targets @ seen.X, axis=0)
 
 
-def _by_earlier_fits(X: Floats, targets: Floats, scales: Floats) -> Floats:
+def _by_earlier_fits(seen: _LeastSquares) -> Floats:
     """Favour the columns that a ridge favours, a few times over, which leads part of the way to a lasso."""
     # This penalty suits a signal as strong as the noise.
-    sizes, penalty = np.ones(X.shape[1]), np.array([1 / len(X)])
+    sizes, penalty = _even(seen), np.array([1 / seen.n_rows])
     for _ in range(_REWEIGHTINGS):
-        (coefs,) = _emphasised(X, targets, sizes, penalty, _ROUGH_DIRECTIONS)
+        (coefs,) = _emphasised(seen.X, seen.targets, sizes, penalty, _ROUGH_DIRECTIONS)
         sizes = np.linalg.norm(coefs, axis=0) ** _REWEIGHTING_POWER
     return sizes
 
