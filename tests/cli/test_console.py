@@ -69,3 +69,9 @@ def test_invisible_marks_are_spelt_out_but_joiners_are_kept(capsys):
 def test_names_in_a_table_are_not_markup(capsys):
     _console.show_table(["variable", "n"], [["[red]a[/red] :smile: \x1b[2J", "1"]])
     assert r"[red]a[/red] :smile: \x1b[2J" in capsys.readouterr().out
+
+
+def test_a_table_too_wide_for_the_terminal_keeps_its_names(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    _console.show_table(["site", *["a long heading"] * 5], [["Oslo", *"12345"]])
+    assert capsys.readouterr().out.splitlines()[1].split() == ["Oslo", *"12345"]

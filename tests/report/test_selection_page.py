@@ -85,7 +85,10 @@ def test_an_empty_selection_gives_its_reason(table, rng):
 
 @pytest.mark.parametrize(
     ("selector", "method"),
-    [(RandomSubsetSelector(n_subsets=50), "50 random subsets"), (LassoSelector(), "the lasso procedure")],
+    [
+        (RandomSubsetSelector(n_subsets=50), "50 random subsets"),
+        (LassoSelector(), "the cross-validated lasso"),
+    ],
 )
 def test_other_selectors_describe_themselves(selector, method, table):
     text = ParsedPage(report.selection_report(selector.fit(table[0], table[1] > 0))).text

@@ -193,3 +193,12 @@ def test_a_gross_cell_does_not_hide_its_variable(rng):
 def test_normal_noise_is_refused_where_it_means_nothing(rng, kind):
     with pytest.raises(SettingError, match="likelihood is 'normal'"):
         fit(rng.normal(size=(30, 2)), response_of(kind, np.zeros(30), rng)[0], likelihood="normal")
+
+
+def test_latent_chains_that_disagree_are_run_again_for_longer(rng):
+    X = np.repeat(rng.normal(size=(150, 10)), 3, axis=1) + 0.6 * rng.normal(size=(150, 30))
+    y = X[:, ::3] @ np.resize([2, -1], 10) > 0
+    lengthened, long = fit(X, y, n_passes=50, n_chains=4), fit(X, y, n_passes=250, n_chains=4)
+    assert lengthened.running_steps_[-1] == 250
+    np.testing.assert_array_equal(lengthened.selection_frequencies_, long.selection_frequencies_)
+    assert fit(X, X[:, 0] + rng.normal(size=150) > 0).running_steps_[-1] == 200

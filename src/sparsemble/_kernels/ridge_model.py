@@ -18,7 +18,7 @@ from sparsemble._typing import Floats, Ints
 SCALARS = np.dtype(
     [(name, np.int64) for name in ("n_rows", "freedom", "size", "clock")]
     + [(name, np.int64) for name in ("n_candidates", "n_members", "max_members")]
-    + [(name, np.float64) for name in ("ridge", "max_slab", "slab_index", "rss", "log_det", "total_squares")]
+    + [(name, np.float64) for name in ("ridge", "max_slab", "rss", "log_det", "total_squares")]
 )
 
 

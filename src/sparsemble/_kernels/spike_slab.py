@@ -193,7 +193,7 @@ def update_slab(model: RidgeModel, columns: Floats, rng: Generator) -> None:
     refit(model, columns)
     ridge, step = state.ridge, rng.standard_normal()
     if MIN_SLAB <= state.n_rows / ridge * np.exp(step) <= state.max_slab:
-        bar = log_evidence(model) + state.slab_index * step + np.log(rng.random())
+        bar = log_evidence(model) + 0.5 * step + np.log(rng.random())
         state.ridge = ridge * np.exp(-step)
         refit(model, columns)
         if log_evidence(model) < bar:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sparsemble._parallel import ProgressListener
 
 _LABEL_WIDTH = 12
+_LEAST_NAME_WIDTH = 26
 _QUIET_SECONDS = 1.0
 _LOG_SECONDS = 5.0
 
@@ -57,6 +58,7 @@ def say(text: str = "", *, label: str = "", err: bool = False) -> None:
 
 def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """Print a table with names in its first column, which folds if it must, and figures in the rest."""
+    from rich.cells import cell_len
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -67,7 +69,9 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
         table.add_column(Text(title), justify="right", no_wrap=True)
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    console = Console(width=_width())
+    # Rich would squeeze the names to nothing before it let a table run over.
+    names, *others = (max(map(cell_len, column)) + 2 for column in zip(header, *rows, strict=True))
+    console = Console(width=max(_width(), sum(others) + min(names, _LEAST_NAME_WIDTH)))
     with console.capture() as captured:
         console.print(table)
     echo(captured.get(), nl=False)

@@ -183,7 +183,7 @@ def _show(selector: Any, table: "pd.DataFrame", target: str) -> None:
 
 def _describe_run(selector: Any) -> str:
     if hasattr(selector, "n_chains"):
-        return f"conditioned subsets: {selector.n_chains} chains of {selector.n_passes:,} passes"
+        return f"conditioned subsets: {selector.n_chains} chains of {selector.running_steps_[-1]:,} passes"
     if hasattr(selector, "n_draws"):
         kind = getattr(selector, "construction_", "no")
         return f"knockoff+ filter: {count(selector.n_draws, 'draw')} of {kind} knockoffs"

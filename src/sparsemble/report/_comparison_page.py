@@ -14,8 +14,8 @@ from sparsemble.evaluation import Comparison
 from sparsemble.evaluation._compare import setting_of, words_of
 from sparsemble.evaluation._comparison_table import COVARIATES
 from sparsemble.report._comparison_plots import check_comparison, plot_comparison, plot_tradeoff
-from sparsemble.report._evidence_text import describe_folds, rule_methods, software
-from sparsemble.report._methods import references, response_name
+from sparsemble.report._evidence_text import describe_folds, rule_methods
+from sparsemble.report._methods import references, response_name, software
 from sparsemble.report._page import Block, Page, Plot, Section, Table
 
 

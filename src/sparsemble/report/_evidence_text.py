@@ -1,11 +1,8 @@
 """What is said of held-out predictions, of a cross-validation and a new cohort, on a page and a terminal."""
 
-from typing import Any
-
 import numpy as np
 
 from sparsemble._text import count, enumerate_names, figure, percent
-from sparsemble._version import __version__
 from sparsemble.evaluation._evidence import Evidence
 from sparsemble.evaluation._rounds import Gain, Rounds
 
@@ -135,12 +132,6 @@ def measure_methods(evidence: Evidence) -> list[str]:
     if "by" in evidence.divisions:
         sentences.append(f"Results were also computed for each value of {evidence.divisions['by'].name}.")
     return sentences + rule_methods(rounds, evidence.within_gain is not None)
-
-
-def software(seed: Any = None) -> str:
-    """Return the last sentence of a methods paragraph."""
-    seeded = f", with random seed {seed}" if isinstance(seed, int | np.integer) else ""
-    return f"The analysis used sparsemble {__version__}{seeded}."
 
 
 def _where(evidence: Evidence) -> str:

@@ -10,7 +10,8 @@ from sparsemble._methods import method_of
 from sparsemble._text import count, enumerate_names
 from sparsemble.evaluation import Assessment, Stability
 from sparsemble.evaluation._assessment import evidence_of
-from sparsemble.report._evidence_text import describe_folds, measure_methods, software
+from sparsemble.report._evidence_text import describe_folds, measure_methods
+from sparsemble.report._methods import software
 from sparsemble.report._tuning_plot import varied_settings
 
 

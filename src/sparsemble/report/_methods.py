@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._families import Response
@@ -39,27 +38,10 @@ def references(methods: str) -> list[str]:
     return [full for cited, full in _REFERENCES.items() if cited in methods]
 
 
-def software(call: str, seed: Any) -> str:
-    """Return the sentence that lets a reader repeat the work."""
-    seeded = f" and seed {seed}" if isinstance(seed, int | np.integer) else ""
-    return f"The analysis used sparsemble {__version__}, with {call}{seeded}."
-
-
-def estimator_call(estimator: BaseEstimator) -> str:
-    """Return an estimator with every setting that can change its result."""
-    settings = estimator.get_params(deep=False).items()
-    listed = (
-        f"{name}={_setting(value)}" for name, value in settings if name not in ("n_jobs", "random_state")
-    )
-    return f"{type(estimator).__name__}({', '.join(listed)})"
-
-
-def _setting(value: Any) -> str:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    # A function's repr holds its address, and a list of splits can be as long as the table.
-    text = getattr(value, "__name__", None) or " ".join(repr(value).split())
-    return text if len(text) <= 300 else f"{text[:300]}…"
+def software(seed: Any = None) -> str:
+    """Return the last sentence of a methods paragraph."""
+    seeded = f", with random seed {seed}" if isinstance(seed, int | np.integer) else ""
+    return f"The analysis used sparsemble {__version__}{seeded}."
 
 
 def describe_factors(model: TableEstimator) -> list[str]:

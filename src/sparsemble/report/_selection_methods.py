@@ -3,9 +3,16 @@
 from typing import Any
 
 from sparsemble._text import count, enumerate_names
-from sparsemble.report._methods import estimator_call, software
+from sparsemble.report._methods import software
 from sparsemble.report._selection_text import describe_likelihood, describe_rows, names_where
-from sparsemble.selection import ConditionedSubsetSelector, RandomSubsetSelector
+from sparsemble.selection import (
+    ConditionedSubsetSelector,
+    KnockoffSelector,
+    LassoSelector,
+    RandomSubsetSelector,
+    StepwiseSelector,
+)
+from sparsemble.selection._random_subset import BASE_SELECTORS
 
 
 def selection_methods(selector: Any) -> str:
@@ -13,7 +20,7 @@ def selection_methods(selector: Any) -> str:
     method, gaps = _procedure(selector)
     sentences = [
         f"We selected variables by {method}.",
-        f"They were judged by {describe_likelihood(selector)}.",
+        f"Variables were judged by {describe_likelihood(selector)}.",
     ]
     sentences += describe_rows(selector)
     if adjusted := names_where(selector, selector.adjusted_for_):
@@ -28,7 +35,7 @@ def selection_methods(selector: Any) -> str:
         )
     if selector.missing_shares_.any():
         sentences.append(f"Missing values were {gaps}.")
-    return " ".join([*sentences, software(estimator_call(selector), getattr(selector, "random_state", None))])
+    return " ".join([*sentences, software(getattr(selector, "random_state", None))])
 
 
 def _procedure(selector: Any) -> tuple[str, str]:
@@ -39,11 +46,12 @@ def _procedure(selector: Any) -> tuple[str, str]:
             "conditioned subset selection, a variant of ensemble variable selection (Audigier and Bar-Hen, "
             "2018) in which each random subset is judged beside the variables selected so far; on complete "
             f"data it is a spike-and-slab Gibbs sampler. We ran {selector.n_chains} chains of "
-            f"{selector.n_passes:,} passes"
+            f"{selector.running_steps_[-1]:,} passes"
         ), drawn
     if isinstance(selector, RandomSubsetSelector):
         return (
-            "ensemble variable selection (Audigier and Bar-Hen, 2018), applying the base selector to "
+            "ensemble variable selection (Audigier and Bar-Hen, 2018), applying "
+            f"{_base_selector(selector.selector)} to "
             f"{count(selector.n_subsets_, 'random subset')} of {count(selector.subset_size_, 'variable')}"
         ), (
             "drawn from a Gaussian model of each subset and the response"
@@ -56,9 +64,22 @@ def _procedure(selector: Any) -> tuple[str, str]:
             f"inclusion probability with its knockoff's, and combining {count(selector.n_draws, 'draw')} of "
             f"{selector.construction_} knockoffs through e-values (Ren and Barber, 2024)"
         ), f"copied to the knockoffs, and {drawn}"
-    name = type(selector).__name__.removesuffix("Selector").lower()
     filled = "replaced by their conditional means under a probabilistic low-rank model"
-    return f"the {name} procedure on the whole table", filled
+    return f"{_base_selector(selector)} on the whole table", filled
+
+
+def _base_selector(selector: Any) -> str:
+    """Return a base selector in words, given its name, itself, or the user's own."""
+    selector = (
+        BASE_SELECTORS[selector]() if isinstance(selector, str) and selector in BASE_SELECTORS else selector
+    )
+    if isinstance(selector, LassoSelector):
+        return "the cross-validated lasso"
+    if isinstance(selector, StepwiseSelector):
+        return f"stepwise selection by {selector.criterion.upper()}"
+    if isinstance(selector, KnockoffSelector):
+        return f"the knockoff filter at a level of {selector.fdr:g}, with an offset of {selector.offset},"
+    return "a selector of our own"
 
 
 def _cut(selector: Any) -> str:

@@ -14,11 +14,11 @@ from sparsemble.report._evidence_blocks import evidence_sections, shown
 from sparsemble.report._evidence_text import (
     key_figures,
     measure_methods,
-    software,
     verdict_sentences,
     verdict_warnings,
 )
 from sparsemble.report._held_out_plots import exhibits
+from sparsemble.report._methods import software
 from sparsemble.report._page import Block, Page, Section, Table
 
 _MOST_VARIABLES = 20

@@ -23,6 +23,8 @@ from sparsemble.selection._frequencies import Frequencies, FrequencySelector
 
 # Chains disagree on a variable when its frequencies in them are further apart than this.
 _DISAGREEMENT = 0.5
+# Latent values hold a chain to its model where classes nearly separate. A short run then gets a longer one.
+_SHORT_RUN, _LENGTHENING = 200, 5
 
 
 class ConditionedSubsetSelector(FrequencySelector):
@@ -38,7 +40,8 @@ class ConditionedSubsetSelector(FrequencySelector):
         The number of variables whose gaps are imputed together, beside the selected ones. It has no
         effect on complete data, or with 50 rows for each column, where all are imputed together.
     n_passes : int, default=200
-        The passes of each chain over all the variables. The first fifth are not counted.
+        The passes of each chain over all the variables. The first fifth are not counted. If up to 200 leave
+        the chains of a latent model in disagreement, they are run again, five times as long.
     n_chains : int, default=4
         The number of independent chains, at least 2. Their spread gives the Monte Carlo error.
     threshold : float or "cv", default=0.4
@@ -225,8 +228,11 @@ class ConditionedSubsetSelector(FrequencySelector):
         return SelectionDesign.build(data).with_responses(values[np.newaxis]), None
 
     def _measure(self, data: SelectionData, seed: int) -> Frequencies:
-        subset_size = check_integer("subset_size", self.subset_size)
         n_passes = check_integer("n_passes", self.n_passes, low=5)
+        return self._sample(data, seed, n_passes, may_lengthen=n_passes <= _SHORT_RUN)
+
+    def _sample(self, data: SelectionData, seed: int, n_passes: int, may_lengthen: bool) -> Frequencies:
+        subset_size = check_integer("subset_size", self.subset_size)
         n_chains = check_integer("n_chains", self.n_chains, low=2)
         correlation = check_number("cluster_correlation", self.cluster_correlation, high=1)
         *seeds, pilot_seed, effect_seed = task_seeds(seed, n_chains + 2)
@@ -244,6 +250,8 @@ class ConditionedSubsetSelector(FrequencySelector):
             spreads[members[0]] = np.ptp(covered[index].reshape(n_chains, -1).mean(axis=1))
             # The frequencies are estimated apart from the draws, and more precisely.
             probabilities[index] = max(covered[index].mean(), running[-1, members[0]])
+        if may_lengthen and latent is not None and (spreads > _DISAGREEMENT).any():
+            return self._sample(data, seed, _LENGTHENING * n_passes, may_lengthen=False)
 
         def results() -> dict[str, Any]:
             wholes = as_wholes(running[-1], clusters, probabilities)
@@ -278,7 +286,7 @@ class ConditionedSubsetSelector(FrequencySelector):
         if names := [design.data.recipe.names[j] for j in self.unsettled_variables_]:
             warnings.warn(
                 f"The chains disagree on {list_names(names)}, so their frequencies are uncertain. "
-                f"Run more than {self.n_passes} passes.",
+                f"Run more than {self.running_steps_[-1]:,} passes.",
                 SparsembleWarning,
                 stacklevel=3,
             )

@@ -27,7 +27,7 @@ from sparsemble.selection._single import (
     refuse_too_few_variables,
 )
 
-_BUILT_IN = {"lasso": LassoSelector, "knockoff": KnockoffSelector, "stepwise": StepwiseSelector}
+BASE_SELECTORS = {"lasso": LassoSelector, "knockoff": KnockoffSelector, "stepwise": StepwiseSelector}
 _N_CHECKPOINTS = 20
 # The most subsets in one task, so that it takes well under a second.
 _COMPILED_TASK = 2000
@@ -162,7 +162,7 @@ class RandomSubsetSelector(FrequencySelector):
     def _rule(self, response: Response) -> Rule:
         selector = self.selector
         if isinstance(selector, str):
-            selector = _BUILT_IN[check_choice("selector", selector, _BUILT_IN)]()
+            selector = BASE_SELECTORS[check_choice("selector", selector, BASE_SELECTORS)]()
         if isinstance(selector, SingleSelector):
             return selector._rule()
         if isinstance(selector, type) or not (hasattr(selector, "get_support") or callable(selector)):

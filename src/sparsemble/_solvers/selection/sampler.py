@@ -23,8 +23,7 @@ from sparsemble._typing import Floats, Ints
 
 # Classes that separate would widen the slab without end. This is its most variance, in units of the noise's:
 # about 1.7 on the logit scale for a standard deviation of a variable. Few rows need more.
-MAX_PROBIT_VARIANCE = 1.0
-PROBIT_INDEX = 0.5
+_MAX_PROBIT_VARIANCE = 1.0
 # Quick rounds visit this many variables, chosen anew after every few passes.
 _FOCUS_SIZE, _FOCUS_PASSES = 16, 10
 # A pass has about one round for this many columns, which keeps their cost below its own.
@@ -197,9 +196,8 @@ class Sampler:
         model = empty_model(table, n_rows, int(capacity), ridge=n_rows / (2 * MIN_SLAB))
         model.scalars["n_candidates"], model.scalars["max_members"] = len(design.free), max_members(design)
         model.scalars["max_slab"] = (
-            max(MAX_PROBIT_VARIANCE * n_rows, 4 * MIN_SLAB) if self.is_scale_free else MAX_SLAB
+            max(_MAX_PROBIT_VARIANCE * n_rows, 4 * MIN_SLAB) if self.is_scale_free else MAX_SLAB
         )
-        model.scalars["slab_index"] = PROBIT_INDEX if self.is_scale_free else 0.5
         read_columns(model, table.columns)
         return model
 
