@@ -7,12 +7,12 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_p
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sparsemble import BestSplitClassifierCV, BestSplitRegressor, BestSplitRegressorCV
+from sparsemble import BestSplitClassifierCV, BestSplitRegressor, BestSplitRegressorCV, load_model, save_model
 from sparsemble._design.problem import TrainingData
 from sparsemble._families import read_response
 from sparsemble._solvers.best_split.choice import count_correlated
 from sparsemble.datasets import make_split_regression
-from sparsemble.exceptions import SettingError
+from sparsemble.exceptions import SettingError, SparsembleWarning
 
 
 @pytest.fixture
@@ -171,3 +171,16 @@ def test_the_least_shrinkage_is_tried_where_collinear_columns_have_little_noise(
     model = BestSplitRegressorCV(random_state=0).fit(X, y)
     assert (1e-5 in model.cv_results_["param_shrinkage"]) == is_tried
     assert (model.shrinkage_ == 1e-5) == is_tried
+
+
+def test_a_wild_cell_is_held_only_in_a_free_column_with_heavy_tails(rng, tmp_path):
+    X = np.column_stack([rng.normal(size=100), rng.lognormal(sigma=1.5, size=(100, 2))])
+    y = X.sum(axis=1) + 0.1 * rng.normal(size=100)
+    save_model(BestSplitRegressorCV(always_include=[2], random_state=0).fit(X, y), tmp_path / "model.json")
+    model, wild = load_model(tmp_path / "model.json"), np.full((1, 3), 1e4)
+    np.testing.assert_allclose(model.predict(X), X @ model.coef_ + model.intercept_)
+    with pytest.warns(SparsembleWarning, match="cells of 'x1' lie"):
+        (prediction,) = model.predict(wild)
+    held = [1e4, X[:, 1].max() + np.ptp(X[:, 1]), 1e4]
+    assert prediction == pytest.approx(held @ model.coef_ + model.intercept_)
+    assert BestSplitRegressorCV(rule="min").fit(X, y).predict(wild) == pytest.approx(3e4, rel=0.05)

@@ -11,16 +11,17 @@ from sparsemble._typing import Floats, Ints, Matrix
 
 
 class GapPattern(NamedTuple):
-    """The row and the column of each gap, row by row; and the place where each row's gaps start."""
+    """Each gap's row and column, and its place in the flattened table; and where each row's gaps start."""
 
     cells: tuple[Ints, Ints]
+    places: Ints
     starts: Ints
 
     @classmethod
     def of(cls, Z: Floats) -> Self:
         """Return the pattern of Z."""
-        rows, columns = np.divmod(np.flatnonzero(np.isnan(Z)), Z.shape[1])
-        return cls((rows, columns), np.searchsorted(rows, np.arange(len(Z) + 1)))
+        rows, columns = np.divmod(places := np.flatnonzero(np.isnan(Z)), Z.shape[1])
+        return cls((rows, columns), places, np.searchsorted(rows, np.arange(len(Z) + 1)))
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,16 @@ class LowRankModel:
         """
         deviation, columns = np.sqrt(self.noise), gaps.cells[1]
         B = self._whitened_axes() if self.loadings.size else np.zeros((len(deviation), 1))
-        Z[gaps.cells] = 0.0
+        Z.put(gaps.places, 0.0)
         means, total = np.empty(len(columns)), np.zeros((0, 0) if uncertainty is None else uncertainty.shape)
         weights = np.ones(len(Z)) if weights is None else np.array(weights)
-        conditional_means(B, Z @ (B / deviation[:, np.newaxis]), gaps.starts, columns, weights, means, total)
+        conditional_means(
+            B, Z @ (B * (1 / deviation)[:, np.newaxis]), gaps.starts, columns, weights, means, total
+        )
         if uncertainty is not None:
             uncertainty += total * np.outer(deviation, deviation)
-        Z[gaps.cells] = means = means * deviation[columns]
+        means *= deviation.take(columns)
+        Z.put(gaps.places, means)
         return means
 
     def complete(self, Z: Matrix) -> Matrix:
@@ -67,6 +71,6 @@ class LowRankModel:
 
     def _whitened_axes(self) -> Floats:
         """Return B, such that I - BB' is the inverse covariance in units of the noise."""
-        whitened = self.loadings / np.sqrt(self.noise)[:, np.newaxis]
-        strengths, axes = np.linalg.eigh(whitened.T @ whitened)
-        return whitened @ (axes / np.sqrt(1 + strengths))
+        whitened = self.loadings * (self.noise**-0.5)[:, np.newaxis]
+        root = np.linalg.cholesky(np.eye(whitened.shape[1]) + whitened.T @ whitened)
+        return whitened @ np.linalg.inv(root).T

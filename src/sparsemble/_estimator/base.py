@@ -23,7 +23,7 @@ from sparsemble._estimator.inputs import (
 )
 from sparsemble._estimator.training import TrainingFacts
 from sparsemble._families import ALL_TASKS, Response, Task
-from sparsemble._typing import Floats, Ints, Matrix, TableLike
+from sparsemble._typing import Bools, Floats, Ints, Matrix, TableLike
 
 # Each is compared with every other column, which for a dense model would be quadratic work.
 _MOST_WITH_STAND_INS = 500
@@ -96,6 +96,10 @@ class TableEstimator(BaseEstimator):
         """Return whether the method, as it is set, can learn from a `CompactMatrix`."""
         return False
 
+    def _may_bound(self, recipe: ColumnRecipe) -> Bools:
+        """Return the columns whose wild cells prediction should hold, if they have heavy tails."""
+        return np.zeros(len(recipe.owners), dtype=bool)
+
     def _learn_recipe(self, table: TableLike, response: Response) -> tuple[ColumnRecipe, Matrix]:
         """Return the recipe of a table that `as_table` gave, and its design matrix."""
         weights = response.weights if self._takes_compact() else None
@@ -126,7 +130,7 @@ class TableEstimator(BaseEstimator):
             family=response.family.fitted(response, response.with_offset(scores)),
             response_scale=response_scale,
             roles=response.roles,
-            training=TrainingFacts.of(used, response),
+            training=TrainingFacts.of(used, response, self._may_bound(recipe)[ensemble.models.columns]),
             **parts,
         )
 
@@ -140,7 +144,7 @@ class TableEstimator(BaseEstimator):
                 validate_data(self, _as_scikit_learn_takes_it(X), reset=False, skip_check_array=True)
         rows = X if frame is None else frame
         fitted.warn_of_wrong_cells(rows)
-        return fitted.model_scores(rows)
+        return fitted.model_scores(rows, tell=True)
 
     def _scores(self, X: TableLike) -> Floats:
         return fitted_model(self).ensemble.averaged(self._model_scores(X))

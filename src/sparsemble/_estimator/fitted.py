@@ -169,13 +169,24 @@ class FittedModel:
                 stacklevel=2,
             )
 
-    def model_scores(self, X: TableLike) -> Floats:
-        """Return the models x K x rows scores."""
-        return self.ensemble.models.scores_of_used(self.used_columns(X))
+    def model_scores(self, X: TableLike, *, tell: bool = False) -> Floats:
+        """Return the models x K x rows scores. With `tell`, warn of any cells that were held."""
+        used = self.used_columns(X)
+        held = used if self.training is None else self.training.within_bounds(used)
+        if tell and held is not used and len(places := np.flatnonzero((held != used).any(axis=0))):
+            names = self.column_names
+            warnings.warn(
+                f"Some cells of {list_names([names[j] for j in self.ensemble.models.columns[places]])} lie "
+                "further outside the training range than it is wide, and were held at that distance. Check "
+                "their units, or fit with a transformation such as the logarithm.",
+                SparsembleWarning,
+                stacklevel=2,
+            )
+        return self.ensemble.models.scores_of_used(held)
 
-    def scores(self, X: TableLike) -> Floats:
+    def scores(self, X: TableLike, *, tell: bool = False) -> Floats:
         """Return the K x rows scores of the ensemble."""
-        return self.ensemble.averaged(self.model_scores(X))
+        return self.ensemble.averaged(self.model_scores(X, tell=tell))
 
     def exposed(self, scores: Floats, exposure: Any) -> Floats:
         """Return scores with the offset of an exposure, which is needed if and only if training had one."""

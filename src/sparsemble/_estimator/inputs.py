@@ -80,6 +80,9 @@ def as_matrix(X: TableLike, min_rows: int = 1) -> Floats:
             "dense. ConditionedSubsetSelector and the best split estimators keep it sparse, without robust, "
             "transforms or another search. Use one of those or, if memory allows, pass X.toarray()."
         )
+    # scikit-learn's check of a matrix that needs none costs a small fit several percent of its time.
+    if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size and len(X) >= min_rows:
+        return np.ascontiguousarray(X)
     with as_data_error():
         if sparse.issparse(X):
             X = X.toarray()

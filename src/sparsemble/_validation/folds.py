@@ -81,4 +81,4 @@ def _score(path: Path, data: TrainingData, split: Split) -> Floats:
     train, test = split
     problem = data.standardised(train)
     models = problem.in_original_units(path(problem))
-    return models.scores_of_used(data.X[np.ix_(test, models.columns)])
+    return models.scores_of_used(data.X[test[:, np.newaxis], models.columns])

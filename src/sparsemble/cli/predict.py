@@ -99,7 +99,7 @@ def _predictions(
 
     fitted = fitted_model(model)
     fitted.warn_of_wrong_cells(X)
-    scores = fitted.exposed(fitted.scores(X), exposure)
+    scores = fitted.exposed(fitted.scores(X, tell=True), exposure)
     columns = fitted.family.prediction_columns(scores)
     if horizon is not None:
         columns["risk"] = fitted.family.risks(scores, np.array([horizon]))[:, 0]

@@ -22,9 +22,9 @@ def texts(values: Any) -> tuple[str, ...]:
     return tuple(values)
 
 
-def columns_of(section: dict[str, Any], n_columns: int) -> Ints:
+def columns_of(section: dict[str, Any], n_columns: int, key: str = "columns") -> Ints:
     """Return a section's distinct positions among so many columns."""
-    columns = np.array(section["columns"], dtype=np.int64)
-    if len(set(section["columns"]).intersection(range(n_columns))) != len(columns):
+    columns = np.array(section[key], dtype=np.int64)
+    if len(set(section[key]).intersection(range(n_columns))) != len(columns):
         raise ValueError("each coefficient should have a column of its own")
     return columns

@@ -21,7 +21,7 @@ from sparsemble._version import __version__
 from sparsemble.exceptions import ModelFileError
 from sparsemble.io._atomic import write_files
 from sparsemble.io._codec import decode, decode_estimator, encode, encode_settings, is_own_estimator
-from sparsemble.io._entries import numbers, texts
+from sparsemble.io._entries import columns_of, numbers, texts
 from sparsemble.io._migration import migrate
 from sparsemble.io._model_sections import ensemble_section, restore_ensemble, restore_steps, step_entry
 
@@ -130,7 +130,7 @@ def model_text(model: TableEstimator) -> str:
     }
     if (facts := fitted.training) is not None:
         ends = {"lowest": facts.lowest.tolist(), "highest": facts.highest.tolist()}
-        document["training"] = ends | {"outcome": dict(facts.outcome)}
+        document["training"] = ends | {"outcome": dict(facts.outcome), "bounded": facts.bounded.tolist()}
     if fitted.screen is not None:
         document["screen"] = {side: weights.tolist() for side, weights in vars(fitted.screen).items()}
     if fitted.transformation.steps:
@@ -222,7 +222,8 @@ def _restore_training(section: dict[str, Any] | None, n_used: int) -> TrainingFa
     if section is None:
         return None
     outcome = {name: float(numbers(section["outcome"], name)) for name in section["outcome"]}
-    return TrainingFacts(numbers(section, "lowest", n_used), numbers(section, "highest", n_used), outcome)
+    lowest, highest = numbers(section, "lowest", n_used), numbers(section, "highest", n_used)
+    return TrainingFacts(lowest, highest, outcome, columns_of(section, n_used, "bounded"))
 
 
 def _restore_screen(section: dict[str, Any] | None, n_columns: int) -> CellScreen | None:

@@ -10,10 +10,11 @@ import numpy as np
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._estimator.inputs import find_variables
 from sparsemble._settings import as_values, check_choice, check_flag, check_integer, check_number
 from sparsemble._solvers.best_split import grid, tuning
 from sparsemble._solvers.best_split.choice import RULES
-from sparsemble._typing import Ints, RandomState, Splitter
+from sparsemble._typing import Bools, Ints, RandomState, Splitter
 from sparsemble.exceptions import SettingError
 from sparsemble.linear_model._robust import RobustEstimator
 from sparsemble.linear_model._tasks import EnsembleClassifier, EnsembleRegressor, EnsembleSurvival
@@ -128,6 +129,10 @@ class _BestSplitCV(_BestSplitBase):
     transforms: str | Sequence[str] | None = None
     n_jobs: int | None = None
     random_state: RandomState = None
+
+    def _may_bound(self, recipe: ColumnRecipe) -> Bools:
+        exempt = [*find_variables("always_include", self.always_include, recipe), *recipe.levels]
+        return ~np.isin(recipe.owners, exempt) & (self.search == "swap" and self.rule != "min")
 
     def _tune(self, data: TrainingData, groups: Ints | None) -> None:
         self._check_search(data)
@@ -287,7 +292,8 @@ class BestSplitRegressorCV(_BestSplitCV, EnsembleRegressor):
     rule : {"guarded", "min"}, default=None
         "min" takes the cell with the least error. "guarded" takes the cell that predicts most like a
         consensus of the good cells, which is steadier with few rows. None is "guarded" for the swap search,
-        and otherwise "min".
+        and otherwise "min". The guarded swap search also holds a new cell of a heavy-tailed column, with a
+        warning, where it lies further outside the training range than that range is wide.
     cv : int, splitter or iterable of splits, default=5
         A number gives shuffled folds, which keep the `groups` of `fit` whole.
     family : {"gaussian", "poisson", "gamma", "lognormal"}, default="gaussian"

@@ -56,6 +56,10 @@ def fit_methods(
         )
     if steps := fitted.transformation.account():
         sentences += [*steps, "In any cross-validation, transformations were learnt inside each fold."]
+    if fitted.training is not None and len(fitted.training.bounded):
+        sentences.append(
+            "In prediction, heavy-tailed predictors were held within one range of their training range."
+        )
     if words.scale:
         sentences.append(f"The models were averaged on the {words.scale} scale.")
     if words.detail:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from sparsemble._families import Objective, Terms
+from sparsemble._kernels.stacks import rescale_ridges
 from sparsemble._solvers.best_split.subsets import NEGLIGIBLE, SubsetFits, SubsetProblem
 from sparsemble._solvers.newton import newton_fit
 from sparsemble._typing import Floats
@@ -21,14 +22,9 @@ _BOLDEST_START = 2.0
 def recalibrate(problem: SubsetProblem, fits: SubsetFits, shrinkages: Floats) -> None:
     """Multiply each shrunk model of a cells x models stack, in place, by the slope of y on its fit."""
     if problem.objective.is_quadratic:
-        # The normal equations give the fit's mean square without a pass over the rows.
-        coefs = fits.coefs[:, :, 0]
-        covariances = np.vecdot(coefs, problem.slopes[0, fits.members])
-        variances = covariances - shrinkages[:, np.newaxis] * np.vecdot(coefs, coefs)
-        slopes = np.divide(covariances, variances, out=np.ones_like(variances), where=variances > 0)
-        coefs *= slopes[..., np.newaxis]
-        return
-    fits.update_distinct(shrinkages, partial(_rescale_shrunk, problem))
+        rescale_ridges(fits.members, fits.coefs, problem.slopes[0], shrinkages.astype(np.float64))
+    else:
+        fits.update_distinct(shrinkages, partial(_rescale_shrunk, problem))
 
 
 def _rescale_shrunk(problem: SubsetProblem, fits: SubsetFits, shrinkages: Floats) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.problem import Problem
 from sparsemble._families import Terms
+from sparsemble._kernels.stacks import add_up_models
 from sparsemble._solvers.newton import PRECISE, ROUGH, linear_scores, newton_fit, newton_fit_all
 from sparsemble._typing import Floats, Ints
 
@@ -174,14 +175,13 @@ class SubsetProblem:
         (n_cells, n_models, n_scores, _), p = fits.coefs.shape, self.n_columns
         # Empty places fall on an extra last column, which is then cut off.
         used = np.zeros(p + 1, dtype=bool)
-        used[fits.members] = used[self.forced] = used[p] = True
-        positions, columns = np.cumsum(used) - 1, np.flatnonzero(used[:p])
-        width = len(columns) + 1
-        lines = np.arange(n_cells * n_scores).reshape(n_cells, 1, n_scores, 1)
-        slots = positions[fits.members][:, :, np.newaxis] + width * lines
-        totals = np.bincount(slots.ravel(), fits.coefs.ravel() / n_models, minlength=lines.size * width)
-        coefs = np.asarray(totals, dtype=np.float64).reshape(n_cells, n_scores, width)[..., :-1]
-        terms = fits.offsets.mean(axis=1)
+        used[fits.members] = used[self.forced] = True
+        columns, positions = np.flatnonzero(used[:p]), np.empty(p, dtype=np.int64)
+        positions[columns] = np.arange(len(columns))
+        coefs = np.zeros((n_cells, n_scores, len(columns)))
+        add_up_models(np.ascontiguousarray(fits.members), np.ascontiguousarray(fits.coefs), positions, coefs)
+        coefs /= n_models
+        terms = fits.offsets.sum(axis=1) / n_models
         if self._projections is not None:
             terms = terms - coefs @ self._projections[:, columns].T
         terms = terms @ self._to_terms

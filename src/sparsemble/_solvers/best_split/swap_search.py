@@ -12,8 +12,9 @@ from sparsemble._solvers.best_split.searchers import ColumnSearcher, FactorSearc
 from sparsemble._solvers.best_split.subsets import SubsetFits, SubsetProblem
 from sparsemble._typing import Floats
 
-_LEAST_POOL = 300
-_POOL_PER_PLACE = 1.5
+_LEAST_POOL, _POOL_PER_PLACE = 224, 1.5
+# The compiled loops take this many columns at a time, and any others one by one.
+_STRIDE = 32
 # Exchanges cost as the cube of the size, and change little under strong shrinkage, so tuning skips those.
 _LARGEST_TO_EXCHANGE = 10
 _MOST_SHRINKAGE_TO_EXCHANGE = 0.1
@@ -27,7 +28,8 @@ _SHRINKAGE_FOR_ONE_STEP = 2.0
 
 def swap_search(problem: SubsetProblem, grid: Grid) -> SubsetFits:
     """Return the cells x models stack of fits. All cells share one pool of columns and its cross products."""
-    columns = screen(problem, max(_LEAST_POOL, int(_POOL_PER_PLACE * grid.n_models * grid.sizes[-1])))
+    wanted = max(_LEAST_POOL, _POOL_PER_PLACE * grid.n_models * grid.sizes[-1])
+    columns = screen(problem, _STRIDE * round(wanted / _STRIDE))
     if (owners := problem.owners) is not None:
         columns = np.flatnonzero(np.isin(owners, owners[columns]))
     pool = problem.restricted(columns)
@@ -37,15 +39,17 @@ def swap_search(problem: SubsetProblem, grid: Grid) -> SubsetFits:
     for index, (shrinkage, sharing) in enumerate(product(grid.shrinkages, grid.sharings)):
         cells = slice(index * len(sizes), (index + 1) * len(sizes))
         # Models that may share everything are all alike, and one stands for them.
-        models = slice(None if sharing < grid.n_models else 1)
-        members, coefs = fits.members[cells, models].copy(), fits.coefs[cells, models].copy()
+        are_alike, members, coefs = sharing >= grid.n_models, fits.members[cells], fits.coefs[cells]
+        if are_alike:
+            members, coefs = members[:, :1].copy(), coefs[:, :1].copy()
         searcher.grow(shrinkage, sharing, sizes, members, coefs)
         for cell in _cells_to_exchange(grid, shrinkage, sharing) if pool.tuning else range(len(sizes)):
             searcher.exchange(shrinkage, sharing, members[cell], coefs[cell])
-        fits.members[cells], fits.coefs[cells] = members, coefs
+        if are_alike:
+            fits.members[cells], fits.coefs[cells] = members, coefs
     if not pool.objective.is_quadratic:
         _refine(pool, grid, fits)
-    fits.members[:] = np.append(columns, -1)[fits.members]
+    fits.members[:] = np.append(columns, -1).take(fits.members)
     return fits
 
 

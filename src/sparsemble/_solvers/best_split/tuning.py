@@ -62,14 +62,15 @@ def solve(
 def path(problem: Problem, search: str, grid: Grid) -> LinearModels:
     """Return each cell's averaged model, with a NaN intercept if rows are too few; then the null model."""
     subsets = SubsetProblem(problem, tuning=True)
-    wanted = np.minimum(grid.sizes, free_columns(problem))
-    sizes, positions = np.unique(np.minimum(wanted, free_rows(problem)), return_inverse=True)
+    n_columns, n_rows = free_columns(problem), free_rows(problem)
+    possible = [min(size, n_columns, n_rows) for size in grid.sizes]
+    sizes = sorted(set(possible))
     fits = _search(subsets, search, replace(grid, sizes=tuple(sizes)))
-    cells = np.arange(len(fits.members)).reshape(-1, len(sizes))[:, positions]
+    cells = np.arange(len(fits.members)).reshape(-1, len(sizes))[:, list(map(sizes.index, possible))]
     fits = fits[np.append(cells, 0)]
     fits[-1:] = subsets.empty_fits(1, grid.n_models, fits.members.shape[-1])
     models = subsets.averages(fits)
-    models.intercepts[:-1][np.tile(wanted > free_rows(problem), len(cells))] = np.nan
+    models.intercepts[:-1][[min(size, n_columns) > n_rows for size in grid.sizes] * len(cells)] = np.nan
     return models
 
 
