@@ -144,7 +144,7 @@ class _BestSplitCV(_BestSplitBase):
             self.search,
             self._grid(data),
             extend=is_ours and self.model_size is None,
-            lazy=is_ours and self.shrinkage is None,
+            descend=is_ours and self.shrinkage is None,
         )
         if not np.isfinite(scored.mean_errors).any():
             raise SettingError(
@@ -285,7 +285,8 @@ class BestSplitRegressorCV(_BestSplitCV, EnsembleRegressor):
     max_sharing : int or sequence of int, default=None
         The sharing limits u to try. None gives 1, and 0.2, 0.4 and 1 times `n_models`.
     shrinkage : float or sequence of float, default=None
-        The ridge penalties to try. None gives five values from 0.001 to 8, and 1e-5 if 0.001 is clearly best.
+        The ridge penalties to try. None gives five values from 0.001 to 8, and then 1e-5 and 1e-7 while
+        the least is clearly the best.
     search : {"swap", "gradient", "marginal"}, default="swap"
         As in `BestSplitRegressor`. With the last two, the automatic grid is the published one: sizes of
         0.3, 0.4 and 0.5 of the rows, every sharing limit, and no shrinkage.

@@ -11,7 +11,10 @@ from sparsemble._typing import Floats
 # The swap search holds every model across a pool that grows with this product, so memory is its square.
 MAX_PLACES = 5000
 
-_SHRINKAGES = (1e-5, 1e-3, 0.03, 0.3, 2.0, 8.0)
+# Only columns as collinear as those of a spectrum tell these from the least of the usual ones.
+SLIGHT_SHRINKAGES = (1e-5, 1e-7)
+
+_SHRINKAGES = (1e-3, 0.03, 0.3, 2.0, 8.0)
 _SHARING_SHARES = (0.2, 0.4, 1.0)
 _SMALL_SIZES = (1, 2, 4, 7)
 _PUBLISHED_SHARES = (0.3, 0.4, 0.5)

@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsemble._design.ensemble import LinearEnsemble, LinearModels
 from sparsemble._design.problem import Problem, TrainingData
-from sparsemble._solvers.best_split.grid import MAX_PLACES, Grid
+from sparsemble._solvers.best_split.grid import MAX_PLACES, SLIGHT_SHRINKAGES, Grid
 from sparsemble._solvers.best_split.published_search import gradient_search, marginal_search
 from sparsemble._solvers.best_split.recalibration import recalibrate
 from sparsemble._solvers.best_split.subsets import SubsetFits, SubsetProblem
@@ -75,25 +75,26 @@ def path(problem: Problem, search: str, grid: Grid) -> LinearModels:
 
 
 def score_grid(
-    folds: Folds, search: str, grid: Grid, extend: bool, lazy: bool = False
+    folds: Folds, search: str, grid: Grid, extend: bool, descend: bool = False
 ) -> tuple[Floats, HeldOutScores, Floats]:
     """Return the cells, their held-out scores and the null model's.
 
-    `extend` adds sizes while the largest is the best. `lazy` tries the least shrinkage only if the next is
-    clearly the best, as on spectra; elsewhere the two give the same models.
+    `extend` adds sizes while the largest is the best. `descend` adds slighter shrinkages while the least is
+    clearly the best.
     """
-    first = replace(grid, shrinkages=grid.shrinkages[lazy:])
-    scores = folds.score(partial(path, search=search, grid=first)).scores
-    cells, scored, null = first.cells, HeldOutScores(folds.held_out, scores[:-1]), scores[-1]
+    scores = folds.score(partial(path, search=search, grid=grid)).scores
+    cells, scored, null = grid.cells, HeldOutScores(folds.held_out, scores[:-1]), scores[-1]
 
     def joined(more: Grid) -> tuple[Floats, HeldOutScores]:
         added = folds.score(partial(path, search=search, grid=more)).scores[:-1]
         return np.vstack([cells, more.cells]), replace(scored, scores=np.concatenate([scored.scores, added]))
 
-    if lazy:
-        least = scored.mean_errors.reshape(len(first.shrinkages), -1).min(axis=1)
-        if least[0] < _CLEAR_GAIN * least[1:].min():
-            cells, scored = joined(replace(grid, shrinkages=grid.shrinkages[:1]))
+    for slighter in SLIGHT_SHRINKAGES if descend else ():
+        errors, is_least = scored.mean_errors, cells[:, 0] == grid.shrinkages[0]
+        if not errors[is_least].min() < _CLEAR_GAIN * errors[~is_least].min():
+            break
+        cells, scored = joined(replace(grid, shrinkages=(slighter,)))
+        grid = replace(grid, shrinkages=(slighter, *grid.shrinkages))
     largest = largest_size(folds.data, grid.n_models)
     while extend:
         shrinkage, _, size = cells[scored.mean_errors.argmin()]

@@ -10,7 +10,7 @@ from sparsemble._design.scaling import Scaling
 from sparsemble._design.spectra import find_spectrum
 from sparsemble._design.views import SPECTRAL_VIEWS, VIEWS, Views
 from sparsemble._solvers.best_split import tuning
-from sparsemble._solvers.best_split.grid import Grid, automatic_grid
+from sparsemble._solvers.best_split.grid import SLIGHT_SHRINKAGES, Grid, automatic_grid
 from sparsemble._solvers.blend.ridge import RIDGES
 from sparsemble._typing import Floats, Ints
 
@@ -81,9 +81,8 @@ def suited_to(data: TrainingData) -> tuple[Views, list[Member]]:
     plan = {names: methods for names, methods in plan.items() if all(len(columns[name]) for name in names)}
     views = Views.of({name: columns[name] for name in VIEWS if any(name in names for names in plan)})
     grid = automatic_grid(_N_MODELS, data.response.size, tuning.largest_size(data, _N_MODELS))
-    if not len(views.spectrum):
-        # Only spectra tell the least shrinkage from the next.
-        grid = replace(grid, shrinkages=grid.shrinkages[1:])
+    if len(views.spectrum):
+        grid = replace(grid, shrinkages=(SLIGHT_SHRINKAGES[0], *grid.shrinkages))
     members = [
         Member(method, names, views.terms_of(names, data.forced), grid)
         for names, methods in plan.items()
