@@ -9,21 +9,26 @@ import click
 from llvmlite.binding import get_host_cpu_name
 from threadpoolctl import threadpool_limits
 
-from benchmarks import commands, peers, scale
+from benchmarks import commands, features, peers, scale
 from sparsemble._parallel import available_cores
 
 BENCHMARKS = {
     benchmark.__name__.replace("_", "-"): benchmark
     for benchmark in (
         peers.best_split,
-        peers.random_subsets,
-        peers.conditioned,
+        peers.selectors,
         peers.split_net,
         peers.reading,
-        scale.columns,
-        scale.large,
+        features.blend,
+        features.gaps,
+        features.likelihoods,
+        features.levels,
+        scale.growth,
+        scale.memory,
         scale.workers,
         commands.start_up,
+        commands.tall_gaps,
+        commands.compare,
         commands.first_run,
     )
 }
@@ -34,7 +39,7 @@ BENCHMARKS = {
 @click.option(
     "--data",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="A folder with eyedata.csv.gz and riboflavin.csv.gz. Without it, data of their shapes is simulated.",
+    help="A folder of the real tables. Without it, data of their shapes is simulated.",
 )
 def main(names: tuple[str, ...], data: Path | None) -> None:
     """Run the named benchmarks, or all of them, and print a Markdown table."""
@@ -43,7 +48,7 @@ def main(names: tuple[str, ...], data: Path | None) -> None:
         f"{platform.system()} {platform.machine()} ({get_host_cpu_name()}), {available_cores()} cores; "
         f"Python {platform.python_version()}, {libraries}.\n"
     )
-    click.echo("| Measure | Ours | Peer | Ratio | Target | |\n|---|--:|--:|--:|--:|---|")
+    click.echo("| Measure | Cost | Against | Ratio |\n|---|--:|--:|--:|")
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         for name in names or BENCHMARKS:
             for row in BENCHMARKS[name](data):

@@ -1,91 +1,63 @@
-"""Test error of the default best split fit beside ridge and the lasso: ``python -m benchmarks.accuracy``."""
+"""Held-out error on real tables, beside four linear peers: ``python -m benchmarks.accuracy FOLDER``."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 
 import click
-import numpy as np
 import pandas as pd
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LassoCV, RidgeCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 
-from sparsemble import BestSplitRegressorCV
-from sparsemble._typing import Floats
-from sparsemble.datasets import make_split_regression
+from benchmarks.measuring import read_real
+from sparsemble import compare
+from sparsemble._families import read_response
+from sparsemble._methods import METHODS
 
-# Gives X and y, with the training rows first, and the number of those.
-Design = Callable[[np.random.Generator], tuple[Floats, Floats, int]]
-
-N_TEST = 1000
-REAL_TRAINING_ROWS = {"eyedata": 30, "riboflavin": 50, "gasoline": 40, "cookie": 40}
-
-
-def equal_correlation(
-    rng: np.random.Generator, n: int, p: int, **settings: float
-) -> tuple[Floats, Floats, int]:
-    """Draw from the best split design."""
-    X, y, _ = make_split_regression(n, p, n_test=N_TEST, random_state=rng, **settings)
-    return X, y, n
+TABLES = {
+    "gaussian": "blood_brain cookie corn eyedata gasoline glass_vessels growth_barro_lee liver_toxicity "
+    "mice_eqtl nir_soil nutrimouse octane pac_retention riboflavin topgear_price wheat_yield yeast_cellcycle",
+    "binomial": "colon dhfr leukemia_golub mdrr prostate_singh sacurine sonar",
+    "multinomial": "breast_tcga mayonnaise srbct_khan",
+    "cox": "colon_microsatellite dlbcl_rosenwald nki70 sorlie",
+    "poisson": "beetle_richness docvisits_elderly mite_abundance",
+}
+PEERS, OTHERS = ["ridge", "lasso", "elastic-net", "pls"], ["best-split", "blend", "extra-trees"]
+N_SPLITS, MOST_ROWS = 10, 120
+# Added to a log loss, or one table whose classes separate would decide everything.
+LOG_LOSS_FLOOR = 0.1
 
 
-def chained(rng: np.random.Generator, n: int, p: int, active: int, snr: float) -> tuple[Floats, Floats, int]:
-    """Draw columns that each correlate 0.7 with the one before, and normal coefficients for some."""
-    X = rng.standard_normal((n + N_TEST, p))
-    for j in range(1, p):
-        X[:, j] = 0.7 * X[:, j - 1] + np.sqrt(1 - 0.7**2) * X[:, j]
-    signal = X[:, rng.choice(p, active, replace=False)] @ rng.standard_normal(active)
-    return X, signal * np.sqrt(snr) / signal.std() + rng.standard_normal(len(X)), n
-
-
-def shuffled(rng: np.random.Generator, table: Floats, n: int) -> tuple[Floats, Floats, int]:
-    """Shuffle a real table whose first column is the response, and scale that to variance 1."""
-    rows = rng.permutation(table)
-    return rows[:, 1:], rows[:, 0] / rows[:, 0].std(ddof=1), n
-
-
-def designs(folder: Path | None) -> Iterator[tuple[str, Design]]:
-    """Yield each design with its name."""
-    for name, n in REAL_TRAINING_ROWS.items() if folder else ():
-        table = pd.read_csv(Path(folder) / f"{name}.csv.gz").to_numpy(dtype=float)
-        yield f"`{name}`, {n} x {table.shape[1] - 1}", partial(shuffled, table=table, n=n)
-    for name, settings in {
-        "All correlated 0.4, 90 active": {"scenario": 1, "correlation": 0.4, "active_share": 0.3},
-        "Active correlated 0.6, 60 active": {"correlation": 0.6, "active_share": 0.2},
-        "Active correlated 0.3, 15 active": {"correlation": 0.3, "active_share": 0.05},
-        "Independent, 3 active": {"correlation": 0, "active_share": 0.01},
-        "Independent, 9 active": {"correlation": 0, "active_share": 0.03},
-        "Noise alone": {"active_share": 0},
-    }.items():
-        yield f"{name}, 60 x 300", partial(equal_correlation, n=60, p=300, **settings)
-    for n, p, active in [(80, 15, 6), (80, 300, 8), (200, 400, 25), (1000, 150, 30), (1000, 150, 150)]:
-        yield f"Chained, {active} active, {n} x {p}", partial(chained, n=n, p=p, active=active, snr=3)
-
-
-def held_out_errors(X: Floats, y: Floats, n: int) -> list[float]:
-    """Return the mean squared errors of best split, ridge and the lasso."""
-    peers = RidgeCV(np.logspace(-4, 5, 40)), LassoCV(alphas=30, tol=1e-3)
-    models = BestSplitRegressorCV(random_state=0), *(make_pipeline(StandardScaler(), peer) for peer in peers)
-    return [np.mean((model.fit(X[:n], y[:n]).predict(X[n:]) - y[n:]) ** 2) for model in models]
+def errors(path: Path, family: str) -> dict[str, float]:
+    """Return each method's mean error over random splits, and our ratios to the peer that did best."""
+    X, y = read_real(path)
+    response = read_response(y, len(y), family=family)
+    splitter = ShuffleSplit if response.strata is None else StratifiedShuffleSplit
+    cv = splitter(N_SPLITS, train_size=min(2 * len(y) // 3, MOST_ROWS), random_state=2024)
+    methods = [name for name in PEERS + OTHERS if METHODS[name].takes(response)]
+    table = compare(X, y, family=family, methods=methods, cv=cv, n_jobs=-1, random_state=0).table
+    found, floor = table.set_index("method")["error"], LOG_LOSS_FLOOR * (response.family.labels is not None)
+    ratios = (found.reindex(OTHERS) + floor) / (found.reindex(PEERS).min() + floor)
+    return {**found.reindex(PEERS + OTHERS), **ratios.add_suffix(" ratio")}
 
 
 @click.command()
-@click.option("--data", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Real tables.")
-@click.option("--replicates", type=click.IntRange(min=1), default=20, show_default=True)
-def main(data: Path | None, replicates: int) -> None:
-    """Print a Markdown table of mean test errors."""
-    warnings.simplefilter("ignore", ConvergenceWarning)
-    click.echo("| Data | Best split | Ridge | Lasso | Ratio to the better |\n|---|---|---|---|---|")
-    ratios = []
-    for name, design in designs(data):
-        rng = np.random.default_rng(2024)
-        ours, ridge, lasso = np.mean([held_out_errors(*design(rng)) for _ in range(replicates)], axis=0)
-        ratios.append(ours / min(ridge, lasso))
-        click.echo(f"| {name} | {ours:#.3g} | {ridge:#.3g} | {lasso:#.3g} | {ratios[-1]:.2f} |")
-    click.echo(f"| Mean | | | | {np.mean(ratios):.2f} |")
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--out", type=click.Path(path_type=Path), help="Write each table's errors to this CSV file.")
+def main(folder: Path, out: Path | None) -> None:
+    """Print, for each family, the median and the worst ratio, and the tables won."""
+    warnings.simplefilter("ignore")
+    rows = [
+        {"family": family, "table": name, **errors(folder / f"{name}.csv.gz", family)}
+        for family, names in TABLES.items()
+        for name in names.split()
+    ]
+    table = pd.DataFrame(rows)
+    if out is not None:
+        table.to_csv(out, index=False, float_format="%.4g")
+    click.echo(f"| Family | Tables | {' | '.join(OTHERS)} |\n|---|--:|{'--:|' * len(OTHERS)}")
+    for family, own in table.groupby("family", sort=False):
+        ratios = [own[f"{name} ratio"].dropna() for name in OTHERS]
+        cells = [f"{r.median():.2f}, {r.max():.2f}, {(r < 1).sum()}" if len(r) else "" for r in ratios]
+        click.echo(f"| {family} | {len(own)} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -9,12 +9,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
-from sparsemble import assess, compare
-from sparsemble._families import read_response
-from sparsemble._methods import build
-from sparsemble.evaluation import validate
+from benchmarks.measuring import method, outcome
+from sparsemble import assess, compare, validate
 from sparsemble.evaluation._assessment import evidence_of
 from sparsemble.evaluation._measures import round_values
 
@@ -22,22 +19,6 @@ FAMILIES = ["gaussian", "lognormal", "poisson", "gamma", "binomial", "multinomia
 N_ROWS, N_VARIABLES, N_POPULATION = 100, 40, 40_000
 # A small grid, so that thousands of tuned fits take minutes.
 GRID = {"n_models": 2, "model_size": [2, 6], "max_sharing": 2, "shrinkage": [0.1, 3.0], "cv": 3}
-
-
-def outcome(family: str, score: np.ndarray, rng: np.random.Generator) -> Any:
-    """Return a response of the family whose linear predictor rises with the score."""
-    n = len(score)
-    if family == "cox":
-        time, end = rng.exponential(np.exp(-score)), rng.exponential(2, n)
-        return pd.DataFrame({"event": time < end, "time": np.minimum(time, end)})
-    return {
-        "gaussian": lambda: score + rng.normal(size=n),
-        "lognormal": lambda: np.exp((score + rng.normal(size=n)) / 3),
-        "poisson": lambda: rng.poisson(np.exp(1 + score / 3)),
-        "gamma": lambda: rng.gamma(6, np.exp(score / 3)),
-        "binomial": lambda: rng.random(n) < expit(1.5 * score - 0.5),
-        "multinomial": lambda: np.argmax(np.outer(score, [-1, 0, 1]) + rng.gumbel(size=(n, 3)), axis=1),
-    }[family]()
 
 
 def draw(family: str, n: int, rng: np.random.Generator, per_subject: int = 1) -> tuple[Any, Any, Any]:
@@ -51,7 +32,7 @@ def draw(family: str, n: int, rng: np.random.Generator, per_subject: int = 1) ->
 
 def estimator(family: str, y: Any, **settings: Any) -> Any:
     """Return the tuned best split ensemble of the family."""
-    return build("best-split", read_response(y, len(y), family=family)).set_params(**GRID, **settings)
+    return method("best-split", family, y).set_params(**GRID, **settings)
 
 
 def cuts(family: str) -> dict[str, float]:
@@ -104,7 +85,7 @@ def noise(family: str, runs: int) -> pd.Series:
         for covariate, site in [(0, 0), (1, 0), (0, 1), (1, 1)]:
             levels = site * rng.normal(size=4)[sites]
             y = outcome(family, covariate * X[:, 0] + levels, rng)
-            model = estimator(family, y, always_include=[0] if covariate else None)
+            model = estimator(family, y, always_include=[0] if covariate else None, random_state=seed)
             shifted = X + np.outer(levels, np.arange(N_VARIABLES) > 0)
             found = assess(model, shifted, y, groups=sites if site else None, random_state=seed)
             name = " and ".join(["covariate"] * covariate + ["sites"] * site) or "plain"

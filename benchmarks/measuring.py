@@ -5,13 +5,15 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
+from sparsemble._families import read_response
+from sparsemble._methods import build
 from sparsemble._text import figure
 from sparsemble._typing import Floats
 from sparsemble.datasets import make_split_regression
@@ -19,40 +21,16 @@ from sparsemble.datasets import make_split_regression
 Work = Callable[[], object]
 Clock = Callable[[], float]
 
+FAMILIES = ["gaussian", "binomial", "multinomial", "poisson", "cox"]
+
 _MOST_ROUNDS = 7
 _ENOUGH_SECONDS = 4.0
-_REAL_SHAPES = {"eyedata": (120, 200), "riboflavin": (71, 4088)}
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
-@dataclass(frozen=True)
-class Row:
-    """One figure, the two measurements behind it, and its target."""
-
-    measure: str
-    ours: str
-    peer: str
-    result: str
-    target: str
-    is_met: bool
-
-    @classmethod
-    def at_most(cls, measure: str, limit: float, ours: float, peer: float, unit: str = "s") -> "Row":
-        """Return the row of a cost that may be `limit` times its peer's."""
-        amounts = f"{figure(ours)} {unit}", f"{figure(peer)} {unit}"
-        return cls(measure, *amounts, f"{ours / peer:.2f}", f"≤ {limit:g}", ours / peer <= limit)
-
-    @classmethod
-    def faster(cls, measure: str, factor: float, ours: float, peer: float) -> "Row":
-        """Return the row of a time that should be `factor` times less than its peer's."""
-        amounts = f"{figure(ours)} s", f"{figure(peer)} s"
-        return cls(
-            measure, *amounts, f"{figure(peer / ours)} faster", f"≥ {factor:,g}", peer / ours >= factor
-        )
-
-    def __str__(self) -> str:
-        verdict = "met" if self.is_met else "**missed**"
-        return f"| {' | '.join([self.measure, self.ours, self.peer, self.result, self.target, verdict])} |"
+def row(measure: str, ours: float, peer: float, unit: str = "s") -> str:
+    """Return a line of the table: two costs, and their ratio."""
+    return f"| {measure} | {figure(ours, 2)} {unit} | {figure(peer, 2)} {unit} | {figure(ours / peer, 2)} |"
 
 
 def seconds(work: Work, clock: Clock = time.process_time) -> float:
@@ -70,9 +48,10 @@ def race(ours: Work, peer: Work, clock: Clock = time.process_time, rounds: int =
     return tuple(np.median(times, axis=0))
 
 
-def fitting(estimator: Any, X: Floats, y: Floats) -> Work:
+def fitting(estimator: Any, X: Floats, y: Any) -> Work:
     """Return the work of a fit, after a small fit that compiles or loads its kernels."""
-    estimator.fit(X[:60, :100], y[:60])
+    rows = np.random.default_rng(0).permutation(len(y))[:60]
+    estimator.fit(X[rows, :300], y[rows])
     return lambda: estimator.fit(X, y)
 
 
@@ -82,13 +61,47 @@ def simulated(n_rows: int, n_columns: int) -> tuple[Floats, Floats]:
     return make_split_regression(n_rows, n_columns, active_share=share, random_state=0)[:2]
 
 
-def real_or_simulated(name: str, folder: Path | None) -> tuple[str, Floats, Floats]:
-    """Return a label and a real table whose first column is the response, or a simulation of its shape."""
-    if folder is None:
-        n_rows, n_columns = _REAL_SHAPES[name]
-        return "simulated", *simulated(n_rows, n_columns)
-    values = pd.read_csv(folder / f"{name}.csv.gz").to_numpy(dtype=float)
-    return f"`{name}`", np.ascontiguousarray(values[:, 1:]), values[:, 0].copy()
+def outcome(family: str, score: Floats, rng: np.random.Generator) -> Any:
+    """Return a response of the family whose linear predictor rises with the score."""
+    n = len(score)
+    if family == "cox":
+        times, ends = rng.exponential(np.exp(-score)), rng.exponential(2, n)
+        return np.rec.fromarrays([times < ends, np.minimum(times, ends)], names=["event", "time"])
+    return {
+        "gaussian": lambda: score + rng.normal(size=n),
+        "lognormal": lambda: np.exp((score + rng.normal(size=n)) / 3),
+        "poisson": lambda: rng.poisson(np.exp(1 + score / 3)),
+        "gamma": lambda: rng.gamma(6, np.exp(score / 3)),
+        "binomial": lambda: (rng.random(n) < expit(1.5 * score - 0.5)).astype(int),
+        "multinomial": lambda: np.argmax(np.outer(score, [-1, 0, 1]) + rng.gumbel(size=(n, 3)), axis=1),
+    }[family]()
+
+
+def simulated_family(family: str, n_rows: int, n_columns: int) -> tuple[Floats, Any]:
+    """Return columns that correlate 0.2, and a response that depends on ten of them."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, n_columns)) + 0.5 * rng.normal(size=(n_rows, 1))
+    return X, outcome(family, X[:, :10] @ np.resize([0.5, -0.5], 10), rng)
+
+
+def method(name: str, family: str, y: Any) -> Any:
+    """Return a method's seeded estimator for the family."""
+    return build(name, read_response(y, len(y), family=family)).set_params(random_state=0)
+
+
+def read_real(path: Path) -> tuple[Floats, Any]:
+    """Return X and y of a table that begins with its response, or with `time` and `event`."""
+    table = pd.read_csv(path)
+    if "event" in table:
+        y = np.rec.fromarrays([table["event"] > 0, table["time"]], names=["event", "time"])
+        return table.iloc[:, 2:].to_numpy(float, copy=True), y
+    y = table.iloc[:, 0].to_numpy()
+    return np.ascontiguousarray(table.iloc[:, 1:], float), y if y.dtype.kind in "if" else pd.factorize(y)[0]
+
+
+def with_gaps(X: Floats, share: float = 0.1) -> Floats:
+    """Return X with cells missing at random."""
+    return np.where(np.random.default_rng(0).random(X.shape) < share, np.nan, X)
 
 
 def shape(X: Floats) -> str:

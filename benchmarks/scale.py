@@ -1,4 +1,4 @@
-"""How time and memory grow with the columns, and shrink with the workers."""
+"""How time and memory grow with the table, and shrink with the workers."""
 
 import resource
 import sys
@@ -7,39 +7,49 @@ import tracemalloc
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from scipy import sparse
+from sklearn.base import clone
 
 import sparsemble
-from benchmarks.measuring import Row, Work, fitting, race, run_python, seconds, shape, simulated
-from sparsemble import BestSplitRegressorCV, ConditionedSubsetSelector, RandomSubsetSelector, linear_model
+from benchmarks.measuring import (
+    FAMILIES,
+    Work,
+    fitting,
+    method,
+    race,
+    row,
+    run_python,
+    seconds,
+    shape,
+    simulated,
+    simulated_family,
+)
+from sparsemble import BestSplitRegressorCV, ConditionedSubsetSelector
 from sparsemble._parallel import run_tasks, using_workers
-from sparsemble._text import figure
-from sparsemble.datasets import make_sparse_regression
 
-_ROWS, _NARROW = 50, 1000
-_LARGE = 500, 200_000
+_GROWTHS = {"rows": [(2000, 200), (200, 200)], "columns": [(100, 10_000), (100, 1000)]}
+_LARGE = {"sparse": (5000, 100_000), "int8": (2000, 200_000), "float64": (500, 200_000)}
 
 
-def columns(folder: Path | None) -> Iterator[Row]:
-    """Ten times the columns, for every estimator and both selectors."""
-    X, y = simulated(_ROWS, 10 * _NARROW)
-    for name in [*linear_model.__all__, "ConditionedSubsetSelector", "RandomSubsetSelector"]:
-        estimator = getattr(sparsemble, name)()
-        if "random_state" in estimator.get_params():
-            estimator.set_params(random_state=0)
-        response = y > np.median(y) if is_classifier(estimator) else y
-        wide, narrow = (fitting(clone(estimator), table, response) for table in (X, X[:, :_NARROW].copy()))
-        times, peaks = race(wide, narrow), (_peak_megabytes(wide), _peak_megabytes(narrow))
-        ratios = [first / second for first, second in (times, peaks)]
-        yield Row(
-            f"`{name}`, {shape(X)} against {_NARROW:,}",
-            *(f"{figure(time, 2)} s, {figure(peak, 2)} MB" for time, peak in zip(times, peaks, strict=True)),
-            "{:.1f}, {:.1f}".format(*ratios),
-            "≤ 12",
-            max(ratios) <= 12,
-        )
+def growth(folder: Path | None) -> Iterator[str]:
+    """Ten times the rows, and ten times the columns."""
+    cases = [("best-split", family) for family in FAMILIES]
+    cases += [(name, "gaussian") for name in ("blend", "split-elastic-net", "stepwise-split", "random-glm")]
+    for name, family in [*cases, ("selector", "gaussian"), ("selector", "binomial")]:
+        for side, sizes in _GROWTHS.items():
+            tables = [simulated_family(family, *size) for size in sizes]
+            is_selector = name == "selector"
+            model = (
+                ConditionedSubsetSelector(random_state=0)
+                if is_selector
+                else method(name, family, tables[0][1])
+            )
+            fits = [fitting(clone(model), X, y) for X, y in tables]
+            yield row(f"Ten times the {side}: {name}, {family}", *race(*fits))
+            yield row("Its memory", *map(_peak_megabytes, fits), "MB")
 
 
 def _peak_megabytes(work: Work) -> float:
@@ -52,42 +62,47 @@ def _peak_megabytes(work: Work) -> float:
         tracemalloc.stop()
 
 
-def large(folder: Path | None) -> Iterator[Row]:
-    """Peak memory of a whole process that fits 500 x 200,000."""
-    printed = run_python("-c", f"from {__name__} import fit_large; fit_large()").stdout
-    duration, peak, data = map(float, printed.split())
-    measure = f"Peak memory against the data, {_LARGE[0]} x {_LARGE[1]:,} (fit in {duration:.0f} s)"
-    yield Row.at_most(measure, 4, peak / 1e9, data / 1e9, "GB")
+def memory(folder: Path | None) -> Iterator[str]:
+    """Peak memory of a whole process on a large table, against the table."""
+    for kind, (n_rows, n_columns) in _LARGE.items():
+        for name in ["BestSplitRegressorCV", *["ConditionedSubsetSelector"] * (kind != "float64")]:
+            printed = run_python("-c", f"from {__name__} import fit_large; fit_large({kind!r}, {name!r})")
+            duration, peak, data = map(float, printed.stdout.split())
+            measure = f"Peak memory against the data: `{name}`, {kind} {n_rows:,} x {n_columns:,}"
+            yield row(f"{measure}, in {duration:.0f} s", peak / 1e9, data / 1e9, "GB")
 
 
-def fit_large() -> None:
+def fit_large(kind: str, name: str) -> None:
     """Print the seconds of the fit, and the bytes of the process at its peak and of the data."""
-    X, y = simulated(*_LARGE)
-    duration = seconds(fitting(BestSplitRegressorCV(random_state=0), X, y))
-    unit = 1 if sys.platform == "darwin" else 1024
-    print(duration, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit, X.nbytes)
+    rng, size = np.random.default_rng(0), _LARGE[kind]
+    X: Any
+    if kind == "sparse":
+        X = sparse.random_array(size, density=0.005, format="csr", rng=rng)
+        n_bytes, signal = X.data.nbytes + X.indices.nbytes, 10 * X[:, :10].sum(axis=1)
+    else:
+        X = rng.integers(3, size=size, dtype=np.int8) if kind == "int8" else rng.normal(size=size)
+        n_bytes, signal = X.nbytes, X[:, :10].sum(axis=1)
+    y, estimator = signal + rng.normal(size=len(signal)), getattr(sparsemble, name)(random_state=0)
+    duration, unit = seconds(partial(estimator.fit, X, y)), 1 if sys.platform == "darwin" else 1024
+    print(duration, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit, n_bytes)
 
 
-def workers(folder: Path | None) -> Iterator[Row]:
+def workers(folder: Path | None) -> Iterator[str]:
     """Elapsed time on two workers against one, once the workers have started."""
-    ensemble, (X, y) = BestSplitRegressorCV(random_state=0), simulated(400, 50_000)
-    tall, small = simulated(5000, 400), simulated(50, 200)
-    gappy, response, _ = make_sparse_regression(200, 1000, missing="mcar", random_state=0)
+    ensemble, (X, y) = BestSplitRegressorCV(random_state=0), simulated(50, 200)
     jobs = {
-        "plain Python loops, the most this machine gives": _count_in_processes,
-        f"`BestSplitRegressorCV`, {shape(X)}": fitting(ensemble, X, y),
-        f"`assess`, {shape(tall[0])}": partial(sparsemble.assess, ensemble, *tall, random_state=0),
-        f"`stability`, {shape(small[0])}": partial(
-            sparsemble.stability, ensemble, *small, n_subsamples=20, random_state=0
+        "plain Python loops": _count_in_processes,
+        f"`stability`, {shape(X)}": partial(
+            sparsemble.stability, ensemble, X, y, n_subsamples=20, random_state=0
         ),
-        f"`compare`, {shape(small[0])}": partial(sparsemble.compare, *small, n_repeats=1, random_state=0),
+        f"19 permutations, {shape(X)}": partial(
+            ConditionedSubsetSelector(n_permutations=19, random_state=0).fit, X, y
+        ),
     }
-    for selector in (ConditionedSubsetSelector(random_state=0), RandomSubsetSelector(random_state=0)):
-        jobs[f"`{type(selector).__name__}`, {shape(gappy)} with gaps"] = fitting(selector, gappy, response)
     for name, work in jobs.items():
         _on_two_workers(work)
         times = race(partial(_on_two_workers, work), work, time.perf_counter, rounds=3)
-        yield Row.faster(f"Two workers against one: {name}", 1.6, *times)
+        yield row(f"Two workers against one: {name}", *times)
 
 
 def _count_in_processes() -> None:

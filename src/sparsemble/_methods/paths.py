@@ -7,17 +7,19 @@ from itertools import islice
 
 import numpy as np
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.linear_model import Ridge, enet_path
+from sklearn.linear_model import Ridge
 
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.problem import Problem
 from sparsemble._solvers.best_split.subsets import SubsetProblem
-from sparsemble._solvers.elastic_net import SplitNet, alpha_grid
+from sparsemble._solvers.elastic_net import ROUGH, SplitNet, alpha_grid
 from sparsemble._solvers.forward import ForwardSearch, with_fixed_columns
 from sparsemble._solvers.newton import newton_fit_all
 from sparsemble._typing import Floats
 
 _N_ALPHAS, _ALPHA_DEPTH = 30, 1e-3
+# Least squares can afford this, and on spectra a rougher fit would handicap the peer.
+_TOLERANCE = 1e-8
 _RIDGE_PENALTIES = np.geomspace(1e3, 1e-6, 19)
 _MAX_COMPONENTS = 20
 _MAX_STEPS = 50
@@ -30,14 +32,10 @@ def null_path(problem: Problem) -> LinearModels:
 
 
 def elastic_net_path(l1_ratio: float, problem: Problem) -> LinearModels:
-    """Return elastic nets, down from the alpha that empties the model. Least squares is scikit-learn's."""
-    if not problem.objective.is_quadratic:
-        alphas = alpha_grid(problem, l1_ratio, _N_ALPHAS, _ALPHA_DEPTH)
-        return SplitNet(problem, 1, l1_ratio).path((alpha, 0.0) for alpha in alphas)
-    X, y = problem.least_squares
-    top = max(np.abs(y @ X).max() / len(y), 1e-8) / l1_ratio
-    _, coefs, _ = enet_path(X, y, l1_ratio=l1_ratio, alphas=top * np.geomspace(1, _ALPHA_DEPTH, _N_ALPHAS))
-    return LinearModels.from_dense(coefs.T, 0.0)
+    """Return elastic nets, down from the alpha that empties the model."""
+    alphas = alpha_grid(problem, l1_ratio, _N_ALPHAS, _ALPHA_DEPTH)
+    tolerance = _TOLERANCE if problem.objective.is_quadratic else ROUGH
+    return SplitNet(problem, 1, l1_ratio).path([(alpha, 0.0) for alpha in alphas], tolerance)
 
 
 def ridge_path(problem: Problem) -> LinearModels:

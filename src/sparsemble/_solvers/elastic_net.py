@@ -66,11 +66,11 @@ class SplitNet:
         pull = (np.linalg.norm(self._columns @ gradient.T, axis=1) * self._is_penalised).max()
         return max(float(pull), 1e-8) / max(self._l1_ratio, _LEAST_L1_RATIO)
 
-    def path(self, settings: Iterable[tuple[float, float]]) -> LinearModels:
-        """Solve roughly for each (alpha, diversity) in turn, and return each one's averaged model."""
+    def path(self, settings: Iterable[tuple[float, float]], tolerance: float = ROUGH) -> LinearModels:
+        """Solve for each (alpha, diversity) in turn, and return each one's averaged model."""
         averages = []
         for alpha, diversity in settings:
-            self.solve(alpha, diversity, ROUGH)
+            self.solve(alpha, diversity, tolerance)
             averages.append(self._coefs.mean(axis=1).T)
         coefs = np.array(averages)
         return LinearModels.from_dense(coefs[..., :-1], coefs[..., -1])

@@ -117,13 +117,13 @@ def compare(
     sample_weight, exposure : array-like of shape (n_samples,), default=None
         As for an ensemble's `fit`. The errors are weighted too.
     family : str, default="auto"
-        "gaussian", "binomial", "multinomial", "poisson", "gamma", "lognormal" or "cox".
-        "auto" tells numbers, two values,
-        text labels and censored times apart. Counts, amounts and classes coded 1, 2, 3 must be asked for.
+        "gaussian", "binomial", "multinomial", "poisson", "gamma", "lognormal" or "cox". "auto" tells numbers,
+        two values, text labels and censored times apart. Counts, amounts and classes coded 1, 2, 3 must be
+        asked for.
     methods : sequence of str, or mapping of str to estimator, default=None
-        None runs "best-split", "best-subset", "stepwise-split", "split-lasso",
-        "split-elastic-net", "random-glm", "stepwise", "lasso", "elastic-net", "ridge", "pls",
-        "random-forest" and, if it is installed, "xgboost", as far as they can learn the response. A mapping
+        None runs "best-split", "best-subset", "stepwise-split", "split-lasso", "split-elastic-net",
+        "random-glm", "blend", "stepwise", "lasso", "elastic-net", "ridge", "pls", "random-forest",
+        "extra-trees" and, if it is installed, "xgboost", as far as they can learn the response. A mapping
         names estimators of your own, or any of those names. "mean" always runs.
     always_include : sequence of str or int, default=None
         Covariates, by name, pattern or position. A regression on them alone runs as "covariates". Methods

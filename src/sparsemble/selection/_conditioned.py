@@ -41,7 +41,7 @@ class ConditionedSubsetSelector(FrequencySelector):
         effect on complete data, or with 50 rows for each column, where all are imputed together.
     n_passes : int, default=200
         The passes of each chain over all the variables. The first fifth are not counted. If up to 200 leave
-        the chains of a latent model in disagreement, they are run again, five times as long.
+        the chains for classes in disagreement, they are run again, five times as long.
     n_chains : int, default=4
         The number of independent chains, at least 2. Their spread gives the Monte Carlo error.
     threshold : float or "cv", default=0.4
@@ -250,7 +250,7 @@ class ConditionedSubsetSelector(FrequencySelector):
             spreads[members[0]] = np.ptp(covered[index].reshape(n_chains, -1).mean(axis=1))
             # The frequencies are estimated apart from the draws, and more precisely.
             probabilities[index] = max(covered[index].mean(), running[-1, members[0]])
-        if may_lengthen and latent is not None and (spreads > _DISAGREEMENT).any():
+        if may_lengthen and latent is not None and latent.is_scale_free and (spreads > _DISAGREEMENT).any():
             return self._sample(data, seed, _LENGTHENING * n_passes, may_lengthen=False)
 
         def results() -> dict[str, Any]:

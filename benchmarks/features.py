@@ -1,0 +1,54 @@
+"""What a feature costs, against the same work without it."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.measuring import FAMILIES, fitting, method, race, row, shape, simulated_family, with_gaps
+from sparsemble import ConditionedSubsetSelector, RandomSubsetSelector
+
+
+def blend(folder: Path | None) -> Iterator[str]:
+    """The blend against the default fit."""
+    sizes = [(100, 200), (100, 5000), (1000, 500)]
+    for family, size in [*(("gaussian", size) for size in sizes), ("binomial", (100, 1000))]:
+        X, y = simulated_family(family, *size)
+        times = race(*(fitting(method(name, family, y), X, y) for name in ("blend", "best-split")))
+        yield row(f"Blend against best split: {family}, {shape(X)}", *times)
+
+
+def gaps(folder: Path | None) -> Iterator[str]:
+    """A wide table with a tenth missing, against the complete one."""
+    X, y = simulated_family("gaussian", 100, 2000)
+    for name, estimator in {
+        "best split": method("best-split", "gaussian", y),
+        "default selector": ConditionedSubsetSelector(random_state=0),
+        "random subsets": RandomSubsetSelector(random_state=0),
+    }.items():
+        times = race(fitting(estimator, with_gaps(X), y), fitting(estimator, X, y))
+        yield row(f"10% gaps against none: {name}, {shape(X)}", *times)
+
+
+def likelihoods(folder: Path | None) -> Iterator[str]:
+    """The default selector on each family, against normal noise."""
+    X, y = simulated_family("gaussian", 200, 1000)
+    normal = fitting(ConditionedSubsetSelector(likelihood="normal", random_state=0), X, y)
+    for family in FAMILIES[1:]:
+        selector = ConditionedSubsetSelector(family=family, random_state=0)
+        times = race(fitting(selector, *simulated_family(family, *X.shape)), normal)
+        yield row(f"Default selector: {family} against normal, {shape(X)}", *times)
+
+
+def levels(folder: Path | None) -> Iterator[str]:
+    """The default selector with a factor of 1,000 levels, against one of 100."""
+    (X, y), rng, fits = simulated_family("gaussian", 5000, 20), np.random.default_rng(1), []
+    for n_levels in (1000, 100):
+        codes = rng.integers(n_levels, size=len(y))
+        table = pd.DataFrame(X).add_prefix("x").assign(site=pd.Categorical(codes))
+        fit = ConditionedSubsetSelector(random_state=0).fit
+        fits.append(partial(fit, table, y + rng.normal(size=n_levels)[codes]))
+    fits[1]()
+    yield row("Default selector: 1,000 levels against 100, 5,000 rows", *race(*fits))
