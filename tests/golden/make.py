@@ -5,6 +5,7 @@ Run it once, when a format version is first released. Files of a released versio
 
 import json
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,19 @@ def mixed_table(n_rows, seed):
     y = 2 * X["dose"] - X["âge"] + 4 * (X["site"] == "south") + 2 * (X["sex"] == "f")
     y = (y + rng.normal(size=n_rows)).round(3)
     return X.mask(rng.random(X.shape) < 0.1), y
+
+
+def spectral_table(n_rows, seed):
+    """Return positive spectra with scatter and a few gaps, beside a skewed dose, and a response."""
+    rng = np.random.default_rng(seed)
+    amounts, axis = rng.normal(1, 0.15, (n_rows, 3)), np.arange(22)
+    bands = np.exp(-0.5 * ((axis - np.array([[4], [11], [17]])) / 4) ** 2)
+    spectra = amounts @ bands * rng.lognormal(0, 0.2, (n_rows, 1)) + rng.normal(0, 0.003, (n_rows, 22))
+    X = pd.DataFrame(spectra.round(4)).add_prefix("nm").mask(rng.random(spectra.shape) < 0.02)
+    X["dose"] = rng.lognormal(0, 1.5, n_rows).round(3)
+    y = (30 * amounts[:, 0] / amounts.sum(axis=1) + 0.1 * X["dose"]).round(3)
+    # The new rows hold a wild cell.
+    return X.assign(dose=X["dose"].mask((X.index == 0) & (seed > 0), 1e4)), y
 
 
 def response_of(kind, y):
@@ -69,6 +83,24 @@ def cases():
     yield "multinomial", sparsemble.BestSplitClassifierCV(**quick), "class"
     yield "poisson", sparsemble.BestSplitRegressorCV(family="poisson", **quick), "count"
     yield "gamma", sparsemble.SplitElasticNetCV(family="gamma", **quick), "amount"
+    yield "lognormal", sparsemble.BestSplitRegressorCV(family="lognormal", **quick), "amount"
+    yield "robust", sparsemble.BestSplitRegressorCV(robust=True, **quick), "number"
+    yield "whole-factors", sparsemble.BestSplitRegressorCV(whole_factors=True, **quick), "number"
+    yield "blend-multinomial", sparsemble.BlendedClassifier(random_state=0), "class"
+    yield "knockoff-plus", sparsemble.KnockoffSelector(offset=1, fdr=0.3, n_draws=2, random_state=0), "number"
+    sampled = {"n_passes": 50, "random_state": 0}
+    yield "selector-fdr", sparsemble.ConditionedSubsetSelector(fdr=0.1, n_permutations=3, **sampled), "number"
+    for response in ("class", "count", "time"):
+        family = "poisson" if response == "count" else "auto"
+        yield f"selector-{response}", sparsemble.ConditionedSubsetSelector(family=family, **sampled), response
+
+
+def spectral_cases():
+    yield "blend", sparsemble.BlendedRegressor(random_state=0), "number"
+    for steps in (None, "quantile", "clip", "log", "clr", "log-cpm", "snv", "msc", "second-derivative:7"):
+        transforms = steps and f"nm*={steps}"
+        model = sparsemble.BestSplitRegressorCV(transforms=transforms, model_size=3, random_state=0)
+        yield str(steps).partition(":")[0].lower(), model, "number"
 
 
 def answers(model, rows):
@@ -93,14 +125,14 @@ def run(*arguments):
     return result.stdout
 
 
-def write_estimators(folder):
-    X, y = mixed_table(80, seed=0)
+def write_estimators(folder, table=mixed_table, cases=cases):
+    X, y = table(80, seed=0)
     X.assign(number=y).to_csv(folder / "train.csv", index=False)
-    rows, stored = mixed_table(6, seed=1)[0], {}
+    rows, stored = table(6, seed=1)[0], {}
     rows.to_csv(folder / "rows.csv", index=False)
     for name, model, response in cases():
         model.fit(X, response_of(response, y))
-        if name.endswith("RegressorCV"):
+        if name.endswith("RegressorCV") or name == "lognormal":
             model.calibrate(sparsemble.assess(model, X, response_of(response, y), random_state=0).residuals)
         sparsemble.save_model(model, folder / f"{name}.json")
         stored[name] = {"response": response, "answers": answers(model, rows)}
@@ -125,7 +157,8 @@ def write_commands(folder):
 
 
 if __name__ == "__main__":
-    for part, write in (("estimators", write_estimators), ("commands", write_commands)):
+    spectra = partial(write_estimators, table=spectral_table, cases=spectral_cases)
+    for part, write in (("estimators", write_estimators), ("spectra", spectra), ("commands", write_commands)):
         destination = Path(__file__).parent / f"format-{FORMAT_VERSION}" / part
         destination.mkdir(parents=True)
         write(destination)

@@ -15,7 +15,7 @@ from sparsemble import load_model, save_model
 HERE = Path(__file__).parent
 STORED = {
     path.parent / f"{name}.json": case
-    for path in sorted(HERE.glob("format-*/estimators/answers.json"))
+    for path in sorted(HERE.glob("format-*/*/answers.json"))
     for name, case in json.loads(path.read_text()).items()
 }
 # Fits that a later release improves on purpose. Their files must still answer as they did.
@@ -25,6 +25,8 @@ IMPROVED |= {
     f"format-1/{name}Selector-labels"
     for name in ("ConditionedSubset", "Knockoff", "Lasso", "RandomSubset", "Stepwise")
 }
+
+pytestmark = pytest.mark.filterwarnings("ignore::sparsemble.exceptions.SparsembleWarning")
 
 
 def label(path):

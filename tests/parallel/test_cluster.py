@@ -8,7 +8,7 @@ import probes
 import psutil
 import pytest
 from click.testing import CliRunner
-from golden.make import mixed_table
+from golden.make import mixed_table, response_of
 from sklearn.base import clone
 
 import sparsemble
@@ -99,6 +99,28 @@ def test_a_fit_in_the_workers_equals_the_local_one(estimator, client, on_dask):
     assert any("sparsemble" in str(task["key"]) for task in stream.data)
 
 
+@pytest.mark.parametrize(
+    ("estimator", "kind"),
+    [
+        (sparsemble.BestSplitSurvivalCV(model_size=3, random_state=0), "time"),
+        (sparsemble.BestSplitRegressorCV(family="poisson", model_size=3, random_state=0), "count"),
+        (sparsemble.BestSplitClassifierCV(cv=2, model_size=3, random_state=0), "class"),
+        (sparsemble.BlendedClassifier(cv=2, random_state=0), "class"),
+        (sparsemble.ConditionedSubsetSelector(n_passes=20, n_permutations=3, random_state=0), "label"),
+        (sparsemble.KnockoffSelector(offset=1, fdr=0.3, n_draws=2, random_state=0), "time"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else type(value).__name__,
+)
+@pytest.mark.filterwarnings("ignore::sparsemble.exceptions.SparsembleWarning")
+def test_every_family_and_loop_gives_the_local_result(estimator, kind, client, on_dask):
+    X, numbers = numeric_table()
+    y = response_of(kind, numbers)
+    local = model_text(clone(estimator).fit(X, y))
+    with distributed.get_task_stream(client) as stream, on_dask():
+        assert model_text(clone(estimator).fit(X, y)) == local
+    assert any("sparsemble" in str(task["key"]) for task in stream.data)
+
+
 def test_a_command_gives_the_same_files_on_a_scheduler(cluster, client, tmp_path):
     X, y = numeric_table()
     X.assign(y=y).to_csv(tmp_path / "data.csv", index=False)
@@ -120,7 +142,9 @@ def test_a_worker_with_another_release_is_refused(cluster, client, monkeypatch):
 
 
 def test_an_assessment_is_the_same_when_a_worker_is_killed_midway(client, on_dask):
-    assess = partial(sparsemble.assess, sparsemble.BestSplitRegressorCV(), *numeric_table(), cv=12)
+    assess = partial(
+        sparsemble.assess, sparsemble.BestSplitRegressorCV(), *numeric_table(), cv=6, n_repeats=2
+    )
     local, victim = assess(random_state=0), psutil.Process(min(client.run(os.getpid).values()))
 
     def kill_after_the_first_fold(label, done, total):

@@ -53,7 +53,8 @@ class LinearModels:
     def scores_of_used(self, used: Floats) -> Floats:
         """Return the scores, given only the models' own columns."""
         flat = used @ self.coefs.reshape(self.intercepts.size, -1).T + self.intercepts.ravel()
-        return flat.T.reshape(*self.intercepts.shape, len(used))
+        # In C order, as it would come back from a cluster: sums round differently in another.
+        return np.ascontiguousarray(flat.T).reshape(*self.intercepts.shape, len(used))
 
 
 @dataclass(frozen=True)
