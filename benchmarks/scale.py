@@ -30,6 +30,8 @@ from benchmarks.measuring import (
 from sparsemble import BestSplitRegressorCV, ConditionedSubsetSelector
 from sparsemble._parallel import run_tasks, using_workers
 
+# A process inherits its parent's peak memory, so a small one must start it.
+_RELAY = "import subprocess, sys; subprocess.run([sys.executable, '-c', sys.argv[1]], check=True)"
 _GROWTHS = {"rows": [(2000, 200), (200, 200)], "columns": [(100, 10_000), (100, 1000)]}
 _LARGE = {"sparse": (5000, 100_000), "int8": (2000, 200_000), "float64": (500, 200_000)}
 
@@ -66,7 +68,7 @@ def memory(folder: Path | None) -> Iterator[str]:
     """Peak memory of a whole process on a large table, against the table."""
     for kind, (n_rows, n_columns) in _LARGE.items():
         for name in ["BestSplitRegressorCV", *["ConditionedSubsetSelector"] * (kind != "float64")]:
-            printed = run_python("-c", f"from {__name__} import fit_large; fit_large({kind!r}, {name!r})")
+            printed = run_python("-c", _RELAY, f"from {__name__} import fit_large; fit_large{kind, name}")
             duration, peak, data = map(float, printed.stdout.split())
             measure = f"Peak memory against the data: `{name}`, {kind} {n_rows:,} x {n_columns:,}"
             yield row(f"{measure}, in {duration:.0f} s", peak / 1e9, data / 1e9, "GB")

@@ -140,7 +140,11 @@ class FrequencySelector(TableSelector):
     def _test(self, data: SelectionData, found: Frequencies, seeds: list[int]) -> None:
         permuter, observed = Permuter.of(data), found.strength
         shared = (self, permuter)
-        permuted = list(run_tasks(_permuted, seeds, shared=shared, n_jobs=self.n_jobs, label="Permuting"))
+        permuted = list(
+            run_tasks(
+                _permuted, seeds, shared=shared, n_jobs=self.n_jobs, label="Permuting", prefer="processes"
+            )
+        )
         self.p_value_ = (1 + sum(strength >= observed for strength in permuted)) / (1 + len(permuted))
         self.p_value_is_exact_ = permuter.is_exact
         self.permuted_maxima_ = np.array([strength[0] for strength in permuted])
