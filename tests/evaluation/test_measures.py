@@ -153,7 +153,7 @@ def test_repeated_folds_average_what_each_round_gives(rng):
 
 
 def test_intervals_cover_the_truth_when_subjects_repeat(rng):
-    model = best_split("gaussian", tuned=False, n_models=1, model_size=1).fit([[0], [1], [2]], [0, 1, 2])
+    model = best_split("gaussian", tuned=False, n_models=1, model_size=1).fit([[-3], [0], [3]], [-3, 0, 3])
     groups, covered = np.arange(60) // 5, []
     for _ in range(60):
         x = rng.normal(size=12)[groups]

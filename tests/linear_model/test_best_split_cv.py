@@ -165,12 +165,13 @@ def test_classes_that_lie_far_apart_get_bold_probabilities_and_noise_gets_timid_
 
 
 @pytest.mark.parametrize(("noise", "is_tried"), [(1e-3, True), (1.0, False)])
-def test_the_least_shrinkage_is_tried_where_collinear_columns_have_little_noise(rng, noise, is_tried):
+def test_slight_shrinkages_are_tried_where_collinear_columns_have_little_noise(rng, noise, is_tried):
     X = rng.normal(size=(60, 1)) + 0.03 * rng.normal(size=(60, 8))
     y = 30 * (X[:, 0] - X[:, 1]) * is_tried + X[:, 2] + noise * rng.normal(size=60)
     model = BestSplitRegressorCV(random_state=0).fit(X, y)
-    assert (1e-5 in model.cv_results_["param_shrinkage"]) == is_tried
-    assert (model.shrinkage_ == 1e-5) == is_tried
+    slight = {value for value in model.cv_results_["param_shrinkage"] if value < 1e-3}
+    assert slight == ({1e-5, 1e-7} if is_tried else set())
+    assert (model.shrinkage_ in slight) == is_tried
 
 
 def test_a_wild_cell_is_held_only_in_a_free_column_with_heavy_tails(rng, tmp_path):
