@@ -145,6 +145,16 @@ def test_names_appear_as_typed_in_the_terminal_and_the_report(fit, table, tmp_pa
     assert page.is_self_contained
 
 
+def test_the_leading_variables_say_which_way_they_move_a_class(fit, rng):
+    y = np.repeat(["p", "q", "r"], 30)
+    noise = rng.normal(size=(2, 90))
+    site = np.where(rng.random(90) < np.where(y == "r", 0.9, 0.1), "north", "south")
+    table = pd.DataFrame({"up": noise[0] + 3 * (y == "p"), "down": noise[1] - 3 * (y == "q"), "site": site})
+    text = fit(table.assign(y=y), "--model-size", "3", "--max-sharing", "5", "--shrinkage", "1").text
+    for row in ("up towards p", "down away from q", "site on r, by level"):
+        assert row in text
+
+
 def test_a_constant_target_is_a_plain_answer(fit, table, saved):
     assert "No variable entered" in fit(table.assign(y=2.5), *QUICK).text
     assert saved().intercept_ == 2.5

@@ -1,4 +1,7 @@
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.text import Text
 from pages import AWKWARD_NAMES, ParsedPage
@@ -29,6 +32,14 @@ def test_the_page_names_the_best_the_failed_and_the_design(comparison, table):
 def test_noise_is_called_no_better_than_the_mean_first(table, rng):
     result = compare(table[0], rng.standard_normal(60), methods=["ridge"], n_repeats=1, random_state=0)
     assert "no better than the mean" in ParsedPage(report.comparison_report(result)).prose[3]
+
+
+def test_the_leanest_method_is_named_among_those_with_a_clear_gain(comparison):
+    table = comparison.table.dropna(subset="error").head(3).assign(difference=0.0, variables=[30, 20, 5])
+    table["beats_mean"] = [True, True, False]
+    mean = comparison.table.query("method == 'mean'")
+    page = ParsedPage(report.comparison_report(replace(comparison, table=pd.concat([table, mean]))))
+    assert f"clearly beat the mean, {table['method'].iloc[1]} uses the fewest variables: 20 " in page.text
 
 
 def test_every_fold_is_drawn_in_its_methods_row(comparison):

@@ -1,5 +1,6 @@
 """`sparsemble fit`: from a table to a saved ensemble, with its error on held-out rows."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -261,6 +262,14 @@ def _say_error(assessment: "Assessment | None") -> None:
         )
 
 
+def _largest_effect(row: "pd.Series", labels: Sequence[str], is_factor: bool) -> str:
+    """Name the score that a variable moves most, and which way. A factor's effect has no sign."""
+    label = max(labels, key=lambda label: abs(row[f"effect_{label}"]))
+    if is_factor:
+        return f"on {label}, by level"
+    return f"{'towards' if row[f'effect_{label}'] > 0 else 'away from'} {label}"
+
+
 def _show_leading(variables: "pd.DataFrame", family: "Family") -> None:
     used = variables[(variables["level"] == "") & (variables["n_models"] > 0)]
     leading = used.head(_LEADING)
@@ -271,8 +280,11 @@ def _show_leading(variables: "pd.DataFrame", family: "Family") -> None:
     if "shape" in leading:
         columns["shape"] = leading["shape"].fillna("by level")
     if len(family.score_labels) > 1:
-        by_class = leading[[f"effect_{label}" for label in family.score_labels]].abs().to_numpy()
-        columns["most for"] = [family.score_labels[k] for k in by_class.argmax(axis=1)]
+        factors = set(variables["variable"][variables["level"] != ""])
+        columns["largest effect"] = [
+            _largest_effect(row, family.score_labels, row["variable"] in factors)
+            for _, row in leading.iterrows()
+        ]
     columns |= {"standardised effect": leading["effect"].map(figure), "models": leading["n_models"].map(str)}
     if "stability" in leading:
         columns["refits"] = leading["stability"].map(percent)

@@ -115,8 +115,8 @@ def _answer(ranked: pd.DataFrame, words: Words) -> list[str]:
     if len(counted) > 1 and counted["variables"].nunique() > 1:
         leanest = counted.loc[counted["variables"].idxmin()]
         answer.append(
-            f"Of these, {leanest['method']} uses the fewest variables: {leanest['variables']:,.0f} on "
-            "average."
+            f"Among those of them that clearly beat {words.baseline}, {leanest['method']} uses the fewest "
+            f"variables: {leanest['variables']:,.0f} on average."
         )
     return answer
 
