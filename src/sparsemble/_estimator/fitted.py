@@ -96,9 +96,11 @@ class FittedModel:
         effects[:, columns] = used / (self.response_scale or 1.0)
         return effects
 
-    def effects(self, coefs: Floats, columns: Ints | slice = slice(None)) -> Floats:
-        """Return the change in a score for one standard deviation of each column."""
-        return coefs / (self.response_scale or 1.0) * self.imputer.scaling.scale[columns]
+    @property
+    def model_effects(self) -> Floats:
+        """The models x K x used columns changes in a score, for one standard deviation of a column."""
+        models = self.ensemble.models
+        return models.coefs / (self.response_scale or 1.0) * self.imputer.scaling.scale[models.columns]
 
     def matches_by_name(self, frame: pd.DataFrame) -> bool:
         """Return whether columns go by name. Training's count from 0 names nothing among real names."""

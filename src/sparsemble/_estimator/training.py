@@ -32,12 +32,13 @@ class TrainingFacts:
         """Return the facts of the rows that have weight, given the models' own columns."""
         rows, counts = response.counted, response.weights[:, np.newaxis] > 0
         facts = {one.name: one.value for one in response.family.describe(response.take(rows))}
-        squares = standardise(used, rows, response.weights)[0] ** 2
+        candidates = np.flatnonzero(may_bound)
+        squares = standardise(used[:, candidates], rows, response.weights)[0] ** 2
         return cls(
             used.min(axis=0, where=counts, initial=np.inf),
             used.max(axis=0, where=counts, initial=-np.inf),
             {"rows": float(len(rows))} | {name: value for name, value in facts.items() if np.isfinite(value)},
-            np.flatnonzero(may_bound & (response.shares[rows] @ squares**2 > _HEAVY_TAILS)),
+            candidates[response.shares[rows] @ squares**2 > _HEAVY_TAILS],
         )
 
     def within_bounds(self, used: Floats) -> Floats:

@@ -56,7 +56,7 @@ def plot_model_map(estimator: Any, *, max_variables: int = 25, ax: Axes | None =
     models = fitted.ensemble.models
     if not len(models.columns):
         return canvas.nothing_to_show(ax, "No model uses any variable.")
-    by_score = fitted.effects(models.coefs, models.columns)
+    by_score = fitted.model_effects
     effects, averaged = over_scores(by_score), over_scores(fitted.averaged_effects)[models.columns]
     has_signs = by_score.shape[1] == 1
     shown = np.argsort(-np.abs(averaged), kind="stable")[:max_variables]
