@@ -1,8 +1,11 @@
+import re
+
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
 from pages import AWKWARD_NAMES, ParsedPage
+from scipy.special import softmax
 from screening import ScreeningRegressor
 
 import sparsemble
@@ -47,14 +50,60 @@ def test_answer_evidence_data_and_methods_come_in_order(page):
     assert "no better" not in page.text
 
 
-def test_an_equation_gives_its_models_predictions(rng):
+def printed_equations(model, X):
+    """Return the values, for these rows, of every equation on the page."""
+    values = []
+    for equation in re.findall(r"<p><var>.*?</var> =(.*?)</p>", fit_report(model)):
+        formula = re.sub(r"<[^>]*>|,", "", equation).strip()
+        values.append(X.eval(formula.replace("\N{MINUS SIGN}", "-").replace("\N{MULTIPLICATION SIGN}", "*")))
+    return np.transpose(values)
+
+
+@pytest.mark.parametrize(("offset", "unit"), [(0, 1), (54_321, 1), (1.7e9, 100), (1e-3, 1e-7)])
+def test_equations_give_the_predictions_wherever_the_variables_lie(rng, offset, unit):
     X = pd.DataFrame(rng.standard_normal((30, 6)), columns=list("abcdef"))
-    model = BestSplitRegressor(n_models=2, model_size=2).fit(X, 5 - X.sum(axis=1))
-    prose = ParsedPage(fit_report(model)).prose
-    start = len(prose) - prose[::-1].index("Model 2")
-    equation = "".join(prose[start + 2 : prose.index("What was done to the data")])
-    formula = equation.replace("\N{MINUS SIGN}", "-").replace("\N{MULTIPLICATION SIGN}", "*").strip(" =")
-    np.testing.assert_allclose(X.eval(formula), model.predict_models(X)[:, 1], atol=0.005)
+    X, y = offset + unit * X, 5 - X.sum(axis=1)
+    model = BestSplitRegressor(n_models=2, model_size=2).fit(X, y)
+    expected = np.column_stack([model.predict(X), model.predict_models(X)])
+    np.testing.assert_allclose(printed_equations(model, X), expected, rtol=0, atol=1e-3)
+
+
+def test_an_equation_for_counts_holds_the_exposure(rng):
+    X, years = pd.DataFrame(rng.standard_normal((40, 2)), columns=["a", "b"]), rng.uniform(1, 9, 40)
+    model = BestSplitRegressor(n_models=1, family="poisson")
+    model.fit(X, rng.poisson(years * np.exp(X["a"])), exposure=pd.Series(years, name="years"))
+    printed = printed_equations(model, X.assign(years=years))[:, 0]
+    np.testing.assert_allclose(np.exp(printed), model.predict(X, exposure=years), rtol=1e-3)
+
+
+@pytest.mark.parametrize("size", [60, 150])
+def test_an_equation_is_whole_or_absent(rng, size):
+    X = pd.DataFrame(rng.standard_normal((30, 200))).add_prefix("v")
+    model = ScreeningRegressor(size=size).fit(X, X.sum(axis=1))
+    printed = printed_equations(model, X)
+    if len(model.used_features_) <= 100:
+        np.testing.assert_allclose(printed[:, 0], model.predict(X), rtol=0, atol=1e-3)
+    else:
+        assert not printed.size
+        assert "too many to print. See the variables table" in ParsedPage(fit_report(model)).text
+
+
+def test_the_variables_table_gives_the_predictions(rng):
+    X = pd.DataFrame(rng.normal(50, size=(60, 4)), columns=list("abcd"))
+    model = BestSplitRegressor().fit(X, X["a"] - 2 * X["b"])
+    table = model.summary().set_index("variable")
+    assert model.predict(X) == pytest.approx(X @ table["coefficient"] + table["intercept"].iloc[0])
+
+    model = BestSplitClassifier(shrinkage=0.3).fit(X, pd.qcut(X["a"], 3, labels=list("pqr")))
+    table = model.summary().set_index("variable")
+    scores = [X @ table[f"coefficient_{k}"] + table[f"intercept_{k}"].iloc[0] for k in "pqr"]
+    assert softmax(np.transpose(scores), axis=1) == pytest.approx(model.predict_proba(X))
+
+
+def test_class_labels_appear_as_typed_in_a_blends_legends(rng):
+    X, labels = rng.standard_normal((45, 2)), ["$5_$9", "$a^b$", "_\\$ & <b>"]
+    model = sparsemble.BlendedClassifier(random_state=0).fit(X, pd.qcut(X[:, 0], 3, labels=labels))
+    assert set(labels) <= set(ParsedPage(fit_report(model)).plotted)
 
 
 def test_no_better_than_the_mean_comes_first(table, rng):

@@ -1,3 +1,6 @@
+import io
+
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from sparsemble import BestSplitRegressor, BestSplitRegressorCV, assess, report, stability
 from sparsemble.exceptions import DataError, SettingError
+from sparsemble.report._canvas import plain_text
 
 
 @pytest.fixture
@@ -19,6 +23,21 @@ def data(rng):
 
 def row_labels(ax):
     return [label.get_text() for label in ax.get_yticklabels()]
+
+
+def test_every_plot_is_drawn_with_plain_text():
+    wrapper = plain_text(print).__code__
+    plots = [name for name in report.__all__ if name.startswith("plot_")]
+    assert len(plots) > 10
+    assert [name for name in plots if getattr(report, name).__code__ is not wrapper] == []
+
+
+def test_names_are_no_formulas_on_a_users_own_axes(data):
+    X = pd.DataFrame(data[0]).add_prefix("$5_$")
+    ax, file = Figure().subplots(), io.StringIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        report.plot_model_map(BestSplitRegressor().fit(X, data[1]), ax=ax).figure.savefig(file, format="svg")
+    assert ">$5_$1<" in file.getvalue()
 
 
 def test_the_map_shows_each_models_signs_and_sizes(data):

@@ -50,13 +50,18 @@ def terms_column(fitted: FittedModel) -> dict[str, NDArray[Any]]:
     return {"term": np.array(fitted.column_names, dtype=object)} if fitted.transformation.steps else {}
 
 
+def intercept_columns(fitted: FittedModel) -> dict[str, NDArray[Any]]:
+    """Return each score's intercept, to repeat down a column: a row of its own would pass for a variable."""
+    return by_score(fitted, "intercept", fitted.ensemble.average().intercepts[0])
+
+
 def effects_table(fitted: FittedModel) -> pd.DataFrame:
     """Return an ensemble's variables, with their coefficients and standardised effects, largest first."""
     coefs, ratio = fitted.coefs, fitted.family.words.ratio.replace(" ", "_")
     details = by_score(fitted, "coefficient", coefs) | (
         by_score(fitted, ratio, safe_exp(coefs)) if ratio else {}
     )
-    return ranked_table(fitted, details)
+    return ranked_table(fitted, details).assign(**intercept_columns(fitted))
 
 
 def ranked_table(fitted: FittedModel, details: Mapping[str, NDArray[Any]]) -> pd.DataFrame:

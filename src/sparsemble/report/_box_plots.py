@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import pandas as pd
 from matplotlib.figure import Figure
 
-from sparsemble.report._canvas import BLUE, GREY, INK, PALE, as_typed, canvas, label_axes
+from sparsemble.report._canvas import BLUE, GREY, INK, PALE, canvas, label_axes, text_style
 
 
 def box_plots_png(results: pd.DataFrame, measures: Mapping[str, str], *, highlighted: str) -> bytes:
@@ -29,7 +29,7 @@ def box_plots_png(results: pd.DataFrame, measures: Mapping[str, str], *, highlig
         for method, box in zip(methods, drawn["boxes"], strict=True):
             box.set_facecolor(BLUE if method == highlighted else PALE)
         label_axes(ax, x=label)
-    panels[0].set_yticks(range(len(methods)), methods, **as_typed())
+    panels[0].set_yticks(range(len(methods)), methods, **text_style())
     panels[0].set_ylim(len(methods) - 0.4, -0.6)
     file = io.BytesIO()
     figure.savefig(file, format="png", metadata={"Software": None})

@@ -3,8 +3,9 @@
 Margins are set here by hand, since a layout engine would draw each figure twice.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from typing import Any, ParamSpec
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -13,6 +14,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 from numpy.typing import ArrayLike
 
@@ -30,10 +32,27 @@ ROW_HEIGHT = 0.19
 
 _LONGEST_NAME = 40
 
+_Arguments = ParamSpec("_Arguments")
 
-def as_typed(**style: Any) -> dict[str, Any]:
-    """Return the keywords for a text, in which a user's $ must not start a formula."""
-    return {"parse_math": False, "usetex": False, "fontsize": FONT_SIZE, "color": INK, **style}
+
+def plain_text(draw: Callable[_Arguments, Axes]) -> Callable[_Arguments, Axes]:
+    """Make a plot show all its text as typed, so that a user's $ starts no formula."""
+
+    @wraps(draw)
+    def drawn(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Axes:
+        ax = draw(*args, **kwargs)
+        # The numbers of an axis are still empty here, and matplotlib may set them as formulas.
+        for text in ax.findobj(Text):
+            if text.get_text():
+                text.set(parse_math=False, usetex=False)
+        return ax
+
+    return drawn
+
+
+def text_style(**style: Any) -> dict[str, Any]:
+    """Return the keywords for a text in the house style."""
+    return {"fontsize": FONT_SIZE, "color": INK, **style}
 
 
 def short(name: object, most: int = _LONGEST_NAME) -> str:
@@ -77,7 +96,7 @@ def named_rows(
     left = min(max(map(text_width, labels), default=0) + 0.2, FULL_WIDTH * 0.6)
     ax = canvas(ax, height=row_height * (n_rows + 0.4), left=max(left, 0.5), bottom=bottom, top=top)
     _, height = size_in_points(ax)
-    ax.set_yticks(range(len(labels)), labels, **as_typed(fontsize=min(FONT_SIZE, height / n_rows)))
+    ax.set_yticks(range(len(labels)), labels, **text_style(fontsize=min(FONT_SIZE, height / n_rows)))
     ax.set_ylim(n_rows - 0.3, -0.7)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
@@ -99,13 +118,13 @@ def size_in_points(ax: Axes) -> tuple[float, float]:
 
 def label_axes(ax: Axes, x: str = "", y: str = "") -> None:
     """Name the axes."""
-    ax.set_xlabel(x, **as_typed())
-    ax.set_ylabel(y, **as_typed())
+    ax.set_xlabel(x, **text_style())
+    ax.set_ylabel(y, **text_style())
 
 
 def share_axis(axis: Axis) -> None:
     """Mark an axis from 0% to 100%."""
-    axis.set_ticks([0, 0.25, 0.5, 0.75, 1], ["0%", "25%", "50%", "75%", "100%"], **as_typed())
+    axis.set_ticks([0, 0.25, 0.5, 0.75, 1], ["0%", "25%", "50%", "75%", "100%"], **text_style())
 
 
 def key(marker: str = "", color: str = BLUE, **style: Any) -> Line2D:
@@ -150,5 +169,5 @@ def nothing_to_show(ax: Axes | None, reason: str) -> Axes:
     """Return axes that hold only a sentence."""
     ax = canvas(ax, height=0.5, bottom=0.1)
     ax.set_axis_off()
-    ax.text(0.5, 0.5, reason, ha="center", va="center", transform=ax.transAxes, **as_typed())
+    ax.text(0.5, 0.5, reason, ha="center", va="center", transform=ax.transAxes, **text_style())
     return ax

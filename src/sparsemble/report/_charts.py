@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from sparsemble._families.exhibits import Chart, Exhibit, Series
 from sparsemble.report import _canvas as canvas
-from sparsemble.report._canvas import BLUE, GREY, HALF_WIDTH, RED, SKY, as_typed
+from sparsemble.report._canvas import BLUE, GREY, HALF_WIDTH, RED, SKY, text_style
 from sparsemble.report._page import Plot, Table
 
 # Lines differ in pattern too, for a page printed in grey.
@@ -50,7 +50,7 @@ def draw_chart(chart: Chart, ax: Axes | None = None) -> Axes:
     if has_legend:
         canvas.legend(ax, keys)
     if chart.note:
-        ax.text(0.96, 0.05, chart.note, ha="right", transform=ax.transAxes, **as_typed())
+        ax.text(0.96, 0.05, chart.note, ha="right", transform=ax.transAxes, **text_style())
     canvas.label_axes(ax, canvas.short(chart.x_label), canvas.short(chart.y_label))
     return ax
 

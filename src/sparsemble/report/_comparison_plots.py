@@ -26,6 +26,7 @@ def check_comparison(comparison: Any) -> Comparison:
     return comparison
 
 
+@canvas.plain_text
 def plot_comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     """Draw each method's error on every fold and over all of them, the best method first.
 
@@ -59,6 +60,7 @@ def plot_comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@canvas.plain_text
 def plot_tradeoff(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     """Draw each method's error against the mean number of variables that it uses.
 

@@ -6,6 +6,7 @@ from sparsemble._families.exhibits import Chart, Exhibit
 from sparsemble.evaluation import Assessment
 from sparsemble.evaluation._assessment import evidence_of
 from sparsemble.exceptions import SettingError
+from sparsemble.report._canvas import plain_text
 from sparsemble.report._charts import draw_chart
 
 _PLOTTERS = {
@@ -16,6 +17,7 @@ _PLOTTERS = {
 }
 
 
+@plain_text
 def plot_predictions(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     """Draw held-out predictions of a numeric response against the observations.
 
@@ -33,6 +35,7 @@ def plot_predictions(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     return _draw("Held-out predictions", assessment, ax)
 
 
+@plain_text
 def plot_roc(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     """Draw the ROC curve of the held-out probabilities, pooled over the first round of folds.
 
@@ -50,6 +53,7 @@ def plot_roc(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     return _draw("ROC curve", assessment, ax)
 
 
+@plain_text
 def plot_calibration(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     """Draw the observed share of the second class, or of right labels, against its held-out probability.
 
@@ -69,6 +73,7 @@ def plot_calibration(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     return _draw("Calibration", assessment, ax)
 
 
+@plain_text
 def plot_risk_groups(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     """Draw the Kaplan-Meier curve of each third of the rows, by held-out risk score.
 

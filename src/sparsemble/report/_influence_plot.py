@@ -21,6 +21,7 @@ from sparsemble.report._point_labels import label_points
 _MOST_NAMED = 5
 
 
+@canvas.plain_text
 def plot_influence(
     estimator: Any,
     X: TableLike,

@@ -14,7 +14,7 @@ from sparsemble._typing import Floats
 from sparsemble.exceptions import SettingError
 from sparsemble.linear_model._base import EnsembleEstimator
 from sparsemble.report import _canvas as canvas
-from sparsemble.report._canvas import BLUE, GREY, PALE, RED, as_typed
+from sparsemble.report._canvas import BLUE, GREY, PALE, RED, text_style
 
 # Where the models' columns end and the ensemble's bars start, as shares of the width.
 _MODELS_END, _BARS_START = 0.58, 0.64
@@ -30,6 +30,7 @@ def check_ensemble(estimator: Any) -> EnsembleEstimator:
     return estimator
 
 
+@canvas.plain_text
 def plot_model_map(estimator: Any, *, max_variables: int = 25, ax: Axes | None = None) -> Axes:
     """Draw which model uses which variable, and each variable's effect in the ensemble.
 
@@ -71,7 +72,7 @@ def plot_model_map(estimator: Any, *, max_variables: int = 25, ax: Axes | None =
     _draw_bars(ax, averaged[shown], "+.3f" if has_signs else ".3f")
     _head_columns(ax, positions)
     if hidden:
-        ax.set_xlabel(f"and {count(hidden, 'smaller effect')}", loc="left", **as_typed(color=GREY))
+        ax.set_xlabel(f"and {count(hidden, 'smaller effect')}", loc="left", **text_style(color=GREY))
     entries = {"Positive": canvas.key("o"), "Negative": canvas.key("o", RED, markerfacecolor="white")}
     canvas.legend(ax, entries if has_signs else {"Size of effect": canvas.key("o")}, above=17)
     return ax
@@ -100,7 +101,7 @@ def _draw_bars(ax: Axes, effects: Floats, form: str) -> None:
     colors = np.where(effects > 0, BLUE, RED).tolist()
     ax.hlines(rows, zero, zero + effects * stretch, colors=colors, linewidth=thickness)
     ax.vlines(zero, -0.7, len(effects) - 0.5, color=GREY, linewidth=0.6)
-    style = as_typed(fontsize=ax.get_yticklabels()[0].get_fontsize())
+    style = text_style(fontsize=ax.get_yticklabels()[0].get_fontsize())
     for row, effect in enumerate(effects):
         ax.text(1, row, format(effect, form).replace("-", "\N{MINUS SIGN}"), ha="right", va="center", **style)
 
@@ -112,6 +113,6 @@ def _head_columns(ax: Axes, positions: Floats) -> None:
     labels = [f"Model {number}" if has_room else str(number) for number in numbers]
     ax.xaxis.tick_top()
     ax.set_xticks(
-        [*positions[numbers - 1], (_BARS_START + 1) / 2], [*labels, "Ensemble effect"], **as_typed()
+        [*positions[numbers - 1], (_BARS_START + 1) / 2], [*labels, "Ensemble effect"], **text_style()
     )
     ax.tick_params(axis="x", length=0)

@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 
 from sparsemble._text import printable
 from sparsemble._version import __version__
+from sparsemble.report._canvas import plain_text
 
 # matplotlib's settings belong to the process, so threads draw in turn.
 _DRAWING = threading.Lock()
@@ -103,7 +104,7 @@ def _svg(plot: Plot) -> Markup:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         matplotlib.rcdefaults()
         matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": plot.title})
-        figure = cast(Figure, plot.draw().figure)
+        figure = cast(Figure, plain_text(plot.draw)().figure)
         figure.savefig(file, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     svg = file.getvalue()
     svg = svg[svg.index("<svg") :]

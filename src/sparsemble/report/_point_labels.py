@@ -26,7 +26,7 @@ def label_points(ax: Axes, labels: Sequence[str], points: Floats) -> None:
         box, distance = min(places, key=lambda place: _clashes(place[0], taken, size))
         taken.append(box.padded(1))
         tie = {"arrowstyle": "-", "color": canvas.GREY, "linewidth": 0.6, "shrinkA": 0, "shrinkB": _DOT}
-        style = canvas.as_typed(
+        style = canvas.text_style(
             ha="center", va="center", arrowprops=tie if distance > _DISTANCES[0] else None
         )
         offset = box.get_points().mean(axis=0) - centre

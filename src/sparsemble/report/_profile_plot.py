@@ -53,6 +53,7 @@ def _axis(model: TableEstimator) -> tuple[Ints, Floats, str]:
     return numeric, (numeric + 1).astype(np.float64), "Column"
 
 
+@canvas.plain_text
 def plot_profile(estimator: Any, *, positions: ArrayLike | None = None, ax: Axes | None = None) -> Axes:
     """Draw selection frequencies, or else standardised effects, along ordered columns.
 
@@ -89,7 +90,7 @@ def plot_profile(estimator: Any, *, positions: ArrayLike | None = None, ax: Axes
     (entries["Column means"],) = ax.plot(x, heights, transform=ax.get_xaxis_transform(), **style)
     canvas.legend(ax, entries)
     ax.locator_params(axis="x", nbins=9)
-    ax.set_xlabel(canvas.short(label), **canvas.as_typed())
+    ax.set_xlabel(canvas.short(label), **canvas.text_style())
     return ax
 
 

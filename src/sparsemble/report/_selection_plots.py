@@ -26,6 +26,7 @@ def check_selector(selector: Any, *, subsets: bool = False) -> Any:
     return selector
 
 
+@canvas.plain_text
 def plot_frequencies(selector: Any, *, max_variables: int = 25, ax: Axes | None = None) -> Axes:
     """Draw the highest selection frequencies, with the threshold and two Monte Carlo errors each way.
 
@@ -66,6 +67,7 @@ def plot_frequencies(selector: Any, *, max_variables: int = 25, ax: Axes | None 
     return ax
 
 
+@canvas.plain_text
 def plot_effects(selector: Any, *, max_rows: int = 30, ax: Axes | None = None) -> Axes:
     """Draw a forest plot of the posterior means and 95% intervals, the most frequent variables first.
 
@@ -114,6 +116,7 @@ def plot_effects(selector: Any, *, max_rows: int = 30, ax: Axes | None = None) -
     return ax
 
 
+@canvas.plain_text
 def plot_convergence(selector: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the running frequencies of the leading variables, to show whether the run was long enough.
 
@@ -151,6 +154,7 @@ def plot_convergence(selector: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@canvas.plain_text
 def plot_gaps(selector: Any, *, max_variables: int = 20, ax: Axes | None = None) -> Axes:
     """Draw the share of missing values in the variables that have the most.
 

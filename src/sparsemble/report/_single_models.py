@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from sparsemble._estimator.base import fitted_model
-from sparsemble._text import count, figure
+from sparsemble._text import figure
 from sparsemble._typing import Floats
 from sparsemble.evaluation import Assessment
 from sparsemble.evaluation._refit import Sample
 from sparsemble.report._page import Block, Equation, Table
 
-_MOST_MODELS, _MOST_TERMS = 10, 40
+_MOST_MODELS, _MOST_TERMS = 10, 100
+_FEWEST_DIGITS, _EXACT_DIGITS, _NEGLIGIBLE = 4, 17, 1e-4
 
 
 def model_errors(model: Any, sample: Sample | None, assessment: Assessment | None) -> Table:
@@ -45,7 +46,7 @@ def model_errors(model: Any, sample: Sample | None, assessment: Assessment | Non
 
 
 def equations(model: Any, target: str) -> list[Block]:
-    """Return the equation of the ensemble, and of each model."""
+    """Return the equation of the ensemble, and of each model. One is printed whole or not at all."""
     fitted = fitted_model(model)
     models, sides = fitted.ensemble.models, fitted.family.score_names(target)
     is_level = np.isin(fitted.recipe.owners[models.columns], list(fitted.recipe.levels))
@@ -53,19 +54,26 @@ def equations(model: Any, target: str) -> list[Block]:
         f"[{name}]" if level else name
         for name, level in zip(model.coef_names_[models.columns], is_level, strict=True)
     ]
-    scales = fitted.imputer.scaling.scale[models.columns]
+    scaling = fitted.imputer.scaling
+    means, scales = scaling.mean[models.columns], scaling.scale[models.columns]
+    offset = [("+ 1", f"log({fitted.roles['exposure']})")] if "exposure" in fitted.roles else []
 
-    def equation(title: str, side: str, intercept: float, coefs: Floats) -> Equation:
-        order = np.argsort(-np.abs(coefs) * scales, kind="stable")[: np.count_nonzero(coefs)]
-        terms = [(_signed(intercept).removeprefix("+ "), "")]
-        terms += [(_signed(coefs[j]), names[j]) for j in order[:_MOST_TERMS]]
+    def equation(title: str, side: str, intercept: float, coefs: Floats) -> Block:
+        effects = np.abs(coefs) * scales
+        order = np.argsort(-effects, kind="stable")[: np.count_nonzero(coefs)]
         if len(order) > _MOST_TERMS:
-            terms.append((f"+ {count(len(order) - _MOST_TERMS, 'smaller term')}", ""))
-        return Equation(title, side, terms)
+            holder = "variables table" if title == "Ensemble" else "model file"
+            return f"{title}: the {len(order):,} terms of {side} are too many to print. See the {holder}."
+        values = np.r_[intercept, coefs[order]]
+        digits = _enough_digits(values, np.r_[1, (np.abs(means) + 3 * scales)[order]], effects.max(initial=0))
+        first, *rest = (_signed(value, digits) for value in values)
+        terms = zip(rest, (names[j] for j in order), strict=True)
+        return Equation(title, side, [(first.removeprefix("+ "), ""), *terms, *offset])
 
     guide = (
-        "The equations are in the units of their terms, with the largest effects first. Their coefficients "
-        "are rounded: predict from the model file."
+        "The equations are in the units of their terms, with the largest effects first. They give the "
+        "predictions for complete rows like those of training. For rows with gaps or extreme values, "
+        "predict from the model file."
     )
     if is_level.any():
         guide += " A term in brackets is 1 for that level, and otherwise 0."
@@ -82,5 +90,17 @@ def equations(model: Any, target: str) -> list[Block]:
     return [guide, *ensemble, *(equation(f"Model {g}", sides[0], *single) for g, single in singles)]
 
 
-def _signed(value: float) -> str:
-    return ("\N{MINUS SIGN} " if value < 0 else "+ ") + figure(abs(value), 4)
+def _enough_digits(values: Floats, term_sizes: Floats, largest_effect: float) -> int:
+    """Return the fewest digits at which rounding moves a prediction by a negligible part of an effect.
+
+    A variable that lies far from 0 needs many, since the intercept cancels most of its term.
+    """
+    for digits in range(_FEWEST_DIGITS, _EXACT_DIGITS):
+        rounded = np.array([float(f"{value:.{digits}g}") for value in values])
+        if np.abs(rounded - values) @ term_sizes <= _NEGLIGIBLE * (largest_effect or abs(values[0])):
+            return digits
+    return _EXACT_DIGITS
+
+
+def _signed(value: float, digits: int) -> str:
+    return ("\N{MINUS SIGN} " if value < 0 else "+ ") + figure(abs(value), digits)

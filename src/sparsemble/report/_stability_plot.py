@@ -9,6 +9,7 @@ from sparsemble.report import _canvas as canvas
 from sparsemble.report._canvas import CUT_OFF, GREY, PALE
 
 
+@canvas.plain_text
 def plot_stability(stability: Stability, *, max_variables: int = 25, ax: Axes | None = None) -> Axes:
     """Draw the variables that most refits use, against the level that permuted responses reach.
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sparsemble._typing import Floats, Ints
 from sparsemble.exceptions import SettingError
 from sparsemble.report import _canvas as canvas
-from sparsemble.report._canvas import BLUE, RED, as_typed
+from sparsemble.report._canvas import BLUE, RED, text_style
 from sparsemble.report._model_map import check_ensemble
 
 # How far above the lowest error each shade reaches. Steps can be read off a page, as a gradient cannot.
@@ -35,6 +35,7 @@ def varied_settings(estimator: Any) -> Settings:
     return {name: tried[name] for name in sorted(tried, key=n_values.__getitem__) if n_values[name] > 1}
 
 
+@canvas.plain_text
 def plot_tuning(estimator: Any, *, ax: Axes | None = None) -> Axes:
     """Draw the cross-validated error of each combination of settings, and mark the chosen one.
 
@@ -84,7 +85,7 @@ def _draw_curve(
     low, high = errors[cells] - spreads[cells], errors[cells] + spreads[cells]
     ax.fill_between(x[cells], low, high, color=BLUE, alpha=0.15, linewidth=0)
     ax.plot(x[cells], errors[cells], color=BLUE, linewidth=1.3)
-    ax.set_xticks(*_some_ticks(levels, 10), **as_typed())
+    ax.set_xticks(*_some_ticks(levels, 10), **text_style())
     canvas.label_axes(ax, name, "Cross-validated error")
     return ax, x, errors
 
@@ -120,11 +121,11 @@ def _draw_grid(ax: Axes | None, settings: Settings, errors: Floats) -> tuple[Axe
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
 
-    ax.set_yticks(*_some_ticks(row_levels, 12), **as_typed())
+    ax.set_yticks(*_some_ticks(row_levels, 12), **text_style())
     widest = max(len(_value(level)) for level in column_levels)
     ticks, labels = _some_ticks(column_levels, max(1, int(70 / (widest + 1) / len(blocks))))
     ax.set_xticks(
-        (pitch * np.arange(len(blocks))[:, np.newaxis] + ticks).ravel(), labels * len(blocks), **as_typed()
+        (pitch * np.arange(len(blocks))[:, np.newaxis] + ticks).ravel(), labels * len(blocks), **text_style()
     )
     canvas.label_axes(ax, column_name, row_name)
     if others:
@@ -135,12 +136,12 @@ def _draw_grid(ax: Axes | None, settings: Settings, errors: Floats) -> tuple[Axe
 def _label_blocks(ax: Axes, names: list[str], blocks: NDArray[Any], pitch: float, width: int) -> None:
     """Put each block's values beneath the labels of its columns."""
     ax.set_xlabel(
-        f"{ax.get_xlabel()}, in a block for each {' and '.join(names)} (bold)", labelpad=20, **as_typed()
+        f"{ax.get_xlabel()}, in a block for each {' and '.join(names)} (bold)", labelpad=20, **text_style()
     )
     for block in _some_ticks(np.arange(len(blocks)), 12)[0]:
         where = (pitch * block + (width - 1) / 2, -0.5)
         label = ", ".join(map(_value, blocks[block]))
-        style = as_typed(ha="center", va="top", fontweight="bold", annotation_clip=False)
+        style = text_style(ha="center", va="top", fontweight="bold", annotation_clip=False)
         ax.annotate(label, where, (0, -18), textcoords="offset points", **style)
 
 
