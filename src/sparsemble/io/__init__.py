@@ -1,6 +1,5 @@
 """Tables and model files."""
 
-from sparsemble.io._model_file import load_model, save_model
-from sparsemble.io._read_table import read_table
+import lazy_loader
 
-__all__ = ["load_model", "read_table", "save_model"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

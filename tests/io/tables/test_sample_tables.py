@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from sparsemble.exceptions import DataError
+from sparsemble.io._tables.formats import files_read
 
 NAN = np.nan
 
@@ -43,6 +44,11 @@ def test_plink_genotypes_and_phenotype(read, plink, phenotypes, expected):
     assert_array_equal(frame.T, [expected, [2, 1, 0, NAN], [0, 0, 2, 2]])
 
 
+def test_the_files_that_a_table_is_read_from(plink, write):
+    assert [path.name for path in files_read(plink([1, 2, 1, 2]))] == ["study.bed", "study.bim", "study.fam"]
+    assert [path.name for path in files_read(write("a\tb\n1\t2\n", "peaks.bed"))] == ["peaks.bed"]
+
+
 def test_plink_s_sample_table_on_request(read, plink):
     pytest.importorskip("bed_reader")
     path = plink([1, 2, 1, 2], people="aabb")
@@ -62,7 +68,8 @@ def test_anndata_gives_its_matrix_and_only_the_asked_columns_of_obs(read, write,
     anndata = pytest.importorskip("anndata")
     X, path = np.array([[0, 1.5], [2, 0], [0, 0]], dtype="float32"), tmp_path / "cells.h5ad"
     obs = pd.DataFrame({"state": list("uvu"), "depth": [3, 4, 5], "batch": list("ppq")}, ["c1", "c2", "c3"])
-    anndata.AnnData(kind(X), obs, pd.DataFrame(index=["g1", "g2"])).write_h5ad(path)
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        anndata.AnnData(kind(X), obs, pd.DataFrame(index=["g1", "g2"])).write_h5ad(path)
     frame = read(path, target="state")
     assert frame.to_dict("list") == {"state": list("uvu"), "g1": [0, 2, 0], "g2": [1.5, 0, 0]}
     assert list(frame.index) == ["c1", "c2", "c3"]

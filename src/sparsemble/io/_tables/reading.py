@@ -13,11 +13,11 @@ from sparsemble._settings import list_names
 from sparsemble._typing import Bools
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables.cells import RawTable, StrayRowError
-from sparsemble.io._tables.formats import open_table
 from sparsemble.io._tables.identifiers import sample_index
 from sparsemble.io._tables.layout import refuse_numbers_as_names
 from sparsemble.io._tables.names import transposed, with_unique_names
 from sparsemble.io._tables.new_rows import type_columns_like
+from sparsemble.io._tables.opening import open_table
 from sparsemble.io._tables.options import ReadOptions
 from sparsemble.io._tables.response import divide_options, join_sheet
 from sparsemble.io._tables.training import find_roles, type_columns
