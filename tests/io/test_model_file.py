@@ -1,29 +1,24 @@
 import json
 import pickle
+import random
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from golden.make import mixed_table, response_of, usual_response
+from golden.make import answers, mixed_table, response_of, usual_response
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 
 import sparsemble
-from sparsemble import (
-    BestSplitClassifier,
-    BestSplitRegressor,
-    linear_model,
-    load_model,
-    save_model,
-    selection,
-)
+from sparsemble import BestSplitClassifier, BestSplitRegressor, load_model, save_model
 from sparsemble.exceptions import ModelFileError, SettingError
-from sparsemble.io._codec import decode, encode, estimator_class
+from sparsemble.io._model_file import model_text
+from sparsemble.io._schema import ESTIMATORS, decode, encode
 
 pytestmark = pytest.mark.filterwarnings("ignore::sparsemble.exceptions.SparsembleWarning")
 
-ESTIMATORS = [name for name in linear_model.__all__ + selection.__all__ if estimator_class(name)]
 QUICK = {"n_models": 3, "n_passes": 30, "n_subsets": 60, "cv": 3, "random_state": 0}
 
 
@@ -232,3 +227,63 @@ def test_damaged_residuals_are_refused(value, path, rng):
     edit(path, "results.held_out_residuals_", value)
     with pytest.raises(ModelFileError, match="is damaged"):
         load_model(path)
+
+
+GOLDEN = sorted(
+    path for path in Path(__file__).parents[1].glob("golden/format-*/*/*.json") if path.stem != "answers"
+)
+WRONG_VALUES = [None, "text", -1, 0, 0.5, True, 1e308, 10**30, [], [[]], {}, ...]
+
+
+def entries(entry, keys=()):
+    """Yield the dotted keys of every value, but of a list of plain values only the first."""
+    if isinstance(entry, list):
+        entry = dict(enumerate(entry if entry and isinstance(entry[0], dict) else entry[:1]))
+    for key, value in entry.items() if isinstance(entry, dict) else ():
+        yield ".".join(map(str, (*keys, key)))
+        yield from entries(value, (*keys, key))
+
+
+def use_unless_refused(path, rows):
+    """Return whether the file opened. If it did, all that the model offers must work."""
+    try:
+        model = load_model(path)
+    except ModelFileError:
+        return False
+    assert not pd.isna(answers(model, rows)["predict"]).any()
+    repr(model), model.used_features_, model.coef_names_, model_text(model)
+    if hasattr(model, "transform"):
+        model.transform(rows), model.get_feature_names_out()
+    if hasattr(model, "effect_curve"):
+        model.effect_curve(model.feature_names_in_[0])
+    return True
+
+
+@pytest.mark.filterwarnings("ignore:overflow:RuntimeWarning", "ignore:X has feature names")
+def test_a_single_edit_gives_a_working_model_or_a_model_file_error(path):
+    draw, opened = random.Random(0), []
+    for golden in GOLDEN:
+        rows = pd.read_csv(golden.with_name("rows.csv"), na_values="-999")
+        for keys in draw.sample(list(entries(json.loads(golden.read_text()))), 5):
+            path.write_bytes(golden.read_bytes())
+            edit(path, keys, draw.choice(WRONG_VALUES))
+            if keys == "recipe.levels.sex":
+                # Without its two levels it is a sound file, of a model for which sex is a number.
+                continue
+            opened.append(use_unless_refused(path, rows))
+    assert 0.1 < np.mean(opened) < 0.9
+
+
+def test_new_results_are_saved_and_a_family_field_that_a_file_lacks_takes_its_default(path):
+    model = load_model(GOLDEN[0].parents[2] / "format-2/estimators/BestSplitSurvival.json")
+    model.notes_ = {"alleles": {"rs1": ["A", "G"]}, "total": 1.0}
+    save_model(model, path)
+    edit(path, "response.state.event_label", ...)
+    assert load_model(path).notes_ == model.notes_
+
+
+def test_a_selector_whose_forced_variables_were_not_saved_still_predicts(path):
+    X, y = mixed_table(40, seed=0)
+    model = sparsemble.ConditionedSubsetSelector(always_include={"dose"}, n_passes=20).fit(X, y)
+    save_model(model, path)
+    assert load_model(path).predict(X) == pytest.approx(model.predict(X))

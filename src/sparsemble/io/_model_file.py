@@ -6,24 +6,26 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
+from sparsemble._design.additive import AdditiveEnsemble, AdditiveModels
+from sparsemble._design.ensemble import LinearEnsemble, LinearModels
 from sparsemble._design.imputation import LowRankImputer
-from sparsemble._design.near_copies import NearCopies
-from sparsemble._design.outliers import CellScreen
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._design.scaling import Scaling
+from sparsemble._design.transformation import Step, Transformation
+from sparsemble._design.transforms import TRANSFORMS, Transform
+from sparsemble._design.views import VIEWS, Views
 from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings, restore_fitted_model
-from sparsemble._estimator.fitted import FittedModel
-from sparsemble._estimator.training import TrainingFacts
-from sparsemble._families import FAMILIES, Family
+from sparsemble._estimator.fitted import FittedModel, without_single_score
+from sparsemble._families import FAMILIES
 from sparsemble._version import __version__
-from sparsemble.exceptions import ModelFileError
+from sparsemble.exceptions import ModelFileError, SettingError
+from sparsemble.io import _schema as schema
 from sparsemble.io._atomic import write_files
-from sparsemble.io._codec import decode, decode_estimator, encode, encode_settings, is_own_estimator
-from sparsemble.io._entries import columns_of, numbers, texts
 from sparsemble.io._migration import migrate
-from sparsemble.io._model_sections import ensemble_section, restore_ensemble, restore_steps, step_entry
+from sparsemble.io._schema import check_positions, check_shape, decode, encode, look_up, require
 
 FORMAT = "sparsemble-model"
 FORMAT_VERSION = 2
@@ -63,81 +65,65 @@ def load_model(path: str | PathLike[str]) -> Any:
     ModelFileError
         If the file is damaged, is not a model, or comes from a newer release.
     """
+    advice = "Give the model.json that `fit` or `select` wrote"
     try:
         document = json.loads(Path(path).read_bytes())
     except (ValueError, RecursionError):
         raise ModelFileError(
             f"{path} is not complete JSON: it was cut short, or is not a model file. "
-            "Give the model.json that `fit` or `select` wrote, or copy it again."
+            f"{advice}, or copy it again."
         ) from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise ModelFileError(
-            f"{path} is not a sparsemble model. Give the model.json that `fit` or `select` wrote."
-        )
+        raise ModelFileError(f"{path} is not a sparsemble model. {advice}.")
     try:
-        if document["format_version"] > FORMAT_VERSION:
+        if (version := msgspec.convert(document, schema.Header).format_version) > FORMAT_VERSION:
             raise ModelFileError(
-                f"{path} has format version {document['format_version']}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade sparsemble."
+                f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+                "Upgrade sparsemble."
             )
-        return _restore(migrate(document))
+        return _restore(schema.convert(migrate(document, version), schema.ModelFile))
     except ModelFileError:
         raise
-    except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise ModelFileError(f"{path} is damaged: {cause}. Copy it again, or refit the model.") from None
+    except (msgspec.ValidationError, ValueError, OverflowError, RecursionError) as error:
+        raise ModelFileError(f"{path} is damaged: {error}. Copy it again, or refit the model.") from None
 
 
 def model_text(model: TableEstimator) -> str:
     """Return the text of a model file, a line for each section."""
-    if not isinstance(model, TableEstimator) or not is_own_estimator(model):
+    if schema.ESTIMATORS.get(type(model).__name__) is not type(model):
         raise ModelFileError(
             f"A {type(model).__name__} cannot be saved. Give one of sparsemble's own estimators; "
             "from a search, its best_estimator_."
         )
     if not model.__sklearn_is_fitted__():
         raise ModelFileError("The model is not fitted. Call fit before saving it.")
-    if hasattr(model, "classes_") and not np.array_equal(decode(encode(model.classes_)), model.classes_):
-        raise ModelFileError("Only labels that are text, numbers or booleans can be saved. Recode them.")
     fitted = fitted_model(model)
     recipe, imputer, family = fitted.recipe, fitted.imputer, fitted.family
-    results = {name: value for name, value in vars(model).items() if _is_result(name)}
-    document = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "written_by": __version__,
-        "estimator": {"class": type(model).__name__, "settings": encode_settings(model)},
-        "response": {
-            "family": family.name,
-            "state": {field.name: encode(getattr(family, field.name)) for field in fields(family)},
-            "scale": fitted.response_scale,
-            "roles": dict(fitted.roles),
-        },
-        "ensemble": ensemble_section(fitted.ensemble),
-        "recipe": {
-            "names": recipe.names,
-            "is_named": recipe.is_named,
-            "levels": {recipe.names[variable]: levels for variable, levels in recipe.levels.items()},
-        },
-        "results": {name: encode(results[name]) for name in sorted(results)},
-        "imputer": {
-            "mean": imputer.scaling.mean.tolist(),
-            "scale": imputer.scaling.scale.tolist(),
-            "noise": imputer.noise.tolist(),
-            "loadings": imputer.loadings.tolist(),
-            "near_copies": {name: values.tolist() for name, values in vars(imputer.near_copies).items()},
-        },
-    }
-    if (facts := fitted.training) is not None:
-        ends = {"lowest": facts.lowest.tolist(), "highest": facts.highest.tolist()}
-        document["training"] = ends | {"outcome": dict(facts.outcome), "bounded": facts.bounded.tolist()}
-    if fitted.screen is not None:
-        document["screen"] = {side: weights.tolist() for side, weights in vars(fitted.screen).items()}
-    if fitted.transformation.steps:
-        document["transforms"] = [
-            step_entry(step.transform.name, step) for step in fitted.transformation.steps
-        ]
-    sections = (f'"{key}": {json.dumps(value, allow_nan=False)}' for key, value in document.items())
+    if family.labels is not None and not np.array_equal(decode(encode(family.labels)), family.labels):
+        raise ModelFileError("Only labels that are text, numbers or booleans can be saved. Recode them.")
+    state = {field.name: encode(getattr(family, field.name)) for field in fields(family)}
+    levels = {recipe.names[variable]: levels for variable, levels in recipe.levels.items()}
+    file = schema.ModelFile(
+        format=FORMAT,
+        format_version=FORMAT_VERSION,
+        written_by=__version__,
+        estimator=schema.Estimator.of(model),
+        response=schema.Response(family.name, state, fitted.response_scale, dict(fitted.roles)),
+        ensemble=_ensemble_section(fitted.ensemble),
+        recipe=schema.Recipe(names=recipe.names, is_named=recipe.is_named, levels=levels),
+        results={name: encode(getattr(model, name)) for name in sorted(filter(_is_result, vars(model)))},
+        imputer=schema.Imputer(
+            imputer.scaling.mean, imputer.scaling.scale, imputer.noise, imputer.loadings, imputer.near_copies
+        ),
+        training=fitted.training,
+        screen=fitted.screen,
+        transforms=[_step_entry(step.transform.name, step) for step in fitted.transformation.steps],
+    )
+    document = msgspec.to_builtins(file, enc_hook=lambda array: array.tolist())
+    try:
+        sections = [f'"{key}": {json.dumps(value, allow_nan=False)}' for key, value in document.items()]
+    except ValueError:
+        raise ModelFileError("The fit gave numbers that are not finite. Look for extreme cells.") from None
     return "{\n" + ",\n".join(sections) + "\n}\n"
 
 
@@ -145,88 +131,94 @@ def _is_result(name: str) -> bool:
     return name.endswith("_") and not name.startswith("_")
 
 
-def _restore(document: dict[str, Any]) -> TableEstimator:
-    model = decode_estimator(document["estimator"])
-    for name, value in document["results"].items():
-        if _is_result(name):
-            setattr(model, name, _restore_result(name, value))
-    recipe = _restore_recipe(document["recipe"], hasattr(model, "feature_names_in_"))
-    response = document["response"]
-    names, family = recipe.names, _restore_family(response)
-    if model.n_features_in_ != len(names) or tuple(getattr(model, "feature_names_in_", names)) != names:
-        raise ValueError("its sections disagree on the variables")
-    if family.task not in response_settings(model)["tasks"]:
-        raise ValueError(f"a {type(model).__name__} cannot hold the family {family.name!r}")
-    if ("views" in document["ensemble"]) != hasattr(model, "effect_curve"):
-        raise ValueError("a blend has 'views', and no other model has")
+def _ensemble_section(ensemble: LinearEnsemble) -> schema.Ensemble:
+    models = ensemble.models
+    coefs, intercepts = (without_single_score(part, axis=1) for part in (models.coefs, models.intercepts))
+    section = schema.Ensemble(models.columns, coefs, intercepts, ensemble.weights)
+    if isinstance(ensemble, AdditiveEnsemble):
+        section.coefs = without_single_score(ensemble.models.term_coefs, axis=1)
+        section.views = [_step_entry(name, step) for name, step in ensemble.models.views.steps.items()]
+        section.gains, section.spreads = ensemble.models.gains, ensemble.spreads
+    return section
+
+
+def _step_entry(name: str, step: Step) -> schema.Step:
+    return schema.Step(name, step.transform.window, step.columns, step.learnt)
+
+
+def _restore(file: schema.ModelFile) -> TableEstimator:
+    model, names, imputer = file.estimator.build(), file.recipe.names, file.imputer
+    results = {name: decode(entry) for name, entry in file.results.items() if _is_result(name)}
+    inputs = schema.convert(results, schema.Results)
+    is_named = file.recipe.is_named or inputs.feature_names_in_ is not None
+    levels = {j: file.recipe.levels[name] for j, name in enumerate(names) if name in file.recipe.levels}
+    recipe = ColumnRecipe(names, levels, is_named)
+    state = {name: decode(entry) for name, entry in file.response.state.items()}
+    family = schema.convert(state, look_up(FAMILIES, file.response.family, "family"))
+    require(family.task in response_settings(model)["tasks"], "the family does not suit the estimator")
+    require(bool(file.ensemble.views) == hasattr(model, "effect_curve"), "only a blend has `views`")
+    file.check_shapes(inputs, n_columns := len(recipe.owners))
+    steps = [_restore_step(one, look_up(TRANSFORMS, one.name, "step"), n_columns) for one in file.transforms]
+    scaling = Scaling(imputer.mean, imputer.scale)
     fitted = FittedModel(
         recipe=recipe,
-        imputer=_restore_imputer(document["imputer"], len(recipe.owners)),
-        ensemble=restore_ensemble(document["ensemble"], len(recipe.owners), len(family.score_labels)),
+        imputer=LowRankImputer(scaling, imputer.loadings, imputer.noise, imputer.near_copies),
+        ensemble=_restore_ensemble(file.ensemble, len(family.score_labels)),
         family=family,
-        training=_restore_training(document.get("training"), len(document["ensemble"]["columns"])),
-        screen=_restore_screen(document.get("screen"), len(recipe.owners)),
-        transformation=restore_steps(document.get("transforms", []), recipe),
-        response_scale=float(numbers(response, "scale")),
-        roles={role: texts([name])[0] for role, name in response["roles"].items()},
+        training=file.training,
+        screen=file.screen,
+        transformation=Transformation(tuple(steps), recipe.column_names if steps else ()),
+        response_scale=file.response.scale,
+        roles=file.response.roles,
     )
+    model.__dict__.update(results)
     restore_fitted_model(model, fitted)
+    _check_results(model)
     return model
 
 
-def _restore_result(name: str, entry: Any) -> Any:
-    value = decode(entry)
-    # Predictions depend on these results. The others are only shown.
-    if name == "gap_spellings_" and not (isinstance(value, list) and set(map(type, value)) <= {str}):
-        raise ValueError(f"{name!r} should hold texts")
-    if name == "held_out_residuals_":
-        return numbers({name: value}, name, np.size(value))
-    return value
+def _check_results(model: Any) -> None:
+    """Draw up the summary: each estimator has results and settings of its own, which no schema lists."""
+    try:
+        model.summary()
+        getattr(model, "classes_", None)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        # A model predicts without a setting that could not be saved.
+        has_unsaved = any(isinstance(value, schema.Unsaved) for value in model.get_params().values())
+        require(has_unsaved and isinstance(error, SettingError), f"its results do not fit together ({error})")
 
 
-def _restore_family(section: dict[str, Any]) -> Family:
-    if section["family"] not in FAMILIES:
-        raise ModelFileError(f"This version has no family {section['family']!r}. Upgrade sparsemble.")
-    kind = FAMILIES[section["family"]]
-    return kind(**{field.name: decode(section["state"][field.name]) for field in fields(kind)})
+def _restore_ensemble(section: schema.Ensemble, n_scores: int) -> LinearEnsemble:
+    columns, n_models = section.columns, section.weights.size
+    views = _restore_views(section.views, len(columns)) if section.views else None
+    n_terms = len(columns if views is None else views.owners)
+    shape = (n_models,) if n_scores == 1 else (n_models, n_scores)
+    coefs = check_shape("coefs", section.coefs, *shape, n_terms).reshape(n_models, n_scores, n_terms)
+    intercepts = check_shape("intercepts", section.intercepts, *shape).reshape(n_models, n_scores)
+    weights = check_shape("weights", section.weights, n_models)
+    require(np.isclose(weights.sum(), 1), "`weights` should sum to 1")
+    if views is None:
+        return LinearEnsemble(LinearModels(columns, coefs, intercepts), weights)
+    gains = check_shape("gains", section.gains, n_terms)
+    spreads = check_shape("spreads", section.spreads, n_scores, len(columns))
+    return AdditiveEnsemble(AdditiveModels.of(columns, views, coefs, intercepts, gains), weights, spreads)
 
 
-def _restore_recipe(section: dict[str, Any], has_names: bool) -> ColumnRecipe:
-    names = texts(section["names"])
-    positions = {name: j for j, name in enumerate(names)}
-    levels = {positions[name]: texts(levels) for name, levels in section["levels"].items()}
-    return ColumnRecipe(names, levels, has_names or section.get("is_named") is True)
+def _restore_views(entries: list[schema.Step], n_columns: int) -> Views:
+    steps: dict[str, Step] = {}
+    for entry in entries:
+        view = look_up(VIEWS, entry.name, "view")
+        steps[entry.name] = _restore_step(entry, view.transform, n_columns)
+        if view.parent:
+            is_alike = view.parent in steps and np.array_equal(entry.columns, steps[view.parent].columns)
+            require(is_alike, f"the view {entry.name!r} should have the columns of {view.parent!r}")
+    is_whole = "values" in steps and np.array_equal(steps["values"].columns, np.arange(n_columns))
+    require(is_whole, "the view 'values' should have every column")
+    return Views(steps)
 
 
-def _restore_imputer(section: dict[str, Any], n_columns: int) -> LowRankImputer:
-    scaling = Scaling(numbers(section, "mean", n_columns), numbers(section, "scale", n_columns))
-    loadings = numbers(section, "loadings", n_columns, len(section["loadings"][0]))
-    noise = numbers(section, "noise", n_columns)
-    if (scaling.scale < 0).any() or (noise <= 0).any():
-        raise ValueError("a variance is out of range")
-    return LowRankImputer(scaling, loadings, noise, _restore_pairs(section.get("near_copies"), n_columns))
-
-
-def _restore_pairs(section: dict[str, Any] | None, n_columns: int) -> NearCopies:
-    if section is None:
-        return NearCopies.none()
-    columns, stand_ins, slopes = (
-        numbers(section, f.name, len(section["slopes"])) for f in fields(NearCopies)
-    )
-    if not np.isin([columns, stand_ins], np.arange(n_columns)).all():
-        raise ValueError("'near_copies' should pair columns of the model")
-    return NearCopies(columns.astype(np.int64), stand_ins.astype(np.int64), slopes)
-
-
-def _restore_training(section: dict[str, Any] | None, n_used: int) -> TrainingFacts | None:
-    if section is None:
-        return None
-    outcome = {name: float(numbers(section["outcome"], name)) for name in section["outcome"]}
-    lowest, highest = numbers(section, "lowest", n_used), numbers(section, "highest", n_used)
-    return TrainingFacts(lowest, highest, outcome, columns_of(section, n_used, "bounded"))
-
-
-def _restore_screen(section: dict[str, Any] | None, n_columns: int) -> CellScreen | None:
-    if section is None:
-        return None
-    return CellScreen(numbers(section, "below", n_columns), numbers(section, "above", n_columns))
+def _restore_step(entry: schema.Step, kind: type[Transform], n_columns: int) -> Step:
+    width = len(check_positions("columns", entry.columns, n_columns))
+    is_suited = width >= kind.least_columns and entry.window in kind.windows(width)
+    require(is_suited, f"the columns or the window do not suit {kind.name!r}")
+    return Step(kind(entry.window), entry.columns, check_shape("learnt", entry.learnt, kind.n_learnt, width))
