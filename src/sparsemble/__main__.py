@@ -17,7 +17,8 @@ def run() -> None:
     # A name that the terminal's encoding lacks is spelt out, as it is on standard error.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    main(prog_name="sparsemble")
+    # On Windows click would match a pattern of columns, such as qc_*, against the names of files.
+    main(prog_name="sparsemble", windows_expand_args=False)
 
 
 if __name__ == "__main__":

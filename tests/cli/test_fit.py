@@ -170,7 +170,7 @@ def test_a_constant_target_is_a_plain_answer(fit, table, saved):
         ("--shrinkage nan", "--shrinkage is nan"),
         ("--model-size 2,x", "'x' is not a valid integer"),
         ("--always-include model_size", "--always-include names 'model_size'"),
-        ("--target yy", "Did you mean 'y'?"),
+        ("--groups yy", "Did you mean 'y'?"),
     ],
 )
 def test_a_refusal_names_its_cause_and_leaves_earlier_output_whole(flags, message, fit, table, tmp_path):

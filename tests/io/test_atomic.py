@@ -39,7 +39,7 @@ def test_a_locked_file_leaves_all_as_they_were(locked, tmp_path, monkeypatch):
     replace = os.replace
 
     def replace_unless_locked(source, destination):
-        if destination.name == locked:
+        if locked in (source.name, destination.name):
             raise PermissionError(errno.EACCES, "Access is denied")
         replace(source, destination)
 
@@ -70,3 +70,20 @@ def test_links_and_permissions_stay(tmp_path):
     write_files({tmp_path / "link": "new"})
     assert (tmp_path / "private").read_text() == "new"
     assert (tmp_path / "private").stat().st_mode & 0o777 == 0o600
+
+
+def test_at_no_moment_do_earlier_and_new_files_stand_together(tmp_path, monkeypatch):
+    names, replace, seen = ["model", "table", "report"], os.replace, []
+    write_files({tmp_path / name: "old" for name in [*names, "stale"]})
+
+    def look_and_replace(source, destination):
+        # This is what kill -9 would leave.
+        seen.append({name: text for name, text in contents(tmp_path).items() if not name.startswith(".")})
+        replace(source, destination)
+
+    monkeypatch.setattr(os, "replace", look_and_replace)
+    write_files({tmp_path / name: "new" for name in names} | {tmp_path / "stale": None})
+    assert len(seen) > len(names)
+    assert all(len(set(files.values())) <= 1 for files in seen)
+    assert [files for files in seen if "model" in files] == [dict.fromkeys([*names, "stale"], b"old")]
+    assert contents(tmp_path) == dict.fromkeys(names, b"new")

@@ -4,6 +4,7 @@ import io
 import pandas as pd
 import pytest
 
+from sparsemble.exceptions import SparsembleError
 from sparsemble.io._csv_text import csv_text
 
 
@@ -26,3 +27,9 @@ def test_everything_else_is_written_as_it_is():
 
 def test_a_carriage_return_cannot_start_a_row():
     assert cells(pd.DataFrame({"name": ["a\r=1"]})) == [["name"], ["a\n=1"]]
+
+
+@pytest.mark.parametrize("name", ["prediction", "probability_case", "frequency", "effect"])
+def test_a_gap_where_a_number_is_due_is_an_error(name):
+    with pytest.raises(SparsembleError, match=f"'{name}' is not a number in 1 of 2 rows"):
+        csv_text(pd.DataFrame({name: [0.5, None]}))

@@ -9,7 +9,7 @@ import pytest
 from golden.make import answers, mixed_table, response_of, usual_response
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GridSearchCV, KFold
 
 import sparsemble
 from sparsemble import BestSplitClassifier, BestSplitRegressor, load_model, save_model
@@ -125,6 +125,14 @@ def test_what_cannot_be_saved_is_refused_and_the_earlier_file_stays(path, rng):
         with pytest.raises(ModelFileError, match=message):
             save_model(model, path)
     assert path.read_text() == "earlier"
+
+
+def test_from_a_search_its_best_estimator_is_saved_as_advised(reopened, rng):
+    X = rng.normal(size=(20, 3))
+    search = GridSearchCV(BestSplitRegressor(n_models=1), {"model_size": [1, 2]}, cv=2).fit(X, X[:, 0])
+    with pytest.raises(ModelFileError, match="its best_estimator_"):
+        reopened(search)
+    assert reopened(search.best_estimator_).predict(X) == pytest.approx(search.predict(X))
 
 
 def test_a_file_cut_at_any_point_is_refused(classifier, path):

@@ -1,3 +1,4 @@
+import os
 import threading
 import warnings
 
@@ -9,6 +10,7 @@ import scipy.linalg  # noqa: F401 (loads the second BLAS before any limit is set
 import sklearn
 from threadpoolctl import threadpool_limits
 
+import sparsemble
 from sparsemble._parallel import (
     ignoring_warnings,
     one_blas_thread,
@@ -144,3 +146,16 @@ def test_a_seed_depends_on_the_index_alone():
 def test_a_generator_gives_new_seeds_each_time_and_repeats_from_its_own(make):
     generator = make(0)
     assert task_seeds(generator, 2) == task_seeds(make(0), 2) != task_seeds(generator, 2)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_the_multiprocessing_backend_runs_closures_elsewhere_and_gives_the_same_results(rng):
+    X = rng.normal(size=(30, 4))
+    y, model = X[:, 0] + rng.normal(size=30), sparsemble.BestSplitRegressor(n_models=2, model_size=2)
+    expected = sparsemble.assess(model, X, y, random_state=0).residuals
+    with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
+        sums, processes = zip(*run_tasks(lambda row: (X[row].sum(), os.getpid()), range(30)), strict=True)
+        found = sparsemble.assess(model, X, y, random_state=0).residuals
+    assert list(sums) == [row.sum() for row in X]
+    assert os.getpid() not in processes
+    np.testing.assert_array_equal(found, expected)

@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeVar
 import joblib
 import numpy as np
 import sklearn
+from joblib.parallel import get_active_backend
 
 from sparsemble._parallel.cluster import active_cluster, in_cluster_worker, map_on_cluster
 from sparsemble._parallel.process_state import (
@@ -150,13 +151,19 @@ def _outcomes(job: _Job, tasks: Sequence[Any], n_jobs: int | None, prefer: Prefe
     workers = min(joblib.effective_n_jobs(n_jobs), len(tasks))
     if workers <= 1:
         return map(job.run, tasks)
+    if not get_active_backend(prefer=prefer)[0].supports_return_generator:
+        # The multiprocessing backend gives all results at once, and by itself cannot send a closure.
+        run = joblib.wrap_non_picklable_objects(job.run_in_worker)
+        return _map_in_pool(joblib.Parallel(workers), run, tasks)
     pool = joblib.Parallel(
         workers, prefer=prefer, return_as="generator", initializer=end_with_parent, initargs=(os.getpid(),)
     )
-    return _map_in_pool(pool, job, tasks)
+    return _map_in_pool(pool, job.run_in_worker, tasks)
 
 
-def _map_in_pool(pool: joblib.Parallel, job: _Job, tasks: Sequence[Any]) -> Iterator[Outcome]:
+def _map_in_pool(
+    pool: joblib.Parallel, run: Callable[[Any], Outcome], tasks: Sequence[Any]
+) -> Iterator[Outcome]:
     # threadpoolctl may heed only the first thread to set a limit, so the caller sets it for its workers.
     with one_blas_thread:
-        yield from pool(map(joblib.delayed(job.run_in_worker), tasks))
+        yield from pool(map(joblib.delayed(run), tasks))

@@ -3,10 +3,10 @@
 import errno
 import functools
 import os
-import tempfile
+import uuid
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -129,16 +129,8 @@ def results_folder(*names: str, default: str = "run") -> Callable[[Command], Com
 
 
 def check_outputs(paths: Iterable[Path]) -> None:
-    """Refuse a path that cannot be written, or that is a file which the running command was given to read."""
-    context = click.get_current_context()
-    inputs = [
-        path
-        for parameter in context.command.params
-        if isinstance(parameter.type, click.Path) and parameter.type.exists
-        for value in [context.params[str(parameter.name)]]
-        for path in (value if isinstance(value, tuple) else [value])
-        if path is not None
-    ]
+    """Refuse a path that cannot be written, or that is a file which the running command reads."""
+    inputs = _inputs(click.get_current_context())
     for path in paths:
         try:
             # Resolved first, because "absent/../data.csv" exists only once its folders are made.
@@ -152,17 +144,35 @@ def check_outputs(paths: Iterable[Path]) -> None:
             ) from None
 
 
+def _inputs(context: click.Context) -> list[Path]:
+    """Return the files that a command's parameters name, with those that are read beside them."""
+    from sparsemble.io._tables.formats import files_read
+
+    named = [
+        path
+        for parameter in context.command.params
+        if isinstance(parameter.type, click.Path) and parameter.type.exists
+        for value in [context.params[str(parameter.name)]]
+        for path in (value if isinstance(value, tuple) else [value])
+        if path is not None
+    ]
+    return [file for path in named for file in files_read(path) if file.exists()]
+
+
 def _try_writing(path: Path) -> None:
     if path.is_file():
         # This also fails while a spreadsheet on Windows has the file open.
         path.open("r+b").close()
     elif path.exists():
         raise FileExistsError(errno.EEXIST, "A folder, pipe or device has that name")
-    tempfile.TemporaryFile(dir=next(filter(Path.exists, path.parents))).close()
+    # Not by `tempfile`, which on Windows keeps trying other names in a folder that refuses them all.
+    trial = next(filter(Path.exists, path.parents)) / f".{uuid.uuid4().hex}.tmp"
+    trial.touch(exist_ok=False)
+    trial.unlink()
 
 
-def write_results(folder: Path, contents: Mapping[str, str | bytes]) -> None:
-    """Write a command's files, all of them or none, and say where they are."""
+def write_results(folder: Path, contents: Mapping[str, str | bytes | None]) -> None:
+    """Write a command's files, all of them or none, and say where they are. None removes a file."""
     from sparsemble.io._atomic import write_files
 
     check_outputs(folder / name for name in contents)
@@ -170,6 +180,27 @@ def write_results(folder: Path, contents: Mapping[str, str | bytes]) -> None:
     companions = {name for names in _RESULT_SETS if names & replaced for name in names} - contents.keys()
     folder.mkdir(parents=True, exist_ok=True)
     write_files({folder / name: content for name, content in contents.items()})
-    say(", ".join(str(folder / name) for name in contents), label="Wrote")
+    say(", ".join(str(folder / name) for name in contents if contents[name] is not None), label="Wrote")
     if stale := sorted(name for name in companions if (folder / name).exists()):
         say(f"Left from an earlier run, and no part of these results: {', '.join(stale)}.", label="Note")
+
+
+@contextmanager
+def saving_results(
+    folder: Path, results: Mapping[str, str | bytes], reports: Sequence[str] = ("report.html",)
+) -> Iterator[dict[str, str | bytes | None]]:
+    """Give the files to a block that prints the summary and adds the reports, and then write them.
+
+    The results are written even if the block fails. Earlier reports are then removed, so that they cannot
+    pass for those of these results.
+    """
+    files: dict[str, str | bytes | None] = dict(results)
+    try:
+        yield files
+    # Whatever a plot or a page raises, the work before it is sound.
+    except Exception as error:
+        write_results(folder, files | {name: None for name in reports if name not in files})
+        raise click.ClickException(
+            printable(f"The results are saved, but their report failed: {error!r}")
+        ) from error
+    write_results(folder, files)

@@ -10,7 +10,7 @@ from sparsemble.cli._console import say, show_table
 from sparsemble.cli._data import Source, load_training, weighted_table
 from sparsemble.cli._ensembles import column_names, naming_flags
 from sparsemble.cli._evidence import repeats_option
-from sparsemble.cli._runtime import computes, results_folder, seed_option, write_results
+from sparsemble.cli._runtime import computes, results_folder, saving_results, seed_option
 
 if TYPE_CHECKING:
     from sparsemble.evaluation import Comparison
@@ -76,12 +76,12 @@ def compare(
             n_repeats=repeats,
             random_state=seed,
         )
-    _show(comparison, family.words.error)
-    files = {"comparison.csv": comparison.table, "fold_errors.csv": comparison.errors.reset_index()}
-    page = comparison_report(
-        comparison, table.response, notes=table.account, cautions=table.cautions, seed=seed
-    )
-    write_results(out, {name: csv_text(frame) for name, frame in files.items()} | {"report.html": page})
+    tables = {"comparison.csv": comparison.table, "fold_errors.csv": comparison.errors.reset_index()}
+    with saving_results(out, {name: csv_text(frame) for name, frame in tables.items()}) as files:
+        _show(comparison, family.words.error)
+        files["report.html"] = comparison_report(
+            comparison, table.response, notes=table.account, cautions=table.cautions, seed=seed
+        )
 
 
 def _show(comparison: "Comparison", measure: str) -> None:

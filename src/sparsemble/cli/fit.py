@@ -17,7 +17,7 @@ from sparsemble.cli._ensembles import (
     naming_flags,
 )
 from sparsemble.cli._evidence import cut_options, evidence_files, repeats_option, show_parts
-from sparsemble.cli._runtime import computes, results_folder, seed_option, write_results
+from sparsemble.cli._runtime import computes, results_folder, saving_results, seed_option
 from sparsemble.exceptions import SettingError, SparsembleError
 
 if TYPE_CHECKING:
@@ -126,29 +126,29 @@ def fit(
         model.calibrate(assessment.residuals[assessment.repeats == 0])
     variables = model.summary() if refits is None else _with_stability(model.summary(), refits)
 
-    _say_warnings(assessment)
-    if account := table.response.family.account(table.response, table.target):
-        say(account, label="Response")
-    _say_model(model, method)
-    _say_error(assessment)
-    flagged = _outliers(model, table, assessment)
-    if refits is not None:
-        say(stability_verdict(refits), label="Stability")
-    if assessment is not None:
-        show_parts(assessment)
-    _show_leading(variables, table.response.family)
-    page = fit_report(
-        model,
-        table.X,
-        table.response,
-        assessment=assessment,
-        stability=refits,
-        notes=table.account,
-        cautions=table.cautions,
-    )
-    files = {"model.json": model_text(model), "variables.csv": csv_text(variables), "report.html": page}
-    files |= {} if assessment is None else evidence_files(assessment, "held_out.csv")
-    write_results(out, files | flagged)
+    results = {"model.json": model_text(model), "variables.csv": csv_text(variables)}
+    results |= {} if assessment is None else evidence_files(assessment, "held_out.csv")
+    with saving_results(out, results) as files:
+        _say_warnings(assessment)
+        if account := table.response.family.account(table.response, table.target):
+            say(account, label="Response")
+        _say_model(model, method)
+        _say_error(assessment)
+        files |= _outliers(model, table, assessment)
+        if refits is not None:
+            say(stability_verdict(refits), label="Stability")
+        if assessment is not None:
+            show_parts(assessment)
+        _show_leading(variables, table.response.family)
+        files["report.html"] = fit_report(
+            model,
+            table.X,
+            table.response,
+            assessment=assessment,
+            stability=refits,
+            notes=table.account,
+            cautions=table.cautions,
+        )
 
 
 def _read_blocks(texts: tuple[str, ...], table: TrainingTable) -> dict[str, list[int]]:

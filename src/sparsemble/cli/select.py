@@ -10,7 +10,7 @@ from sparsemble._text import count, enumerate_names
 from sparsemble.cli._console import say, show_table
 from sparsemble.cli._data import Source, load_training, training_table
 from sparsemble.cli._ensembles import column_names, naming_flags, transform_option
-from sparsemble.cli._runtime import computes, results_folder, seed_option, write_results
+from sparsemble.cli._runtime import computes, results_folder, saving_results, seed_option
 from sparsemble.exceptions import SettingError
 
 if TYPE_CHECKING:
@@ -128,12 +128,12 @@ def select(
     for caution in cautions:
         say(caution, label="Warning:", err=True)
     variables = selector.summary()
-    _show(selector, variables, table.target)
-    model = model_text(selector)
-    page = selection_report(
-        selector, table.response, notes=table.account, cautions=[*table.cautions, *cautions]
-    )
-    write_results(out, {"model.json": model, "variables.csv": csv_text(variables), "report.html": page})
+    results = {"model.json": model_text(selector), "variables.csv": csv_text(variables)}
+    with saving_results(out, results) as files:
+        _show(selector, variables, table.target)
+        files["report.html"] = selection_report(
+            selector, table.response, notes=table.account, cautions=[*table.cautions, *cautions]
+        )
 
 
 def _build(method: str, settings: dict[str, Any]) -> Any:

@@ -8,7 +8,7 @@ import click
 
 from sparsemble._version import __version__
 from sparsemble.cli._console import say, show_table
-from sparsemble.cli._runtime import computes, results_folder, seed_option, write_results
+from sparsemble.cli._runtime import computes, results_folder, saving_results, seed_option
 from sparsemble.exceptions import SettingError
 
 if TYPE_CHECKING:
@@ -33,7 +33,13 @@ _MAX_REPLICATES = 1000
 @click.option("--method", "methods", multiple=True, metavar="NAME", help="Run only this; may be repeated.")
 @click.option("--fresh", is_flag=True, help="First discard the kept fits of the methods to run.")
 @results_folder(
-    "{name}.csv", "genes-shared.csv", "genes-sets.csv", "{name}-replicates.csv", "{name}.md", _LEDGER
+    "{name}.csv",
+    "genes-shared.csv",
+    "genes-sets.csv",
+    "{name}-replicates.csv",
+    "{name}.md",
+    "{name}.png",
+    _LEDGER,
 )
 @seed_option
 @computes
@@ -80,14 +86,15 @@ def study(
     legend = f"Each cell is our mean ± its standard error [the published figure]. Replicates: {replicates}."
     if absent := [method for method in plan.methods if method not in set(results["method"])]:
         legend += f" Not yet run: {', '.join(absent)}."
-    for table in tables:
-        _show(table)
-    say(legend)
-    files = {f"{table.name}.csv": table.cells for table in tables}
-    files |= {f"{name}-replicates.csv": results} | plan.extras(results)
-    contents = {file: data if isinstance(data, bytes) else csv_text(data) for file, data in files.items()}
-    contents[f"{name}.md"] = "\n".join([*(table.markdown() for table in tables), legend]) + "\n"
-    write_results(out, contents)
+    frames = {f"{table.name}.csv": table.cells for table in tables} | {f"{name}-replicates.csv": results}
+    texts = {file: csv_text(frame) for file, frame in frames.items()}
+    with saving_results(out, texts, reports=[f"{name}.md", f"{name}.png"]) as files:
+        for table in tables:
+            _show(table)
+        say(legend)
+        for file, extra in plan.extras(results).items():
+            files[file] = extra if isinstance(extra, bytes) else csv_text(extra)
+        files[f"{name}.md"] = "\n".join([*(table.markdown() for table in tables), legend]) + "\n"
 
 
 def _study(name: str, data: Path | None, target: str | None) -> "Study":

@@ -11,38 +11,40 @@ from pathlib import Path
 from sparsemble._write_lock import write_lock
 
 
-def write_files(contents: Mapping[Path, str | bytes]) -> None:
-    """Write every file beside its destination, and move them into place only when all are complete.
+def write_files(contents: Mapping[Path, str | bytes | None]) -> None:
+    """Replace a set of files, removing those whose content is None. After a failure all are as they were.
 
-    If one cannot be replaced, as when a spreadsheet has it open, the others are put back. A link keeps
-    pointing at its file, and a file that is replaced keeps its permissions.
+    All earlier files leave before a new one arrives, so that not even ``kill -9`` can mix the two. The first
+    file leaves first and arrives last: where it stands, its set is whole.
     """
-    drafts = {path: _spare_name(path) for path in contents}
-    # Nothing can fail after the last file, so it needs no copy.
-    copies = {path: _spare_name(path) for path in list(contents)[:-1] if path.is_file()}
-    fresh = {path for path in contents if not path.exists()}
-    with write_lock:
-        try:
-            for path, content in contents.items():
+    real = {path: path.resolve() for path in contents}
+    drafts = {path: _spare_name(real[path], "new") for path in contents if contents[path] is not None}
+    # A single file is replaced in one step.
+    is_set = len(contents) > 1 or not drafts
+    earlier = {path: _spare_name(real[path], "old") for path in contents if is_set and path.is_file()}
+    with write_lock, ExitStack() as undo:
+        for path, content in contents.items():
+            if content is not None:
+                undo.callback(_discard, drafts[path])
                 _write_draft(drafts[path], path, content.encode() if isinstance(content, str) else content)
-            for path, copy in copies.items():
-                shutil.copy2(path, copy)
-            with ExitStack() as undo:
-                for path, draft in drafts.items():
-                    with _naming(path):
-                        real = draft.replace(path.resolve())
-                    if path in copies:
-                        undo.callback(copies[path].replace, real)
-                    elif path in fresh:
-                        undo.callback(real.unlink)
-                undo.pop_all()
-        finally:
-            for spare in filter(Path.exists, [*drafts.values(), *copies.values()]):
-                spare.unlink()
+        moves = [(path, real[path], spare) for path, spare in earlier.items()]
+        moves += [(path, draft, real[path]) for path, draft in reversed(drafts.items())]
+        for path, source, destination in moves:
+            with _naming(path):
+                source.replace(destination)
+            undo.callback(destination.replace, source)
+        undo.pop_all()
+        for spare in earlier.values():
+            spare.unlink()
 
 
-def _spare_name(path: Path) -> Path:
-    return path.resolve().with_name(f".{uuid.uuid4().hex}.tmp")
+def _spare_name(path: Path, suffix: str) -> Path:
+    return path.with_name(f".{path.name[:40]}.{uuid.uuid4().hex}.{suffix}")
+
+
+def _discard(draft: Path) -> None:
+    if draft.exists():
+        draft.unlink()
 
 
 @contextmanager
