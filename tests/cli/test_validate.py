@@ -137,3 +137,14 @@ def test_compare_takes_covariates(new):
 )
 def test_refusals(line, message, new):
     assert message in run(line, 2).text
+
+
+@pytest.mark.parametrize(("shift", "noise", "has_risen"), [(0, 0, False), (0, 2.5, True), (2, 0, True)])
+def test_an_error_that_has_risen_is_told_first(shift, noise, has_risen, new, rng):
+    new.assign(y=new["y"] + shift + noise * rng.normal(size=40)).to_csv("new.csv", index=False)
+    text = run("validate run/model.json new.csv --out risen").text
+    before = np.mean(load_model("run/model.json").held_out_residuals_ ** 2)
+    for told in (text, Path("risen/report.html").read_text("utf-8")):
+        assert ("does not carry over" in told) == has_risen
+        assert (f"risen from {before:.3g}" in told) == has_risen
+    assert ("the model beats" in text.lower()) != has_risen

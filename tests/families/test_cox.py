@@ -5,9 +5,10 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from outcomes import outcome
 
-from sparsemble import BestSplitSurvival
-from sparsemble._families import read_response
+from sparsemble import BestSplitSurvival, validate
+from sparsemble._families import read_response, read_response_like
 from sparsemble._families.censoring import concordant_pairs, kaplan_meier
+from sparsemble._families.cox import Cox
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 
 
@@ -91,3 +92,125 @@ def test_every_way_to_give_event_and_time_reads_alike(data):
 def test_a_doubtful_response_is_refused(y, message):
     with pytest.raises(DataError, match=message):
         BestSplitSurvival().fit(np.eye(4), y)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(
+            "censored",
+            "Censor",
+            "cens",
+            "CNSR",
+            "PFSCNSR",
+            "os_cens",
+            "isCensored",
+            "OS.censoring",
+            "censuré",
+        ),
+        *("alive", "Is Alive", "stillalive", "living", "Survived", "survivor", "event_free", "RelapseFree"),
+        *("no_event", "not dead", "nonevent"),
+    ],
+)
+def test_a_name_that_says_no_event_needs_its_code(name, data):
+    y = data[1]
+    flipped = pd.DataFrame({name: ~y["event"], "time": y["time"]})
+    for given in (flipped, flipped.astype(float)):
+        with pytest.raises(DataError, match="--positive 0"):
+            read_response(given, 70)
+        assert_allclose(read_response(given, 70, positive="0").values, y.astype(float))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("status", "died", "OS", "vital_status", "survival_status", "Disease Free Status", "uncensored"),
+        *(
+            "not_censored",
+            "relapse_free_survival_event",
+            "census_death",
+            "licensed",
+            "nodal_relapse",
+            "e.tdm",
+        ),
+    ],
+)
+def test_an_ordinary_name_is_the_event(name, data):
+    y = data[1].astype(float)
+    assert_allclose(read_response(y.rename(columns={"event": name}), 70).values, y)
+
+
+def test_scikit_survivals_fields_are_events(data):
+    y = data[1]
+    for names in (["cens", "time"], ["censor", "time"], ["censor_d", "time_d"]):
+        records = y.set_axis(names, axis="columns").to_records(index=False)
+        assert_allclose(read_response(records, 70).values, y.astype(float))
+    with pytest.raises(DataError, match="could mark either"):
+        read_response(y.rename(columns={"event": "censored"}).to_records(index=False), 70)
+
+
+def coded(y, name, event, censored):
+    return pd.DataFrame({name: np.where(y["event"], event, censored), "time": y["time"]})
+
+
+@pytest.mark.parametrize(
+    ("training", "later", "is_settled"),
+    [
+        (("status", "D", "A"), ("state", "d", "a"), True),
+        (("status", 2, 1), ("state", 2.0, 1.0), True),
+        (("CNSR", 0, 1), ("cnsr", False, True), True),
+        (("cens", 1, 0), ("cens", 1, 0), True),
+        (("event", 0, 1), ("event", 0, 1), True),
+        (("died", 1, 0), ("dead", True, False), True),
+        (("status", "D", "A"), ("event", 1, 0), True),
+        (("status", "D", "A"), ("status", "E", "D"), False),
+        (("status", 2, 1), ("status", 1, 0), False),
+        (("status", 1, 0), ("status", 2, 1), False),
+        (("alive", 0, 1), ("died", 1, 0), False),
+        (("alive", 0, 1), ("event", 1, 0), False),
+        (("died", 1, 0), ("alive", 0, 1), False),
+    ],
+)
+def test_later_events_are_held_to_the_coding_of_training(training, later, is_settled, data):
+    y = data[1]
+    family = read_response(coded(y, *training), 70, positive=training[1]).family
+    if not is_settled:
+        with pytest.raises(DataError, match="--positive"):
+            read_response_like(family, coded(y, *later), 70)
+    found = read_response_like(family, coded(y, *later), 70, positive=None if is_settled else later[1])
+    assert_allclose(found.values, y.astype(float))
+
+
+def test_a_cohort_of_one_code_is_censored_only_if_that_code_is_known(data):
+    y = data[1]
+    family = read_response(coded(y, "status", "D", "A"), 70, positive="D").family
+    assert not read_response_like(family, coded(y, "status", "A", "A"), 70).values[:, 0].any()
+    with pytest.raises(DataError, match="never saw: 'dead'"):
+        read_response_like(family, coded(y, "status", "dead", "dead"), 70)
+
+
+def test_a_model_that_kept_only_the_events_code_allows_one_other(data):
+    y, family = data[1], Cox(event_label="D")
+    assert_allclose(read_response_like(family, coded(y, "status", "D", "A"), 70).values, y.astype(float))
+    with pytest.raises(DataError, match="never saw"):
+        read_response_like(family, coded(y, "status", "E", "A"), 70)
+
+
+@pytest.mark.parametrize("factor", [30.4, 12, 1 / 12, 1 / 365])
+def test_times_in_another_unit_need_their_scale(factor, data):
+    X, y = data
+    model, other = BestSplitSurvival().fit(X, y), y.assign(time=y["time"] * factor)
+    with pytest.raises(DataError, match=r"another unit.*time_scale="):
+        validate(model, X, other)
+    found = validate(model, X, other, time_scale=1 / factor, horizon=0.75).to_frame()
+    assert_allclose(found["risk"], 1 - model.predict_survival(X, [0.75])[:, 0])
+    assert_allclose(found["time"], y["time"])
+    assert_allclose(validate(model, X, other, time_scale=1).to_frame()["time"], other["time"])
+
+
+def test_a_short_follow_up_is_not_another_unit(rng):
+    X = rng.normal(size=(300, 3))
+    y = outcome("cox", X, rng, strength=0.5)
+    end = y["time"].max() / 10
+    short = pd.DataFrame({"event": y["event"] & (y["time"] <= end), "time": y["time"].clip(upper=end)})
+    assert validate(BestSplitSurvival().fit(X, y), X, short).to_frame()["time"].max() == end

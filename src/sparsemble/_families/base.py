@@ -15,10 +15,10 @@ from sparsemble._families.latent import Latent
 from sparsemble._families.measure import Cuts, Measure
 from sparsemble._families.number_measures import describe_numbers, number_measures
 from sparsemble._families.objective import Objective, RowObjective, Terms
-from sparsemble._families.vectors import as_numbers, as_vector
+from sparsemble._families.vectors import as_numbers, as_vector, is_factor
 from sparsemble._text import figure
 from sparsemble._typing import Floats, Ints
-from sparsemble.exceptions import SettingError
+from sparsemble.exceptions import DataError, SettingError
 
 # Which of a method's estimators takes the family.
 Task = Literal["regression", "classification", "survival"]
@@ -169,11 +169,29 @@ class Family(ABC):
         """Return the family of y, and y as numbers. `positive` is the label that the models describe."""
         if positive is not None:
             raise SettingError(f"positive names a label, and this is {cls.words.response}. Leave it out.")
-        return cls(), as_numbers(as_vector(y))
+        values = as_numbers(as_vector(y))
+        if is_factor(y):
+            raise DataError(
+                "The response is a factor, so its values are classes. Use a classifier or, if they are "
+                "amounts, give them as numbers."
+            )
+        return cls(), values
 
     def read_like(self, y: Any) -> tuple["Family", Floats]:
         """Return the family that judges a fitted model on new rows, and their y, coded as in training."""
         return self, self.read(y)[1]
+
+    def read_recoded(self, y: Any, positive: Any) -> tuple["Family", Floats]:
+        """Do `read_like` for rows in which `positive` marks an event, whatever did so in training."""
+        raise SettingError(
+            f"positive names the event of a censored time, and this is {self.words.response}. Leave it out."
+        )
+
+    def in_training_unit(self, response: Response, time_scale: float | None) -> Response:
+        """Return new rows with their times scaled or, with no scale, refuse times in another unit."""
+        if time_scale is not None:
+            raise SettingError(f"A time scale does not apply to {self.words.response}. Leave it out.")
+        return response
 
     def check(self, response: Response) -> None:  # noqa: B027
         """Raise an error if the rows that count are not fit to learn from."""
@@ -268,6 +286,9 @@ class Family(ABC):
     def ask(self, estimator: Any, X: Any, **keywords: Any) -> Floats:
         """Return the predictions of another library's estimator, which was fitted to `as_target`."""
         return np.ravel(estimator.predict(X, **keywords)).astype(np.float64)
+
+    def check_estimator(self, estimator: Any, X: Any, response: Response) -> None:  # noqa: B027
+        """Raise an error if `ask` would misread an estimator that was fitted to these rows."""
 
     # Judging
 

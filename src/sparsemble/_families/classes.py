@@ -168,11 +168,12 @@ def read_labels(y: Any) -> tuple[NDArray[Any], Floats]:
 
 
 def match_label(given: Any, labels: NDArray[Any]) -> int | None:
-    """Return the position of a label, which may be typed as text: 1 for 1.0, or true for True."""
+    """Return the position of a label, which may be typed as text: 1 for 1.0, and true or 1 for True."""
     typed = str(given).strip()
     for matches in (
         lambda label: label == given or str(label) == typed,
         lambda label: str(label).casefold().removesuffix(".0") == typed.casefold().removesuffix(".0"),
+        lambda label: isinstance(label, bool) and str(int(label)) == typed,
     ):
         if len(found := [k for k, label in enumerate(labels.tolist()) if matches(label)]) == 1:
             return found[0]

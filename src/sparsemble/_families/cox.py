@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -10,8 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sparsemble._families.base import Family, Predicted, Response, Words
-from sparsemble._families.censoring import RiskSets, kaplan_meier
+from sparsemble._families.censoring import RiskSets, concordant_pairs, kaplan_meier
 from sparsemble._families.classes import find_label, match_label
+from sparsemble._families.doubts import says_no_event
 from sparsemble._families.efron import Efron, PartialLikelihood
 from sparsemble._families.exhibits import Exhibit
 from sparsemble._families.latent import Latent
@@ -30,6 +32,9 @@ from sparsemble._text import count, figure
 from sparsemble._typing import Floats
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 
+# The nearest units of time, weeks and months, differ by a factor of 4.3.
+_OTHER_UNIT = 3.0
+
 
 @dataclass(frozen=True, eq=False)
 class Cox(Family):
@@ -40,6 +45,11 @@ class Cox(Family):
     last_time: float = 0.0
     # The value that marks an event, if that is not 1 or true.
     event_label: Any = None
+    # The name of the event's column, and all its codes.
+    event_name: str = ""
+    event_codes: list[Any] = field(default_factory=list)
+    # The total follow-up over the number of events. With `last_time`, it is the scale of the times.
+    time_per_event: float = 0.0
 
     name = "cox"
     task = "survival"
@@ -62,6 +72,10 @@ class Cox(Family):
         curve = np.array([self.event_times, self.cumulative_hazard], dtype=np.float64)
         if curve.ndim != 2 or not (np.diff(curve, prepend=0) >= 0).all() or not self.last_time >= 0:
             raise ValueError("the baseline hazard should rise with time")
+        if not (isinstance(self.event_name, str) and isinstance(self.event_codes, list)):
+            raise ValueError("the event should have a name and a list of codes")
+        if not self.time_per_event >= 0:
+            raise ValueError("the time per event should be 0 or more")
 
     @classmethod
     def claim(cls, y: Any) -> int:
@@ -69,37 +83,77 @@ class Cox(Family):
 
     @classmethod
     def read(cls, y: Any, positive: Any = None) -> tuple[Family, Floats]:
-        marks, given_times = _event_and_time(y)
-        times = as_numbers(as_vector(given_times, "time"), "time")
-        refuse(times < 0, times, "The time is negative", "Count times from the start of follow-up.")
-        labels = pd.unique(marks := as_vector(marks, "event"))
-        if len(labels) > 2:
+        name, marks, times = _event_and_time(y)
+        codes = pd.unique(marks)
+        if positive is not None:
+            label = codes[find_label(positive, codes)]
+            family = cls(event_label=label, event_name=name, event_codes=codes.tolist())
+            return family, np.column_stack([marks == label, times])
+        if not _is_indicator(codes):
             raise DataError(
-                f"The event has {len(labels):,} values: {list_names(labels)}. Give 1 for an event and 0 for "
-                "a censored time. To study one cause among several, count the others as censored."
-            )
-        if positive is None and not _is_indicator(labels):
-            raise DataError(
-                f"The event has the values {list_names(labels)}. Give 1 or true for an event and 0 or false "
+                f"The event has the values {list_names(codes)}. Give 1 or true for an event and 0 or false "
                 "for a censored time or, on the command line, name the event's value with --positive."
             )
-        if positive is None:
-            return cls(), np.column_stack([marks == 1, times])
-        label = labels[find_label(positive, labels)]
-        return cls(event_label=label), np.column_stack([marks == label, times])
+        if _may_mark_censoring(y, name):
+            raise DataError(
+                f"A 1 or true in {name!r} could mark either a censored time or an event. If it marks a "
+                "censored time, add --positive 0 on the command line; if an event, --positive 1. In Python, "
+                "give a column named 'event', in which 1 is an event."
+            )
+        return cls(event_name=name, event_codes=[0, 1]), np.column_stack([marks == 1, times])
 
     def read_like(self, y: Any) -> tuple[Family, Floats]:
-        marks, times = _event_and_time(y)
-        labels = pd.unique(as_vector(marks, "event"))
-        if self.event_label is not None and len(labels) == 1:
-            is_event = match_label(self.event_label, labels) is not None
-            return self, self.read(pd.DataFrame({"event": is_event, "time": times}))[1]
-        if self.event_label is not None and match_label(self.event_label, labels) is None:
+        name, marks, times = _event_and_time(y, self.event_name)
+        codes, label = pd.unique(marks), 1 if self.event_label is None else self.event_label
+        # A file that kept only the event's code allows any one other beside it.
+        known = self.event_codes or ([0, 1] if self.event_label is None else [label])
+        unseen = [code for code in codes.tolist() if all(_differ(code, one) for one in known)]
+        if (
+            unseen
+            and _is_indicator(codes)
+            and (name == "event" != self.event_name or _is_scikit_survivals(y))
+        ):
+            return self, self.read(y)[1]
+        if len(unseen) > (len(known) == 1 and not self.event_codes):
             raise DataError(
-                f"In training, {str(self.event_label)!r} marked an event, and here the values are "
-                f"{list_names(labels)}. Code the event as in training."
+                f"The event has codes that the model never saw: {list_names(unseen)}. In training, "
+                f"{str(label)!r} marked an event. Code it as in training, or give validate the event's code "
+                "here with --positive (in Python, positive=)."
             )
-        return self, self.read(y, self.event_label)[1]
+        # Unlike a word, 0 or 1 takes its meaning from the column's name.
+        is_renamed = name and name.casefold() != self.event_name.casefold()
+        was_reversed = self.event_name and not _differ(label, 0)
+        if is_renamed and _is_indicator(codes) and (was_reversed or _may_mark_censoring(y, name)):
+            raise DataError(
+                f"In training, {str(label)!r} in {self.event_name or 'event'!r} marked an event, and in "
+                f"{name!r} it may mark a censored time. Name and code the column as in training, or give "
+                "validate the event's code here with --positive (in Python, positive=)."
+            )
+        is_event = np.isin(marks, [code for code in codes.tolist() if not _differ(code, label)])
+        return self, np.column_stack([is_event, times])
+
+    def read_recoded(self, y: Any, positive: Any) -> tuple[Family, Floats]:
+        _, marks, times = _event_and_time(y, self.event_name)
+        codes = pd.unique(marks)
+        return self, np.column_stack([marks == codes[find_label(positive, codes)], times])
+
+    def in_training_unit(self, response: Response, time_scale: float | None) -> Response:
+        if time_scale is not None:
+            return replace(response, values=response.values * [1, time_scale])
+        longest = response.values[response.counted, 1].max()
+        if not self.last_time or not longest:
+            return response
+        # Another unit moves both figures. Another length of follow-up, or another risk, moves mainly one.
+        ratios = [longest / self.last_time]
+        if self.time_per_event:
+            ratios.append(_time_per_event(response) / self.time_per_event)
+        if min(ratios) > _OTHER_UNIT or max(ratios) < 1 / _OTHER_UNIT:
+            raise DataError(
+                f"The times seem to be in another unit: the longest is {longest:g}, and in training it was "
+                f"{self.last_time:g}. Give --time-scale (in Python, time_scale=) the factor that turns them "
+                "into training's unit, such as 0.03285 for days to months, or 1 if the unit is the same."
+            )
+        return response
 
     def check(self, response: Response) -> None:
         if not self.can_learn(response):
@@ -134,6 +188,7 @@ class Cox(Family):
             event_times=sets.times[sets.firsts][::-1],
             cumulative_hazard=np.cumsum(steps[::-1]),
             last_time=float(response.values[response.counted, 1].max()),
+            time_per_event=_time_per_event(response) if self.can_learn(response) else 0.0,
         )
 
     def latent(self, values: Floats) -> Latent:
@@ -168,6 +223,25 @@ class Cox(Family):
 
     def as_target(self, values: Floats) -> NDArray[Any]:
         return np.array(list(map(tuple, values)), dtype=[("event", bool), ("time", np.float64)])
+
+    def check_estimator(self, estimator: Any, X: Any, response: Response) -> None:
+        """Refuse a model whose predictions fall with the risk, as times do.
+
+        Its `score`, if that is the concordance, says which way it means them. Failing that, they must at
+        least put its own training rows in order.
+        """
+        events, times = response.values.T
+        concordant, pairs = concordant_pairs(events, times, np.ones(len(times)), self.ask(estimator, X))
+        if not pairs:
+            return
+        as_risks, own = concordant / pairs, np.nan
+        with suppress(AttributeError, TypeError, ValueError):
+            own = float(estimator.score(X, self.as_target(response.values)))
+        if not np.isclose(own, as_risks) and (as_risks < 0.5 or np.isclose(own, 1 - as_risks)):
+            raise SettingError(
+                f"The predictions of this {type(estimator).__name__} fall as the risk rises, as times do, "
+                "and cannot be judged as log hazard ratios. Use a model that predicts those, such as Cox's."
+            )
 
     def errors(self, response: Response, scores: Floats) -> Floats:
         """Share each tie's deviance among its events. A censored row counts in their risk sets alone."""
@@ -250,10 +324,44 @@ def _is_indicator(values: Any) -> bool:
     return set(pd.Series(np.asarray(values)).dropna().unique()) <= {0, 1}
 
 
-def _event_and_time(y: Any) -> tuple[Any, Any]:
+def _time_per_event(response: Response) -> float:
+    events, time = response.weights @ response.values
+    return float(time / events) if events else np.inf
+
+
+def _differ(code: Any, other: Any) -> bool:
+    return match_label(other, np.array([code], dtype=object)) is None
+
+
+def _is_scikit_survivals(y: Any) -> bool:
+    """Return whether y is a record array whose first field is boolean, which there is true for an event."""
+    return isinstance(y, np.ndarray) and y.dtype.names is not None and y.dtype[0].kind == "b"
+
+
+def _may_mark_censoring(y: Any, name: str) -> bool:
+    # The data sets of scikit-survival give these names to the event.
+    return says_no_event(name) and not (_is_scikit_survivals(y) and name in ("cens", "censor", "censor_d"))
+
+
+def _event_and_time(y: Any, event_name: str = "") -> tuple[str, NDArray[Any], Floats]:
+    """Return any name of the event's column, its one or two codes row by row, and the times."""
+    (name, given_marks), (_, given_times) = _event_first(columns_of(y), event_name)
+    times = as_numbers(as_vector(given_times, "time"), "time")
+    refuse(times < 0, times, "The time is negative", "Count times from the start of follow-up.")
+    if len(codes := pd.unique(marks := as_vector(given_marks, "event"))) > 2:
+        raise DataError(
+            f"The event has {len(codes):,} values: {list_names(codes)}, and needs two. Competing events are "
+            "not modelled, and counting them as censored overstates the risk. Join them in one event, such "
+            "as relapse or death, and merge any codes that only mean the end of follow-up."
+        )
+    return name, marks, times
+
+
+def _event_first(columns: list[tuple[str, Any]], event_name: str) -> list[tuple[str, Any]]:
     """Tell the two columns apart by name, then by type, then by their values."""
-    if len(columns := columns_of(y)) == 2:
+    if len(columns) == 2:
         for is_event in (
+            lambda name, _: name == (event_name or None),
             lambda name, _: name.lower() == "event",
             lambda name, _: name.lower() != "time",
             lambda _, values: np.asarray(values).dtype == bool,
@@ -261,12 +369,7 @@ def _event_and_time(y: Any) -> tuple[Any, Any]:
         ):
             first, second = (is_event(*column) for column in columns)
             if first != second:
-                if "cens" in (name := columns[second][0]).lower():
-                    raise DataError(
-                        f"A 1 in {name!r} could mark either an event or a censored time. Give a column "
-                        "named 'event', in which 1 is an event."
-                    )
-                return columns[second][1], columns[first][1]
+                return columns if first else columns[::-1]
     raise DataError(
         "A censored time needs two columns: 'event', which is 1 for an event and 0 for a censored time, and "
         "'time'. Give y as a record array or data frame of those or, on the command line, add --event."

@@ -21,9 +21,16 @@ _TIME = re.compile(
 )
 _PERIOD = re.compile(_WORD.format(r"time|days|weeks|months|years|duration|t"), re.IGNORECASE)
 _EVENT = re.compile(
-    _WORD.format(r"event|status|death|dead|died|deceased|censor|censored|cens|relapse|recurrence|os|pfs|dfs"),
+    _WORD.format(
+        r"event|status|death|dead|died|deceased|alive|censor|censored|cens|cnsr|relapse|recurrence|os|pfs|dfs"
+    ),
     re.IGNORECASE,
 )
+_NO_EVENT = re.compile(
+    r"(?<!un)cens(?:or|ur|\b)|cnsr|zensi|alive|living|\bsurviv(?:e[ds]?|ors?|ing)\b|free(?: flag| fl| yn)?$"
+    r"|\b(?:non?event|ongoing|retained)\b"
+)
+_NEGATION = re.compile(r"^(?:is |has |had )?(?:no|not|non|never|without) \w")
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,12 @@ class Doubt:
     remedy: str
     command_remedy: str
     columns: tuple[str, ...] = ()
+
+
+def says_no_event(name: str) -> bool:
+    """Return whether a column's name suggests that 1 marks the rows without the event."""
+    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
+    return bool(_NO_EVENT.search(words)) != bool(_NEGATION.search(words))
 
 
 def follow_up_time(event: str, names: Iterable[str]) -> list[Doubt]:

@@ -23,6 +23,7 @@ from sparsemble._families.latent import Latent
 from sparsemble._families.measure import Measure
 from sparsemble._families.number_measures import slope_measure
 from sparsemble._families.objective import Objective, Terms
+from sparsemble._families.vectors import is_factor
 from sparsemble._settings import list_names
 from sparsemble._text import enumerate_names, percent
 from sparsemble._typing import Floats
@@ -49,10 +50,10 @@ class Multinomial(Classes):
 
     @classmethod
     def claim(cls, y: Any) -> int:
-        # Classes coded 1, 2, 3 look like any other numbers, and must be asked for.
+        # Classes coded 1, 2, 3 look like any other numbers, and must be declared.
         values = distinct_values(y)
         is_text = len(values) and values.dtype.kind == "O" and pd.to_numeric(values, "coerce").isna().all()
-        return 3 if is_text else 1
+        return 3 if is_text or is_factor(y) else 1
 
     @classmethod
     def read(cls, y: Any, positive: Any = None) -> tuple[Family, Floats]:

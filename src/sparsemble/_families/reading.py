@@ -49,12 +49,19 @@ def read_response(
 
 
 def read_response_like(
-    family: Family, y: Any, n_rows: int, *, sample_weight: Any = None, exposure: Any = None
+    family: Family,
+    y: Any,
+    n_rows: int,
+    *,
+    positive: Any = None,
+    sample_weight: Any = None,
+    exposure: Any = None,
 ) -> Response:
     """Return the response of new rows, coded as a fitted family codes it, even if they teach nothing."""
-    return (
-        y if isinstance(y, Response) else _with_rows(*family.read_like(y), y, n_rows, sample_weight, exposure)
-    )
+    if isinstance(y, Response):
+        return y
+    judge, values = family.read_like(y) if positive is None else family.read_recoded(y, positive)
+    return _with_rows(judge, values, y, n_rows, sample_weight, exposure)
 
 
 def _with_rows(

@@ -15,13 +15,19 @@ LARGEST = 1e150
 
 
 def columns_of(y: Any) -> list[tuple[str, Any]]:
-    """Return the named columns of a frame, a record array or a matrix. A vector has none."""
+    """Return the columns of a frame, a record array or a matrix, with any names. A vector has none."""
     if hasattr(y, "columns"):
         return [(str(name), y[name]) for name in y.columns]
     array = np.asarray(y)
     if array.dtype.names:
         return [(name, array[name]) for name in array.dtype.names]
-    return [(f"column {j + 1}", column) for j, column in enumerate(array.T)] if array.ndim == 2 else []
+    return [("", column) for column in array.T] if array.ndim == 2 else []
+
+
+def is_factor(y: Any) -> bool:
+    """Return whether a vector has a categorical type of pandas or polars, whatever its levels look like."""
+    vector = columns[0][1] if len(columns := columns_of(y)) == 1 else y
+    return str(getattr(vector, "dtype", "")).startswith(("category", "Categorical", "Enum"))
 
 
 def as_vector(y: Any, what: str = "response y") -> NDArray[Any]:

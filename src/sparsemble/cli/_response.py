@@ -29,14 +29,14 @@ def as_response(
         )
     y = _plainest(target)
     if "event" in columns:
-        y = pd.DataFrame({"event": _plainest(columns["event"]), "time": target})
+        y = pd.DataFrame({columns["event"].name: _plainest(columns["event"]), "time": target})
     by_row: dict[str, Any] = {
         "sample_weight": columns.get("sample-weight"),
         "exposure": columns.get("exposure"),
     }
     try:
         if isinstance(family, Family):
-            response = read_response_like(family, y, len(y), **by_row)
+            response = read_response_like(family, y, len(y), positive=positive, **by_row)
         else:
             tasks = ("survival",) if "event" in columns else ALL_TASKS
             response = read_response(
@@ -59,6 +59,8 @@ def as_response(
 
 def _plainest(values: "pd.Series") -> "pd.Series":
     """Return a column in the plainest type that holds it, so that a label of 1 is not shown as 1.0."""
+    if values.dtype == "category":
+        return values
     if values.dtype.kind != "f":
         return values.astype(bool if values.dtype.kind == "b" else object)
     return values.astype(int) if (values % 1 == 0).all() and values.abs().max() < 2**53 else values

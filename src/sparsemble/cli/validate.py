@@ -16,13 +16,26 @@ from sparsemble.exceptions import SettingError
 @click.command(short_help="Measure a saved model on a new cohort.")
 @click.argument("model_file", metavar="MODEL", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @cohort_table
+@click.option("--positive", "event_code", metavar="LABEL", help="The event's code, if not as in training.")
+@click.option(
+    "--time-scale",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="FACTOR",
+    help="Multiplies the times, to put them in training's unit.",
+)
 @cut_options
 @results_folder(
     "metrics.csv", "predictions.csv", "subgroups.csv", "cohort.csv", "report.html", default="validation"
 )
 @reports_errors
 def validate(
-    model_file: Path, source: Source, threshold: float | None, horizon: float | None, out: Path
+    model_file: Path,
+    source: Source,
+    event_code: str | None,
+    time_scale: float | None,
+    threshold: float | None,
+    horizon: float | None,
+    out: Path,
 ) -> None:
     """Measure MODEL, the model.json that `fit` or `select` wrote, on the table DATA.
 
@@ -51,11 +64,12 @@ def validate(
     validation = evaluation.validate(
         model,
         X,
-        as_response(columns, fitted.family),
+        as_response(columns, fitted.family, event_code),
         groups=columns.get("groups"),
         by=columns.get("by"),
         threshold=threshold,
         horizon=horizon,
+        time_scale=time_scale,
     )
     evidence = evidence_of(validation)
     for warning in verdict_warnings(evidence):

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.stats import sem
 
 from sparsemble._families import Family, Predicted
 from sparsemble._families.measure import Scale, fact
@@ -14,6 +15,9 @@ from sparsemble._typing import Floats, Ints
 from sparsemble.evaluation._measures import Result, interval, measured
 from sparsemble.evaluation._rounds import Gain, Rounds, t_quantile
 from sparsemble.evaluation._subgroups import Subgroup, subgroups
+
+# Cohorts always differ a little, and enough rows would show it. Half as much error again is worth an alarm.
+_LEAST_RISE = 1.5
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Evidence:
     divisions: Mapping[str, pd.Series]
     # One model met new rows, to which the references were fitted.
     is_external: bool = False
+    # The errors of that model's own held-out rows, if it kept them.
+    earlier_errors: Floats | None = None
 
     @property
     def family(self) -> Family:
@@ -68,6 +74,20 @@ class Evidence:
         scores = self.predicted.scores
         levelled = scores + best_levels(self.predicted.response, scores)[:, np.newaxis]
         return self.within_gain is None and self.rounds.gain(levelled, self.baseline_scores).is_clear
+
+    @property
+    def rise(self) -> tuple[float, float] | None:
+        """The earlier held-out error and the error here, if that is far higher, and beyond chance."""
+        if self.earlier_errors is None or len(self.earlier_errors) < 2 or not self.earlier_errors.any():
+            return None
+        errors = self.rounds.held_out.errors(self.predicted.scores)
+        before, now = float(self.earlier_errors.mean()), float(self.rounds.held_out.mean(errors))
+        if not now > _LEAST_RISE * before:
+            return None
+        # The standard error of the logarithm of their ratio.
+        spread = np.hypot(sem(self.earlier_errors) / before, self.rounds.standard_error(errors) / now)
+        margin = t_quantile(min(self.rounds.n_units, len(self.earlier_errors))) * spread
+        return (before, now) if np.log(now / before) > margin else None
 
     @cached_property
     def overall_gain(self) -> Gain:

@@ -14,11 +14,11 @@ from sparsemble._estimator.fitted import FittedModel
 from sparsemble._estimator.inputs import as_frame, as_table, with_text_names
 from sparsemble._families import Cuts, Predicted, Response, read_response_like
 from sparsemble._parallel import ignoring_warnings, restoring_warning_filters
-from sparsemble._settings import check_flag, list_names
+from sparsemble._settings import check_flag, check_number, list_names
 from sparsemble._typing import TableLike
 from sparsemble._validation.held_out import HeldOut
 from sparsemble._validation.splits import group_codes
-from sparsemble.evaluation._assessment import Assessment
+from sparsemble.evaluation._assessment import Assessment, evidence_of
 from sparsemble.evaluation._cohort import Cohort, warn_of, with_absent_columns
 from sparsemble.evaluation._contenders import covariates_alone
 from sparsemble.evaluation._evidence import Evidence, Rival
@@ -46,6 +46,11 @@ class Validation(Assessment):
         """
         table = self._cohort.table()
         return table.sort_values("effect", key=np.abs, ascending=False, kind="stable", ignore_index=True)
+
+    @property
+    def error_has_risen(self) -> bool:
+        """Whether the error is clearly above that of the model's `held_out_residuals_`. False without any."""
+        return evidence_of(self).rise is not None
 
     @property
     def missing_columns(self) -> list[str]:
@@ -91,6 +96,8 @@ def validate(
     threshold: float | None = None,
     horizon: float | None = None,
     allow_missing_columns: bool = False,
+    positive: Any = None,
+    time_scale: float | None = None,
 ) -> Validation:
     """Measure a fitted model on rows that took no part in making it. The model is not changed.
 
@@ -114,6 +121,11 @@ def validate(
         As for `assess`.
     allow_missing_columns : bool, default=False
         Whether variables that X lacks are gaps, and not an error. A warning gives their share of the model.
+    positive : label, default=None
+        For a censored time, the code of the event, if the rows are not coded as in training.
+    time_scale : float, default=None
+        For a censored time, the factor that turns the times into training's unit, which is that of
+        `horizon` and of the results. None refuses times that seem to be in another unit.
 
     Returns
     -------
@@ -125,7 +137,10 @@ def validate(
         )
     fitted = fitted_model(estimator)
     table = as_table(X, y=y, groups=groups, sample_weight=sample_weight, exposure=exposure, by=by)
-    response = _read_outcome(fitted, table, y, sample_weight, exposure)
+    response = _read_outcome(fitted, table, y, positive, sample_weight, exposure)
+    if time_scale is not None:
+        check_number("time_scale", time_scale, strict=True)
+    response = fitted.family.in_training_unit(response, time_scale)
     table = with_absent_columns(fitted, table, check_flag("allow_missing_columns", allow_missing_columns))
     whole, rows = Sample(table, response, group_codes(groups, len(response))), response.counted
     sample = whole if len(rows) == len(response) else whole.take(rows)
@@ -135,6 +150,7 @@ def validate(
     scores, singles = scores_of(estimator, sample)
     one_fold = np.zeros(len(rows), dtype=np.int64)
     predicted = Predicted(sample.response, scores, one_fold, [fitted.family], cuts)
+    residuals = getattr(estimator, "held_out_residuals_", None)
     evidence = Evidence(
         rounds=Rounds(HeldOut(rows, one_fold, whole.units[rows], sample.response), one_fold),
         predicted=predicted,
@@ -145,13 +161,16 @@ def validate(
         row_labels=whole.row_labels,
         divisions=read_divisions(groups, by, len(response)),
         is_external=True,
+        earlier_errors=None if residuals is None else residuals**2,
     )
     cohort = Cohort(fitted, sample.X)
     warn_of([*cohort.empty_account(), *cohort.outside_account()])
     return Validation(evidence, cohort)
 
 
-def _read_outcome(fitted: FittedModel, table: TableLike, y: Any, weights: Any, exposure: Any) -> Response:
+def _read_outcome(
+    fitted: FittedModel, table: TableLike, y: Any, positive: Any, weights: Any, exposure: Any
+) -> Response:
     frame, roles = as_frame(table), fitted.roles
     columns: Mapping[str, Any] = {} if frame is None else with_text_names(frame)
     if y is None:
@@ -163,12 +182,14 @@ def _read_outcome(fitted: FittedModel, table: TableLike, y: Any, weights: Any, e
             raise DataError(f"X has no column {list_names(absent)} for the outcome. Add it, or pass it as y.")
         y = columns[roles["target"]]
         if "event" in roles:
-            y = pd.DataFrame({"event": columns[roles["event"]], "time": y})
+            y = pd.DataFrame({roles["event"]: columns[roles["event"]], "time": y})
     if exposure is None and "exposure" in roles:
         exposure = columns.get(roles["exposure"])
     if table.shape[0] < 2:
         raise DataError("A model cannot be judged on one row. Give more, or only predict it.")
-    response = read_response_like(fitted.family, y, table.shape[0], sample_weight=weights, exposure=exposure)
+    response = read_response_like(
+        fitted.family, y, table.shape[0], positive=positive, sample_weight=weights, exposure=exposure
+    )
     zeros = np.zeros((len(fitted.family.score_labels), len(response)))
     offsets = fitted.exposed(zeros, None if response.offset is None else np.exp(response.offset))
     with np.errstate(all="ignore"):

@@ -8,7 +8,7 @@ from sparsemble.evaluation._rounds import Gain, Rounds
 
 
 def verdict_warnings(evidence: Evidence | None) -> list[str]:
-    """Return what must be said first if the model gains nothing, and otherwise nothing."""
+    """Return what must be said first if the model gains nothing or does not carry over."""
     if evidence is None:
         return []
     words, where = evidence.family.words, _where(evidence)
@@ -19,6 +19,12 @@ def verdict_warnings(evidence: Evidence | None) -> list[str]:
             "rows apart. Measures that need that are left empty."
         ]
     warnings = []
+    if (rise := evidence.rise) is not None:
+        warnings.append(
+            f"The model does not carry over to this cohort: its {words.error} has risen from "
+            f"{figure(rise[0])}, on held-out rows when it was made, to {figure(rise[1])}. Its prediction "
+            "intervals are too narrow here. Check how the cohort was chosen and measured."
+        )
     if (gain := evidence.covariate_gain) is not None and not gain.is_clear:
         warnings.append(
             f"This model is no better than the covariates{where}: "
@@ -44,8 +50,9 @@ def verdict_sentences(evidence: Evidence) -> list[str]:
             figures = _against(evidence, gain, _covariates(evidence))
             sentences.append(f"The other variables add to the covariates{where}: {figures}.")
         subject = "The model" if gain is None else "With the covariates, the model"
+        verb = "beats" if evidence.rise is None else "does worse than expected, though it beats"
         sentences.append(
-            f"{subject} beats {words.baseline}{where}: {_against(evidence, evidence.gain, baseline)}."
+            f"{subject} {verb} {words.baseline}{where}: {_against(evidence, evidence.gain, baseline)}."
         )
     n_groups, overall = count(evidence.rounds.n_units, "group"), evidence.overall_gain
     if evidence.within_gain is not None:
