@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 import sklearn
+from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor, StackingClassifier, StackingRegressor
+from sklearn.linear_model import LogisticRegressionCV
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -16,6 +19,10 @@ from sparsemble._estimator.base import TableEstimator
 from sparsemble._families import Family, Response
 from sparsemble._typing import Floats, Ints, TableLike
 from sparsemble.exceptions import SettingError
+
+# Metadata routing passes nothing through boosting, and no groups through stacking.
+_BOOSTING = (AdaBoostClassifier, AdaBoostRegressor)
+_STACKING = (StackingClassifier, StackingRegressor)
 
 
 def wrapped(estimator: Any) -> Iterator[Any]:
@@ -34,18 +41,27 @@ def fit_foreign(model: Any, X: TableLike, response: Response, groups: Ints | Non
     by_row: dict[str, Any] = {"sample_weight": response.weights} if response.is_weighted else {}
     by_row |= {} if response.offset is None else {"exposure": np.exp(response.offset)}
     for name in by_row:
-        if not any(has_fit_parameter(part, name) for part in wrapped(model)):
+        if not _takes(model, name):
             raise SettingError(f"A {type(model).__name__} takes no {name}. Leave that out, or use another.")
+    parts = [model, *(one for one in model.get_params().values() if hasattr(one, "fit"))]
     offered = by_row if groups is None else by_row | {"groups": groups}
-    if not offered or not _passes_on(model):
-        return model.fit(X, y, **by_row | {k: v for k, v in offered.items() if has_fit_parameter(model, k)})
-    with sklearn.config_context(enable_metadata_routing=True):
-        for part in [model, *(one for one in model.get_params().values() if hasattr(one, "fit"))]:
-            _request(part, offered)
-            if groups is not None and _passes_on(part):
-                _split_by_group(part, response, groups)
-        taken = get_routing_for_object(model).consumes("fit", list(offered))
-        return model.fit(X, y, **by_row | {name: offered[name] for name in taken})
+    if groups is not None and any(isinstance(part, _BOOSTING + _STACKING) for part in parts):
+        _fix_folds(model, response, groups)
+        offered = by_row
+    is_routed = bool(offered) and _passes_on(model) and not any(isinstance(part, _BOOSTING) for part in parts)
+    with sklearn.config_context(enable_metadata_routing=is_routed):
+        if is_routed:
+            for part in parts:
+                _request(part, offered)
+                if "groups" in offered and (splitter := _by_group(part, response, offered["groups"])):
+                    part.set_params(cv=splitter)
+            taken = get_routing_for_object(model).consumes("fit", list(offered))
+            model.fit(X, y, **by_row | {name: offered[name] for name in taken})
+        else:
+            model.fit(X, y, **_by_step(model, offered))
+    with sklearn.config_context(enable_metadata_routing=False):
+        response.family.check_estimator(model, X, response)
+    return model
 
 
 def ask_foreign(model: Any, X: TableLike, response: Response) -> Floats:
@@ -53,6 +69,29 @@ def ask_foreign(model: Any, X: TableLike, response: Response) -> Floats:
     keywords = {} if response.offset is None else {"exposure": 1}
     with sklearn.config_context(enable_metadata_routing=False):
         return response.family.link(response.family.ask(model, X, **keywords))
+
+
+def _members(estimator: Any) -> list[Any]:
+    """Return the estimators that vote or are stacked."""
+    return [one for _, one in getattr(estimator, "estimators", ()) if one != "drop"]
+
+
+def _takes(estimator: Any, name: str) -> bool:
+    """Return whether an argument of `fit` can reach whatever learns the response."""
+    *_, last = chain = list(wrapped(estimator))
+    if members := _members(last):
+        return all(_takes(one, name) for one in members)
+    return any(has_fit_parameter(part, name) for part in chain)
+
+
+def _by_step(estimator: Any, offered: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments of `fit` without routing, where those of a pipeline name their step."""
+    if isinstance(estimator, Pipeline):
+        steps = [(name, step) for name, step in estimator.steps if hasattr(step, "fit")]
+        return {f"{name}__{k}": v for name, step in steps for k, v in _by_step(step, offered).items()}
+    if offered and _passes_on(estimator) and getattr(estimator, "estimator", None) is not None:
+        return _by_step(estimator.estimator, offered)
+    return {name: values for name, values in offered.items() if _takes(estimator, name)}
 
 
 def _passes_on(estimator: Any) -> bool:
@@ -64,18 +103,36 @@ def _request(part: Any, offered: Mapping[str, Any]) -> None:
     for method in ("fit", "score"):
         if hasattr(part, method) and hasattr(part, f"set_{method}_request"):
             stated = getattr(getattr(get_routing_for_object(part), method, None), "requests", {})
-            names = signature(getattr(part, method)).parameters.keys() & offered.keys()
+            names = signature(getattr(part, f"set_{method}_request")).parameters.keys() & offered.keys()
             getattr(part, f"set_{method}_request")(
                 **{name: True for name in names if stated.get(name) is None}
             )
+    scoring = getattr(part, "scoring", None)
+    if isinstance(part, LogisticRegressionCV) and scoring in (None, "warn"):
+        scoring = "accuracy"
+    if isinstance(scoring, str) and "sample_weight" in offered and _passes_on(part):
+        part.set_params(scoring=get_scorer(scoring).set_score_request(sample_weight=True))
 
 
-def _split_by_group(part: Any, response: Response, groups: Ints) -> None:
-    """Replace a number of folds, for which scikit-learn ignores the groups, with grouped folds."""
-    cv = part.get_params(deep=False).get("cv", "none of its own")
-    if cv is None or isinstance(cv, Integral):
+def _by_group(part: Any, response: Response, groups: Ints) -> Any | None:
+    """Return a splitter that keeps groups whole, if the part has one or only a number of folds."""
+    if not _passes_on(part) or "cv" not in part.get_params(deep=False):
+        return None
+    if (cv := part.cv) is None or isinstance(cv, Integral):
         splitter = GroupKFold if response.family.labels is None else StratifiedGroupKFold
-        part.set_params(cv=splitter(min(int(cv or 5), len(np.unique(groups)))))
+        return splitter(min(int(cv or 5), len(np.unique(groups))))
+    return cv if get_routing_for_object(cv).consumes("split", ["groups"]) else None
+
+
+def _fix_folds(part: Any, response: Response, groups: Ints) -> None:
+    """Give the rows of grouped folds to each part that is fitted to all the rows."""
+    if splitter := _by_group(part, response, groups):
+        y = response.family.as_target(response.values)
+        part.set_params(cv=list(splitter.split(y, y, groups)))
+        return
+    for inner in [step for _, step in part.steps] if isinstance(part, Pipeline) else _members(part):
+        if hasattr(inner, "fit"):
+            _fix_folds(inner, response, groups)
 
 
 def _for_codes(model: Any, family: Family) -> dict[str, Any]:
