@@ -89,7 +89,7 @@ def test_a_robust_fit_of_labels(run, table):
     table[["a", "b", "c"]] += 3 * (np.arange(60) % 2)[:, np.newaxis]
     table.loc[4, "y"] = "ill"
     run("fit", table, "--target", "y", "--robust", "--no-assess")
-    assert pd.read_csv("run/outliers.csv").to_numpy().tolist() == [[5, "row left out", "y", "ill", "well"]]
+    assert pd.read_csv("run/outliers.csv").to_numpy().tolist() == [[6, "row left out", "y", "ill", "well"]]
 
 
 def test_robust_is_refused_where_it_does_not_apply(run, table):

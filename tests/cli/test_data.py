@@ -27,7 +27,7 @@ def load(tmp_path):
 
 def test_what_was_read_is_printed_and_rows_without_a_response_are_dropped(load):
     table, output = load("x,site,Y\n1,a,1.5\n2,b,\n,a,3\n4,b,2\n5,a,7\n")
-    assert dict(zip(table.X.index, table.response.values, strict=True)) == {1: 1.5, 3: 3, 4: 2, 5: 7}
+    assert dict(zip(table.X.index, table.response.values, strict=True)) == {2: 1.5, 4: 3, 5: 2, 6: 7}
     assert (table.target, list(table.X), table.response.family.name, table.groups) == (
         "Y",
         ["x", "site"],

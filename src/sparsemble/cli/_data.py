@@ -1,18 +1,21 @@
 """The table that a command works on: its flags, its loading, and the account of what was read."""
 
 import functools
+import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from sparsemble._text import count
 from sparsemble.cli._console import say
 from sparsemble.cli._findings import check_training_table
 from sparsemble.cli._response import as_response
 from sparsemble.cli._runtime import Command
-from sparsemble.exceptions import DataError
+from sparsemble.exceptions import DataError, SettingError
+from sparsemble.io._tables.options import ReadOptions, Role
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +26,9 @@ if TYPE_CHECKING:
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _MOST_SKIPPED = 1_000_000
+# From this share on, the rows of one status lack their times by design and not by accident.
+_NEARLY_ALL = 0.8
+_FOLLOW_UP_NAME = re.compile(r"(?i)follow|contact|alive|censor")
 
 
 def _row_numbers(_context: click.Context, _option: click.Parameter, values: Sequence[str]) -> list[int]:
@@ -46,34 +52,60 @@ def _option(flag: str, metavar: str | None, text: str, **settings: Any) -> _Para
     return _Parameter(name, click.option(flag, name, metavar=metavar, help=text, **settings))
 
 
+class _RoleFlag(NamedTuple):
+    """A flag that names a column for a part other than a predictor's. See `Role`."""
+
+    help: str
+    holds_labels: bool = False
+    may_predict: bool = False
+
+
+_ROLES = {
+    "target": _RoleFlag("The response."),
+    "event": _RoleFlag("Makes --target a time: 1 if it ended in the event, 0 if censored."),
+    "censor-time": _RoleFlag("The time of the censored rows, if --target is empty for them."),
+    "exposure": _RoleFlag("The time or size that a count is proportional to."),
+    "sample-weight": _RoleFlag("The weight of each row; whole numbers count copies."),
+    "groups": _RoleFlag("The subject of each row; no split divides a subject.", holds_labels=True),
+    "by": _RoleFlag("Also give results for each value of this column.", holds_labels=True, may_predict=True),
+}
+
+
+def _role(flag: str, text: str | None = None, *, required: bool = False) -> _Parameter:
+    return _option(f"--{flag}", "COLUMN", text or _ROLES[flag].help, required=required)
+
+
 _DATA = _Parameter("data", click.argument("data", type=_FILE))
+_SHEET_OPTIONS = [
+    _option("--response", "FILE", "A second table that holds the response.", type=_FILE),
+    _option("--response-sheet", "NAME", "The sheet of that second table."),
+    _option("--join-by-order", None, "Both tables list the samples in one order.", is_flag=True),
+]
 _TRAINING_OPTIONS = [
-    _option("--target", "COLUMN", "The response.", required=True),
-    _option("--event", "COLUMN", "Makes --target a time: 1 if it ended in the event, 0 if censored."),
+    _role("target", required=True),
+    _role("event"),
+    _role("censor-time"),
     _option(
         "--family",
         "NAME",
         "poisson for counts, gamma for amounts, lognormal to log the target, multinomial for coded classes.",
     ),
     _option("--positive", "LABEL", "Which of two classes the models describe, or which value is the event."),
-    _option("--response", "FILE", "A second table that holds the response.", type=_FILE),
-    _option("--response-sheet", "NAME", "The sheet of that second table."),
-    _option("--groups", "COLUMN", "The subject of each row; no split divides a subject."),
+    *_SHEET_OPTIONS,
+    _role("groups"),
     _option("--categorical", "COLUMNS", "Read as factors.", multiple=True),
 ]
-_EXPOSURE = _option("--exposure", "COLUMN", "The time or size that a count is proportional to.")
-_WEIGHT = _option("--sample-weight", "COLUMN", "The weight of each row; whole numbers count copies.")
-_BY = _option("--by", "COLUMN", "Also give results for each value of this column.")
+_EXPOSURE, _WEIGHT, _BY = _role("exposure"), _role("sample-weight"), _role("by")
 _ALLOW_MISSING = _option("--allow-missing-columns", None, "Treat absent variables as gaps.", is_flag=True)
-# The flags that name a column for a part other than a predictor's.
-_ROLES = ("target", "event", "exposure", "sample-weight", "groups")
 _READING_OPTIONS = [
     _option("--numeric", "COLUMNS", "Read as numbers; other cells become gaps.", multiple=True),
     _option("--id", "COLUMN", "The sample identifiers."),
     _option("--drop", "COLUMNS", "Leave out: names, or patterns such as 'qc_*'.", multiple=True),
-    _option("--na", "TEXT", "One more spelling of a gap. May be repeated.", multiple=True),
+    _option("--na", "[COLUMNS=]TEXT", "One more spelling of a gap. May be repeated.", multiple=True),
     _option("--sheet", "NAME", "The sheet of a workbook, by name or number."),
+    _option("--layer", "NAME", "The layer of an AnnData file."),
     _option("--transpose", None, "The file has variables in rows.", is_flag=True),
+    _option("--long", "COLUMNS", "A row for each value: name the sample, variable and value.", multiple=True),
     _option("--skip-rows", "ROWS", "Rows to ignore, as in 1-3,20.", multiple=True, callback=_row_numbers),
     _option("--rename-duplicates", None, "Number repeated column names.", is_flag=True),
     _option("--encoding", "NAME", "The text encoding, such as cp1251."),
@@ -92,14 +124,13 @@ class Source:
     family: str | None = None
     positive: str | None = None
     response: Path | None = None
-    response_sheet: str | None = None
     # The column of subgroups, which may be a predictor too.
     by: str | None = None
 
 
 @dataclass(frozen=True)
 class TrainingTable:
-    """The rows that have a response. Without identifiers, the unnamed index counts data rows from 1."""
+    """The rows that have a response. Without identifiers, the unnamed index has the file's row numbers."""
 
     X: "pd.DataFrame"
     response: "Response"
@@ -120,7 +151,7 @@ class TrainingTable:
         """What a report says of where the rows came from, and what was done to them."""
         sentences = [f"The table was read from {self.file_name}.", *self.notes]
         if self.groups is not None:
-            n_groups = _count(self.groups.nunique(), "group")
+            n_groups = count(self.groups.nunique(), "group")
             sentences.append(f"The rows form {n_groups} by {self.groups.name!r}, and no fold divides one.")
         return sentences
 
@@ -132,11 +163,11 @@ def _passes_source(parameters: Sequence[_Parameter]) -> Callable[[Command], Comm
             flags = {parameter.name: options.pop(parameter.name) for parameter in parameters}
             named = {role: flags.pop(role.replace("-", "_"), None) for role in _ROLES}
             roles = {role: name for role, name in named.items() if name is not None}
-            rest = {
-                name: flags.pop(name, None)
-                for name in ("family", "positive", "response", "response_sheet", "by")
-            }
-            command(source=Source(flags.pop("data"), flags, roles, **rest), **options)
+            rest = {name: flags.pop(name, None) for name in ("family", "positive", "response")}
+            # A covariate may be a column that the reader would set aside.
+            flags["always_include"] = options.get("always_include", ())
+            by = roles.pop("by", None)
+            command(source=Source(flags.pop("data"), flags, roles, by=by, **rest), **options)
 
         declared: Command = run
         for parameter in reversed(parameters):
@@ -151,7 +182,7 @@ weighted_table = _passes_source([_DATA, *_TRAINING_OPTIONS, _EXPOSURE, _WEIGHT, 
 any_table = _passes_source(
     [
         _DATA,
-        _option("--target", "COLUMN", "The response, if any."),
+        _role("target", "The response, if any."),
         *_TRAINING_OPTIONS[1:],
         _EXPOSURE,
         _WEIGHT,
@@ -163,10 +194,11 @@ new_table = _passes_source([_DATA, _EXPOSURE, _ALLOW_MISSING, *_READING_OPTIONS]
 cohort_table = _passes_source(
     [
         _DATA,
-        _option("--target", "COLUMN", "The response, if it has another name than in training."),
-        _option("--event", "COLUMN", "The event of a censored time, likewise."),
-        *(one for one in _TRAINING_OPTIONS if one.name.startswith("response")),
-        _option("--groups", "COLUMN", "The subject or site of each row, which the intervals respect."),
+        _role("target", "The response, if it has another name than in training."),
+        _role("event", "The event of a censored time, likewise."),
+        _role("censor-time"),
+        *_SHEET_OPTIONS,
+        _role("groups", "The subject or site of each row, which the intervals respect."),
         *(_EXPOSURE, _WEIGHT, _BY, _ALLOW_MISSING, *_READING_OPTIONS),
     ]
 )
@@ -174,62 +206,26 @@ cohort_table = _passes_source(
 
 def load_training(source: Source) -> TrainingTable:
     """Read and check the predictors, the response and the groups, and print what was read and found."""
-    X, response, groups, notes = read_source(source)
-    assert response is not None, "these commands require --target"
+    X, columns, notes = _load(source)
+    response, groups, by = (
+        as_response(columns, source.family, source.positive),
+        columns.get("groups"),
+        columns.get("by"),
+    )
+    if by is not None and by.name in X.columns:
+        by = X[by.name]
     declared = [*source.reading.get("numeric", ()), *source.reading.get("categorical", ())]
-    by = None if source.by is None else _read_subgroups(source, source.by, X, groups)
     X, cautions, set_aside = check_training_table(X, response, groups, declared)
     if not len(X.columns):
         raise DataError("The table has no column to predict from. Add one, or check --separator.")
     return TrainingTable(X, response, groups, source.path.name, [*notes, *set_aside], cautions, by)
 
 
-def _read_subgroups(source: Source, name: str, X: "pd.DataFrame", groups: "pd.Series | None") -> "pd.Series":
-    """Return the column of --by. Asking for results by a column never changes the model."""
-    from sparsemble.io._tables.cells import NameIndex
-
-    known = X if groups is None else X.assign(**{str(groups.name): groups})
-    if len(found := NameIndex(list(known.columns)).matches(name)) == 1:
-        return known.iloc[:, found[0]]
-    # It was dropped or set aside, or is in the second file.
-    drop = [part for value in source.reading["drop"] for part in NameIndex([name]).split([value])]
-    reading = source.reading | {"drop": [part for part in drop if not NameIndex([name]).matches(part)]}
-    table = _read(replace(source, reading=reading, roles=source.roles | {"by": name}))
-    return _complete(_numbered(table.frame), table.roles, [])[table.roles["by"]]
-
-
 def read_source(source: Source) -> tuple["pd.DataFrame", "Response | None", "pd.Series | None", list[str]]:
     """Return the predictors, the response, the groups and the reader's notes, and print what was read."""
-    table = _read(source)
-    frame, notes = _complete(_numbered(table.frame), table.roles, table.notes), table.notes
-    X = frame.drop(columns=list(table.roles.values()))
-    _report(source, X, "predictor", notes, err=False)
-    columns = {role: frame[name] for role, name in table.roles.items()}
+    X, columns, notes = _load(source)
     response = as_response(columns, source.family, source.positive) if "target" in columns else None
     return X, response, columns.get("groups"), notes
-
-
-def _read(source: Source) -> "ReadTable":
-    from sparsemble.io._tables.options import ReadOptions
-    from sparsemble.io._tables.reading import read_training
-
-    options, second = ReadOptions(**source.reading), source.response
-    return read_training(
-        source.path, options, roles=source.roles, response=second, response_sheet=source.response_sheet
-    )
-
-
-def _complete(frame: "pd.DataFrame", roles: Mapping[str, str], notes: list[str]) -> "pd.DataFrame":
-    """Return the rows that have an outcome, an exposure and a weight, as far as those are asked for."""
-    from sparsemble.io._tables.training import LABEL_ROLES
-
-    for name in [name for role, name in roles.items() if role not in LABEL_ROLES]:
-        if n_lacking := int(frame[name].isna().sum()):
-            notes.append(f"Dropped {_count(n_lacking, 'row')} with no {name!r}, of {len(frame):,}.")
-            frame = frame[frame[name].notna()]
-    if "sample-weight" in roles:
-        notes.append(_describe_weights(frame[roles["sample-weight"]]))
-    return frame
 
 
 def load_new_rows(
@@ -237,36 +233,83 @@ def load_new_rows(
 ) -> tuple["pd.DataFrame", dict[str, "pd.Series"], list[str]]:
     """Return the model's variables, the column of each role and the reader's notes, and print what was read.
 
-    The index holds the identifiers and has their name. Without any it is unnamed, and counts from 1. Rows
-    that are to be judged must have an outcome. Otherwise standard output is left free for the predictions.
+    The index holds the identifiers and has their name. Without any it is unnamed, and holds the file's row
+    numbers. Rows that are to be judged must have an outcome. Otherwise standard output is left free for the
+    predictions.
     """
-    from sparsemble.io._tables.options import ReadOptions
-    from sparsemble.io._tables.reading import read_new_rows
+    return _load(source, model, is_judged=is_judged)
 
-    roles = source.roles | ({} if source.by is None else {"by": source.by})
-    options, second = ReadOptions(**source.reading), source.response
-    table = read_new_rows(
-        source.path, options, model, roles, response=second, response_sheet=source.response_sheet
-    )
-    for role in (role for role in roles if role not in table.roles):
+
+def _load(
+    source: Source, model: "TableEstimator | None" = None, *, is_judged: bool = True
+) -> tuple["pd.DataFrame", dict[str, "pd.Series"], list[str]]:
+    from sparsemble.io._tables.reading import read
+
+    names = source.roles | ({} if source.by is None else {"by": source.by})
+    roles = [
+        Role(flag, name, _ROLES[flag].holds_labels, _ROLES[flag].may_predict) for flag, name in names.items()
+    ]
+    table = read(source.path, ReadOptions(**source.reading, response=source.response), roles, model)
+    for flag in (flag for flag in names if flag not in table.roles):
         remedy = {"target": "the outcome. Add it", "exposure": "the exposure. Add one, of 1s for rates"}
         raise DataError(
-            f"{source.path.name} has no column {roles[role]!r} for {remedy.get(role, f'--{role}. Add it')}, "
-            f"or name another with --{role}."
+            f"{source.path.name} has no column {names[flag]!r} for {remedy.get(flag, f'--{flag}. Add it')}, "
+            f"or name another with --{flag}."
         )
-    X = _numbered(table.frame)
-    extras = table.extras.reset_index(drop=True)
+    X, columns = table.variables, table.roles
     if is_judged:
-        extras = _complete(extras, roles, table.notes)
-        X = X.iloc[extras.index]
-    _report(source, X, "predictor", table.notes, err=not is_judged)
-    return X, {role: extras.iloc[:, k].set_axis(X.index) for k, role in enumerate(table.roles)}, table.notes
+        X, columns = _complete(X, _with_all_times(table), table.notes)
+    _report(source, X, table.notes, err=not is_judged)
+    return X, columns, table.notes
 
 
-def _numbered(frame: "pd.DataFrame") -> "pd.DataFrame":
-    if frame.index.name is None:
-        frame.index += 1
-    return frame
+def _with_all_times(table: "ReadTable") -> dict[str, "pd.Series"]:
+    """Return the roles, with the times of a status that has none in --target taken from --censor-time."""
+    columns = dict(table.roles)
+    second = columns.pop("censor-time", None)
+    if not {"target", "event"} <= columns.keys():
+        if second is not None:
+            raise SettingError("--censor-time needs the status of each row. Name its column with --event.")
+        return columns
+    times, status = columns["target"], columns["event"]
+    shares = times.isna().groupby(status.to_numpy()).mean()
+    timeless = shares.index[shares >= _NEARLY_ALL]
+    lacking = (status.isin(timeless) & times.isna()).to_numpy()
+    if second is not None:
+        columns["target"] = times.mask(lacking, second.to_numpy()) if times.dtype.kind == "f" else times
+        table.notes.append(f"Took the time of {count(int(lacking.sum()), 'row')} from {second.name!r}.")
+    # A lone row, or a rare code such as "unknown" beside two that have times, is an ordinary gap.
+    elif lacking.sum() > 1 and (len(shares) - len(timeless) == 1 or lacking.mean() > 1 - _NEARLY_ALL):
+        likely = [
+            name
+            for name in table.header
+            if _FOLLOW_UP_NAME.search(name) and name not in (times.name, status.name)
+        ]
+        advice = repr(likely[0]) if len(likely) == 1 else "COLUMN"
+        raise DataError(
+            f"{times.name!r} is empty in {lacking.sum():,} rows, all or nearly all of those whose "
+            f"{status.name!r} is {timeless[0]!r}. A fit to the other rows alone would be wrong. Name the "
+            f"column that holds their time of last follow-up: --censor-time {advice}."
+        )
+    return columns
+
+
+def _complete(
+    X: "pd.DataFrame", columns: Mapping[str, "pd.Series"], notes: list[str]
+) -> tuple["pd.DataFrame", dict[str, "pd.Series"]]:
+    """Return the rows that have an outcome, an exposure and a weight, as far as those are asked for."""
+    import numpy as np
+
+    kept = np.ones(len(X), dtype=bool)
+    for column in (
+        columns[flag] for flag, role in _ROLES.items() if flag in columns and not role.holds_labels
+    ):
+        if n_lacking := int(column[kept].isna().sum()):
+            notes.append(f"Dropped {count(n_lacking, 'row')} with no {column.name!r}, of {kept.sum():,}.")
+            kept &= column.notna().to_numpy()
+    if "sample-weight" in columns:
+        notes.append(_describe_weights(columns["sample-weight"][kept]))
+    return X if kept.all() else X[kept], {flag: column[kept] for flag, column in columns.items()}
 
 
 def _describe_weights(weights: "pd.Series") -> str:
@@ -278,15 +321,11 @@ def _describe_weights(weights: "pd.Series") -> str:
     )
 
 
-def _report(source: Source, X: "pd.DataFrame", noun: str, notes: list[str], *, err: bool) -> None:
+def _report(source: Source, X: "pd.DataFrame", notes: list[str], *, err: bool) -> None:
     n_factors = sum(dtype.kind == "O" for dtype in X.dtypes.tolist())
-    share = X.isna().to_numpy().mean() if X.size else 0.0
+    share = 1 - X.count().sum() / X.size if X.size else 0.0
     gaps = "no gaps" if share == 0 else "under 0.1% gaps" if share < 0.001 else f"{share:.1%} gaps"
-    columns = _count(X.shape[1], noun) + (f" ({n_factors:,} categorical)" if n_factors else "")
-    say(f"{source.path.name}: {_count(len(X), 'row')}, {columns}, {gaps}", label="Data", err=err)
+    columns = count(X.shape[1], "predictor") + (f" ({n_factors:,} categorical)" if n_factors else "")
+    say(f"{source.path.name}: {count(len(X), 'row')}, {columns}, {gaps}", label="Data", err=err)
     for note in notes:
         say(note, label=" ", err=err)
-
-
-def _count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

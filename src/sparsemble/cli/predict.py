@@ -1,11 +1,13 @@
 """`sparsemble predict`: a saved model's predictions for new rows, as CSV."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from sparsemble._text import printable
 from sparsemble.cli._console import say
 from sparsemble.cli._data import Source, load_new_rows, new_table
 from sparsemble.cli._runtime import check_outputs, reports_errors
@@ -68,7 +70,9 @@ def predict(
     warn_of(cohort.empty_account() if source.reading["allow_missing_columns"] else [])
     warn_of(outside := cohort.outside_account())
     text = csv_text(predictions.assign(outside=cohort.marks()) if outside else predictions)
-    if out is None:
+    if out is None and sys.stdout.isatty():
+        click.echo("\n".join(map(printable, text.split("\n"))), nl=False)
+    elif out is None:
         # As bytes, so that a redirected file is UTF-8 whatever the locale.
         click.echo(text.encode(), nl=False)
     else:

@@ -149,10 +149,69 @@ def test_the_advice_on_a_shared_unit_keeps_the_numbers(read, form):
     assert_array_equal(read(text + "0\t2 g\n", numeric="v")["v"], [1.5, 20, -3, 7, NAN])
 
 
-@pytest.mark.parametrize(("levels", "is_noted"), [(["EU", "AS", "NA"], True), (["low", "high", "NA"], False)])
-def test_na_among_codes_is_reported(read, levels, is_noted):
-    assert read(table(levels * 2))["v"].isna().sum() == 2
-    assert ("'NA' as a gap among the codes of 'v'" in read.notes) == is_noted
+@pytest.mark.parametrize(
+    ("name", "levels", "is_code"),
+    [
+        ("v", ["EU", "AS", "NA"], True),
+        ("Sales region", ["SA", "NA"], True),
+        ("v", ["DE", "ZA", "BW", "NA"], True),
+        ("v", ["AA", "AG", "GG", "NA"], False),
+        ("v", ["WT", "KO", "NA"], False),
+        ("v", ["POS", "NEG", "UNK", "NA"], False),
+        ("region", ["north", "south", "NA"], False),
+    ],
+)
+def test_na_is_a_level_among_codes_of_places(read, name, levels, is_code):
+    assert read(table(levels * 2, name))[name].isna().sum() == (0 if is_code else 2)
+    assert ("--na NA makes it a gap" in read.notes) == is_code
+    assert read(table(levels * 2, name), na="NA")[name].isna().sum() == 2
+
+
+def test_na_among_codes_is_a_gap_where_the_file_spells_its_gaps_so(read):
+    assert read(table(["CR", "PR", "PD", "NA"] * 2) + "NA\tCR\n")["v"].isna().sum() == 2
+    assert "'NA' as a gap among the codes of 'v'" in read.notes
+
+
+ZEROS = "a,b=c,qc_1,smoker,y\n0,0,0,0,0\n5,6,7,1,1\n8,9,3,0,0\n"
+
+
+@pytest.mark.parametrize(
+    ("na", "blanked"),
+    [
+        ("a=0", ["a"]),
+        ("A,qc_*=0", ["a", "qc_1"]),
+        ("b=c=0", ["b=c"]),
+        ("*=0", ["a", "b=c", "qc_1", "smoker"]),
+        (["a=0", "y=0.0"], ["a", "y"]),
+    ],
+)
+def test_a_gap_may_be_spelt_for_some_columns_alone(read, na, blanked):
+    frame = read(ZEROS, target="y", na=na)
+    assert list(frame.columns[frame.isna().any()]) == blanked
+
+
+def test_a_spelling_may_hold_an_equals_sign(read):
+    assert read(table(["1", "<=5", "2", "1"]), na="<=5")["v"].isna().sum() == 1
+    with pytest.raises(DataError, match="--na 'v=n=0'"):
+        read(table(["1", "n=0", "2", "1"]))
+    assert read(table(["1", "n=0", "2", "1"]), na="v=n=0")["v"].isna().sum() == 1
+    with pytest.raises(SettingError, match="--na names 'w'"):
+        read(table(["1", "2"]), na="w=0")
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "code"), [("0 1 1 0", 0), ("1 2 2 1", 2), ("0 3 8 5", 0), ("7 99 140 3", 99)]
+)
+def test_a_gap_for_all_columns_never_takes_what_may_be_an_outcome(read, outcomes, code):
+    text, values = table(outcomes.split(), "y"), list(map(float, outcomes.split()))
+    with pytest.raises(SettingError, match=rf"--na '\*={code}'.*--na 'y={code}'"):
+        read(text, target="y", na=code)
+    assert list(read(text, target="y", na=f"*={code}")["y"]) == values
+    assert read(text, target="y", na=[code, f"y={code}"])["y"].isna().sum() == values.count(code)
+
+
+def test_a_code_far_from_the_outcomes_is_a_gap_there_too(read):
+    assert_array_equal(read(table([3, -999, 5], "y"), target="y", na=-999)["y"], [3, NAN, 5])
 
 
 def test_booleans_in_any_letter_case(read):

@@ -93,9 +93,7 @@ def test_compressed_files(read, library):
 @pytest.mark.parametrize(
     ("content", "kind"),
     [
-        (b"ARROW1\0\0\xff\xff", "Feather"),
-        (gzip.compress(b"X\n\0\0\0\3\0\4\3\1", mtime=0), "RDS"),
-        (lzma.compress(b"RDX3\nX\n\0\0\0\3"), "RData"),
+        (b"FEA1\0\0\xff\xff", "Feather"),
         (b'[\n {"a": 1, "b": 2},\n {"a": 3, "b": 4}]', "JSON"),
         (b'{"a":1,"b":2}\n{"a":3,"b":4}\n', "JSON"),
         (b"<!DOCTYPE html>\n<p>Not found, sorry</p>", "HTML"),

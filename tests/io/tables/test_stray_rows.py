@@ -49,14 +49,14 @@ def test_names_and_levels_that_look_like_statistics_are_kept(read, data):
 
 
 def test_totals_with_no_label_are_refused(read):
-    with pytest.raises(DataError, match="Row 8 holds the totals"):
+    with pytest.raises(DataError, match="row 8, holds the totals"):
         read("a,b\n" + "1,2.5\n2,0.5\n" * 3 + "9,9\n")
 
 
 @pytest.mark.parametrize(("statistic", "name"), [("mean", "means"), ("std", "standard deviations")])
 def test_summaries_under_any_label_are_reported(read, data, statistic, name):
     read(pd.concat([data, data.agg(["max", statistic]).round(3).set_axis(["最大", "値"])]).to_csv())
-    assert f"Row 23 equals the {name}" in read.notes
+    assert f"row 23 equals the {name}" in read.notes
 
 
 @pytest.mark.parametrize("axis", [1e7 / np.linspace(900, 1700, 9), np.arange(9)])
@@ -70,7 +70,7 @@ def test_a_second_header_of_numbers_is_refused(read, data, axis):
 
 def test_rising_curves_are_samples(read, data):
     assert len(read(data.abs().cumsum(axis="columns").to_csv())) == 20
-    assert "Row" not in read.notes
+    assert "The sample in" not in read.notes
 
 
 @pytest.mark.parametrize("counter", ["", "Unnamed: 0", "X"])

@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,7 +15,7 @@ from sparsemble._settings import list_names, match_names, suggest
 from sparsemble._typing import Ints
 from sparsemble.exceptions import DataError, SettingError
 
-# Strings from a text file; numbers from Parquet; or, from a sheet, objects that are either.
+# Strings from a text file; numbers, perhaps sparse, from a typed one; or objects that are either.
 Cells = NDArray[Any]
 # No cell holds this character.
 JOINT = "\0"
@@ -23,11 +23,11 @@ JOINT = "\0"
 _DECIMAL = re.compile(r"-?\d+(?:\.\d+|,(?!\d{3}$)\d+)")
 
 
-class StrayRowError(DataError):
-    """A row that may not belong to the table. The remedy depends on which file it is in."""
+class RowError(DataError):
+    """A row that may not belong to the table. The remedy is one for the main table alone."""
 
-    def __init__(self, problem: str, row: int) -> None:
-        super().__init__(f"{problem} To leave the row out, add --skip-rows {row}.")
+    def __init__(self, problem: str, row: int, other_remedy: str = "") -> None:
+        super().__init__(f"{problem} To leave the row out, add --skip-rows {row}. {other_remedy}".strip())
         self.problem = problem
 
 
@@ -96,6 +96,24 @@ class NameIndex:
         """Return the names in a repeated flag. Commas part them, unless they belong to a column's name."""
         return [part for value in values for part in ([value] if self.matches(value) else value.split(","))]
 
+    def find(self, flag: str, name: str) -> int:
+        """Return the one column that a flag names."""
+        found = self.matches(name)
+        if not found:
+            hint = suggest(name, filter(None, self._names))
+            raise SettingError(f"{flag} names {name!r}, but no column has that name. {hint}")
+        if len(found) > 1:
+            alike = list_names([self._names[j] for j in found])
+            raise SettingError(f"{flag} names {name!r}, which could be any of {alike}. Name one exactly.")
+        return found[0]
+
+    def find_all(self, flag: str, values: Sequence[str], spared: Collection[str] = ()) -> set[str]:
+        """Return the names that a flag gives. A pattern passes over the `spared` columns."""
+        found, passed = set[int](), {j for name in spared for j in self.matches(name)}
+        for part in self.split(values):
+            found.update(self.matches(part) or set(self.expand(part) or [self.find(flag, part)]) - passed)
+        return {self._names[j] for j in found}
+
 
 @dataclass(frozen=True)
 class RawTable:
@@ -110,9 +128,13 @@ class RawTable:
     columns: list[Cells]
     rows: Ints
     is_transposed: bool = False
+    is_long: bool = False
+    # The variables are one matrix of numbers, too large to copy as float64.
+    is_compact: bool = False
     factors: frozenset[str] = frozenset()
     annotations: frozenset[str] = frozenset()
     identifier: str | None = None
+    other_alleles: Mapping[str, str] = field(default_factory=dict)
     expects_point: bool = True
 
     @property
@@ -120,81 +142,49 @@ class RawTable:
         """The length of each column."""
         return len(self.columns[0])
 
-    def where(self, sample: int, column: int) -> str:
-        """Return the place of a cell as the user sees it in the file."""
-        if self.is_transposed:
-            name = texts(self.columns[0])[sample]
-            return f"row {self.rows[column]} ({self.names[column]!r}), column {name!r}"
-        return f"row {self.rows[sample]}, column {self.names[column]!r}"
-
-    def stray_sample(self, samples: Sequence[int], problem: str) -> DataError:
-        """Return the error for samples that may be none, with the flag that leaves them out."""
-        if not self.is_transposed:
-            return StrayRowError(problem, self.rows[samples[0]])
-        names = ",".join(texts(self.columns[0][list(samples)]))
-        return DataError(f"{problem} To leave out what is no sample, add --drop {names!r}.")
-
-    def sample_place(self, sample: int) -> str:
-        """Return the place of a sample in the file, to begin a sentence."""
-        return (
-            f"Column {texts(self.columns[0])[sample]!r}" if self.is_transposed else f"Row {self.rows[sample]}"
-        )
+    @cached_property
+    def index(self) -> NameIndex:
+        """Finds the columns by name."""
+        return NameIndex(self.names)
 
     @cached_property
     def joined(self) -> list[str]:
         """The text cells of each column in one string, which is far quicker to search than the cells."""
         return [JOINT.join(_text_cells(cells)) for cells in self.columns]
 
-    @cached_property
-    def _index(self) -> NameIndex:
-        return NameIndex(self.names)
+    def texts(self, column: int) -> list[str]:
+        """Return a column as text."""
+        return texts(self.columns[column])
 
-    def matches(self, name: str) -> list[int]:
-        """Return the columns that a name could mean."""
-        return self._index.matches(name)
+    def where(self, sample: int, column: int | None = None) -> str:
+        """Return the place of a sample, or of one of its cells, as the user sees it in the file."""
+        if self.is_transposed:
+            place = f"column {self.texts(0)[sample]!r}"
+            return place if column is None else f"row {self.rows[column]} ({self.names[column]!r}), {place}"
+        place = f"sample {self.texts(0)[sample]!r}" if self.is_long else f"row {self.rows[sample]}"
+        return place if column is None else f"{place}, column {self.names[column]!r}"
 
-    def expand(self, text: str) -> list[int]:
-        """Return the columns that a name or a pattern gives."""
-        return self._index.expand(text)
+    def stray_sample(self, samples: Sequence[int], problem: str) -> DataError:
+        """Return the error for samples that may be none, with the flag that leaves them out."""
+        if self.is_transposed:
+            names = ",".join(texts(self.columns[0][list(samples)]))
+            return DataError(f"{problem} To leave out what is no sample, add --drop {names!r}.")
+        return DataError(problem) if self.is_long else RowError(problem, self.rows[samples[0]])
 
-    def find(self, flag: str, name: str) -> int:
-        """Return the one column that a flag names."""
-        found = self.matches(name)
-        if not found:
-            hint = suggest(name, filter(None, self.names))
-            if not self.is_transposed and name_key(name) in map(name_key, texts(self.columns[0])):
-                hint = "A row has that name: if the variables are in rows, add --transpose."
-            raise SettingError(f"{flag} names {name!r}, but no column has that name. {hint}")
-        if len(found) > 1:
-            alike = list_names([self.names[j] for j in found])
-            raise SettingError(f"{flag} names {name!r}, which could be any of {alike}. Name one exactly.")
-        return found[0]
-
-    def find_all(self, flag: str, names: Sequence[str], spared: Collection[str] = ()) -> set[int]:
-        """Return the columns that a flag gives, by names or patterns, one at a time or separated by commas.
-
-        A pattern passes over the `spared` columns.
-        """
-        found, passed = set[int](), {j for name in spared for j in self.matches(name)}
-        for part in self._index.split(names):
-            found.update(self.matches(part) or set(self.expand(part) or [self.find(flag, part)]) - passed)
-        return found
-
-    def keeping_samples(self, samples: Sequence[int]) -> Self:
-        """Return the table with only those samples."""
-        if len(samples) == self.n_samples:
+    def keeping_samples(self, samples: Ints) -> Self:
+        """Return the table with only those samples, in that order."""
+        if np.array_equal(samples, np.arange(self.n_samples)):
             return self
-        kept = np.array(samples)
-        rows = self.rows if self.is_transposed else self.rows[kept]
-        return replace(self, columns=[cells[kept] for cells in self.columns], rows=rows)
+        rows = self.rows if self.is_transposed else self.rows[samples]
+        return replace(self, columns=[cells[samples] for cells in self.columns], rows=rows)
 
-    def keeping(self, columns: Sequence[int]) -> Self:
-        """Return the table with only those columns."""
-        if not columns:
+    def without(self, names: Collection[str]) -> Self:
+        """Return the table without the columns of those names."""
+        if not (kept := [j for j, name in enumerate(self.names) if name not in names]):
             raise DataError("No column is left. Drop fewer.")
         return replace(
             self,
-            names=[self.names[j] for j in columns],
-            columns=[self.columns[j] for j in columns],
-            rows=self.rows[list(columns)] if self.is_transposed else self.rows,
+            names=[self.names[j] for j in kept],
+            columns=[self.columns[j] for j in kept],
+            rows=self.rows[kept] if self.is_transposed else self.rows,
         )

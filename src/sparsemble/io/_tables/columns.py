@@ -1,152 +1,364 @@
-"""Giving a column its type: numbers, booleans or a factor."""
+"""Giving each column its type: numbers, booleans, a factor, or none if it is no variable."""
 
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
-from sparsemble._design.text_columns import MAX_LEVELS, are_meant_as_numbers
+from sparsemble._design.file_conventions import FileConventions
+from sparsemble._design.identifiers import has_id_name
+from sparsemble._design.text_columns import MAX_LEVELS, are_dates, are_meant_as_numbers, why_not_a_factor
 from sparsemble._settings import list_names
 from sparsemble._typing import Floats
-from sparsemble.exceptions import DataError
+from sparsemble.exceptions import DataError, SettingError
+from sparsemble.io._tables.arranging import has_padded_codes, is_row_counter, is_unnamed
 from sparsemble.io._tables.cells import JOINT, RawTable, name_key, texts
-from sparsemble.io._tables.numbers import NumberReader, find_decimal, is_number
-from sparsemble.io._tables.options import ReadOptions
+from sparsemble.io._tables.numbers import (
+    GAPS,
+    GAPS_AMONG_NUMBERS,
+    find_decimal,
+    gap_codes,
+    is_number,
+    read_numbers,
+    without_unit,
+)
+from sparsemble.io._tables.options import Role
+from sparsemble.io._tables.stray_rows import check_values
+
+Column: TypeAlias = Floats | ExtensionArray
 
 _TRUTH = {"true": True, "false": False}
-_PADDED_CODE = re.compile(rf"{JOINT}0\d+(?:{JOINT}|$)")
-_SHORT_CODE = re.compile(r"[A-Z]{2,4}")
 _LONGEST_QUOTE = 80
 _MOST_ANNOTATIONS = 20
+_DATE_NAME = re.compile(r"(?i:(?:.*[ _.-])?date(?:[ _.-].*)?)|.*[a-z]Date")
+# Days as a spreadsheet counts them, from 1927 to 2064, and as yyyymmdd.
+_DATE_RANGES = ((10_000, 60_000), (19_000_101, 21_001_231))
+# Whatever their column's name, more than a few whole numbers that all fall in 2000 to 2035 may be such days.
+_RECENT_DAYS, _FEW_DATES = (36_526, 49_674), 9
+# What HTSeq and STAR count beside the genes.
+_UNASSIGNED_READS = re.compile(
+    r"(X?__)?(no_feature|too_low_aQual|not_aligned|alignment_not_unique)|X?__ambiguous"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)"
+)
+_REGION_NAME = re.compile(r"(?i)region|countr|continent")
+_REGIONS = {"EU", "EMEA", "APAC", "LATAM"}
+
+
+@dataclass(frozen=True)
+class Declarations:
+    """What the flags say of columns, by their exact names in either file."""
+
+    numeric: Collection[str]
+    categorical: Collection[str]
+    # Columns that are variables even if the file calls them annotations.
+    included: Collection[str]
+    conventions: FileConventions
+    # The spellings of a gap that the user gave for every column now, and not in training.
+    new_spellings: Collection[str]
+    decimal: str | None
 
 
 class ColumnReader:
-    """Reads the columns of one table in whichever way is asked."""
+    """Reads the columns of one table, and notes what it guesses."""
 
     def __init__(
-        self, table: RawTable, measured: Sequence[int], options: ReadOptions, notes: list[str]
+        self,
+        table: RawTable,
+        declared: Declarations,
+        roles: Mapping[Role, int],
+        measured: Sequence[int],
+        notes: list[str],
     ) -> None:
-        """Take the decimal mark from the `measured` columns, unless the user gave it."""
-        decimal = options.decimal or find_decimal(table, measured)
-        if decimal == "," and options.decimal is None:
+        """Take the decimal mark from the `measured` columns and the outcomes, unless the user gave it."""
+        self.table, self.declared, self.roles, self.notes = table, declared, roles, notes
+        outcomes = [j for role, j in roles.items() if not role.holds_labels]
+        marked = [j for j in sorted({*measured, *outcomes}) if not self._is_declared_factor(j)]
+        self.decimal = declared.decimal or find_decimal(table, marked)
+        if self.decimal == "," and declared.decimal is None:
             notes.append("Read commas as decimal marks; --decimal overrides that.")
-        self.table = table
-        self.numbers = NumberReader(decimal, options.na)
-        self.forced = table.find_all("--numeric", options.numeric)
-        self._notes = notes
+        common, own = GAPS.union(declared.conventions.gap_spellings), declared.conventions.column_gaps
+        self._gaps = [common.union(own[name]) if name in own else common for name in table.names]
         self._remarks: dict[str, list[str]] = defaultdict(list)
+        for j in outcomes:
+            self._spare_outcome(j, common.difference(own.get(table.names[j], ())))
 
-    def remark(self, sentence: str, column: int) -> None:
+    def _remark(self, sentence: str, column: int) -> None:
         """Note something of a column. Columns with the same sentence share it, in place of its braces."""
         self._remarks[sentence].append(self.table.names[column])
 
     def report(self) -> None:
         """Add the remarks to the notes."""
-        self._notes += [text.replace("{}", list_names(names), 1) for text, names in self._remarks.items()]
+        self.notes += [text.replace("{}", list_names(names), 1) for text, names in self._remarks.items()]
 
-    def as_numbers(
-        self, column: int, values: Floats, *, is_predictor: bool, is_needed: bool = True
-    ) -> Floats:
-        """Settle in place the cells of a numeric column that are not numbers, or refuse the first of them."""
-        unit, bare = self.numbers.read_with_unit(self.table, column) or ("", values)
-        if unit == "%":
-            values[:] = bare
-            self.remark("Read the percentages in {} as a spreadsheet does: 12.5% is 0.125.", column)
-        elif unit and column in self.forced:
-            values[:] = bare
-            self.remark(f"Read the numbers in {{}} without their {unit!r}.", column)
-        if np.isinf(values).any():
-            if is_needed and column not in self.forced:
-                raise self._stray_error(column, values, unit.strip("%"), is_predictor=is_predictor)
-            self.remark("Made gaps of the cells that are not numbers in {}.", column)
-            values[np.isinf(values)] = np.nan
-        return values
+    def _spare_outcome(self, j: int, spellings: frozenset[str]) -> None:
+        """Keep a code for a gap, given for all columns, from taking what may be true values of an outcome."""
+        name, values = self.table.names[j], read_numbers(self.table, j, self.decimal, GAPS)
+        others = np.unique((kept := self._numbers(j))[np.isfinite(kept)])
+        for spelling, code in gap_codes(spellings, self.decimal).items():
+            if code in values and (code == 0 or len(others) < 2 or others[0] < code < others[-1]):
+                if spelling in self.declared.new_spellings:
+                    raise SettingError(
+                        f"A gap spelt {spelling} would take {(values == code).sum():,} values of {name!r}, "
+                        f"which may be true. Name the columns in which it is a gap: --na '*={spelling}' for "
+                        f"all predictors, and --na {f'{name}={spelling}'!r} as well if it is one there."
+                    )
+                self._gaps[j] -= {spelling}
+                self._remark(f"Kept {spelling} as a value of {{}}, though it is a gap in the predictors.", j)
 
-    def matrix(self, columns: Sequence[int]) -> Floats:
-        """Return the columns x samples matrix of numbers, with infinity where a cell is not one."""
-        values = np.empty((len(columns), self.table.n_samples))
-        for position, j in enumerate(columns):
-            values[position] = self.numbers.read(self.table, j)
-        return values
+    def _is_declared_factor(self, j: int) -> bool:
+        name = self.table.names[j]
+        return name not in self.declared.numeric and (
+            name in self.declared.categorical or name in self.table.factors
+        )
 
-    def labels(self, column: int, levels: Collection[str] = ()) -> list[str | None]:
-        """Return a column as text, with None for a gap. Known `levels` are never gaps."""
-        gaps = self.numbers.gaps.difference(levels)
-        return [None if label in gaps else label for label in texts(self.table.columns[column])]
+    def _numbers(self, j: int) -> Floats:
+        return read_numbers(self.table, j, self.decimal, self._gaps[j])
 
-    def observed(self, column: int) -> list[str]:
-        """Return the text of the cells that are not gaps."""
-        return [label for label in self.labels(column) if label is not None]
+    def _stays_as_stored(self, j: int) -> bool:
+        table = self.table
+        is_plain = table.is_compact and table.names[j] not in table.annotations
+        return is_plain and not self._is_declared_factor(j) and not gap_codes(self._gaps[j], self.decimal)
 
-    def factor(self, column: int, levels: Collection[str] = ()) -> pd.Categorical:
-        """Return a column as a factor, with its levels in order of first appearance."""
-        labels = self.labels(column, levels)
-        if levels:
-            # pandas writes the level 1 as 1.0 once its column has a gap.
-            labels = [
-                label if label is None or label in levels else _as_level(label, levels) for label in labels
-            ]
-        found = [label for label in dict.fromkeys(labels) if label is not None]
-        is_coded = 2 * sum(bool(_SHORT_CODE.fullmatch(level)) for level in found) > len(found)
-        if is_coded and "NA" not in found and "NA" in texts(self.table.columns[column]):
-            self.remark("Read 'NA' as a gap among the codes of {}. If it is a code too, rename it.", column)
-        return pd.Categorical(labels, found)
+    def variables(self, columns: Sequence[int]) -> dict[str, Column]:
+        """Return those of the columns that are variables, each with the type that its cells show."""
+        table, typed, numbers = self.table, {}, list[Floats]()
+        for j in columns:
+            name = table.names[j]
+            is_asked = any(name in names for names in (self.declared.numeric, self.declared.categorical))
+            if name in table.annotations and not is_asked and name not in self.declared.included:
+                self._set_aside(j, "it describes the samples")
+            elif _UNASSIGNED_READS.fullmatch(name) and not is_asked:
+                self._set_aside(j, "it counts reads that belong to no gene")
+            elif is_unnamed(table, j) and not is_asked:
+                self._set_aside(j, "it has no name")
+            elif self._stays_as_stored(j):
+                typed[name] = table.columns[j]
+            elif (column := self._inferred(j, is_predictor=True)) is not None:
+                typed[name] = column
+                numbers += [column] if isinstance(column, np.ndarray) else []
+        if typed and not (table.is_compact or table.is_long):
+            outcomes = [self._numbers(j) for role, j in self.roles.items() if not role.holds_labels]
+            check_values(
+                table, np.reshape(outcomes + numbers, (-1, table.n_samples)), len(outcomes), self.notes
+            )
+        return typed
 
-    def booleans(self, column: int) -> Any:
-        """Return a column of true and false, in any letter case, as booleans; any other as None."""
-        labels = self.labels(column)
-        if not all(label is None or label.lower() in _TRUTH for label in labels):
+    def as_in_training(self, j: int, levels: Collection[str] | None, *, is_needed: bool) -> Column:
+        """Return a variable of a model: a factor if it has `levels`, and otherwise numbers."""
+        if levels is not None:
+            return self.factor(j, levels)
+        if self._stays_as_stored(j):
+            return self.table.columns[j]
+        if not np.isinf(values := self._numbers(j)).any():
+            return values
+        if (booleans := self._booleans(j)) is not None:
+            return booleans.to_numpy(np.float64, na_value=np.nan)
+        return self._settled(j, values, is_predictor=False, is_needed=is_needed)
+
+    def role_columns(self, event: Role | None) -> dict[str, pd.Series]:
+        """Return the column of each role by its flag. A time written 12+ gives the "event" too.
+
+        `event` is the one that was asked for, in whichever file it is.
+        """
+        found = {}
+        for role, j in self.roles.items():
+            name = self.table.names[j]
+            if role.flag == "target" and (split := self._censored_times(j, event)) is not None:
+                found["target"] = pd.Series(split[0], name=name)
+                found["event"] = pd.Series(split[1], name=f"{name} (event)")
+                self._remark("Read {} as times, where a + marks one that is censored.", j)
+            elif role.flag not in found:
+                column = self.factor(j) if role.holds_labels else self._inferred(j, is_predictor=False)
+                found[role.flag] = pd.Series(column, name=name)
+        return found
+
+    def _censored_times(self, j: int, event: Role | None) -> tuple[Floats, Floats] | None:
+        """Return times and events, if a final + marks censoring, and not a score or a highest class."""
+        is_asked = event is not None and self.roles.get(event) == j
+        if self._is_declared_factor(j) or not (is_asked or f"+{JOINT}" in self.table.joined[j] + JOINT):
             return None
-        return pd.array([label and _TRUTH[label.lower()] for label in labels], dtype="boolean")
+        cells = self.table.texts(j)
+        bare = RawTable(
+            [""], [np.array([cell.removesuffix("+").strip() for cell in cells], "T")], self.table.rows
+        )
+        times = read_numbers(bare, 0, self.declared.decimal or find_decimal(bare, [0]), self._gaps[j])
+        is_censored = np.array([cell.endswith("+") for cell in cells])
+        if np.isinf(times).any() or np.isnan(times[is_censored]).any():
+            return None
+        if event is not None and event in self.roles and not is_asked:
+            statuses = np.array(self.table.texts(self.roles[event]))
+            if not set(statuses[is_censored]).isdisjoint(statuses[~is_censored & ~np.isnan(times)]):
+                return None
+        elif event is None and not (times[~is_censored] > times[is_censored].min()).any():
+            return None
+        return times, np.where(np.isnan(times), np.nan, ~is_censored)
 
-    def has_padded_codes(self, column: int) -> bool:
-        """Return whether a column of whole numbers is written with leading zeros, as codes are."""
-        text = self.table.joined[column]
-        return "." not in text and bool(_PADDED_CODE.search(JOINT + text))
+    def _inferred(self, j: int, *, is_predictor: bool) -> Column | None:
+        if self._is_declared_factor(j):
+            return self._checked_factor(j, is_predictor=is_predictor)
+        values, name = self._numbers(j), self.table.names[j]
+        is_text = name not in self.declared.numeric
+        if not np.isfinite(values).all():
+            words = set(texts(self.table.columns[j][np.isnan(values)])) - self._gaps[j]
+            words = {word for word in words if word.casefold() in GAPS_AMONG_NUMBERS}
+            if words and is_text and not np.isfinite(values).any():
+                # With no number beside it, "None" is a word like any other.
+                values[[label is not None for label in self._labels(j)]] = np.inf
+            if np.isinf(values).any():
+                if is_text and not self._is_meant_as_numbers(j, values):
+                    return self._words(j, is_predictor=is_predictor)
+                values, is_text = self._settled(j, values, is_predictor=is_predictor), False
+            if words:
+                self._remark(f"Read {list_names(sorted(words))} as a gap among the numbers of {{}}.", j)
+        return self._whole_numbers(j, values) if is_text and is_predictor else values
 
-    def is_meant_as_numbers(self, column: int, values: Floats) -> bool:
-        """Return whether a column with cells that are not numbers holds measurements all the same."""
-        strays = texts(self.table.columns[column][np.isinf(values)])
+    def _is_meant_as_numbers(self, j: int, values: Floats) -> bool:
+        observed = list(filter(None, self._labels(j)))
+        if are_dates(observed) or (has_id_name(self.table.names[j]) and len(set(observed)) == len(observed)):
+            return False
+        strays = texts(self.table.columns[j][np.isinf(values)])
         return are_meant_as_numbers(values[np.isfinite(values)].tolist(), strays)
 
-    def _stray_error(self, column: int, values: Floats, unit: str, *, is_predictor: bool) -> DataError:
+    def _whole_numbers(self, j: int, values: Floats) -> Column | None:
+        """Return a column of numbers, unless they are whole and stand for something else."""
+        if (np.floor(values) < values).any():
+            return values
+        name, seen = self.table.names[j], values[~np.isnan(values)]
+        if not len(seen):
+            self._remark("No values in {}.", j)
+            return values
+        is_padded, low, high = has_padded_codes(self.table, j), seen.min(), seen.max()
+        is_label = is_padded or has_id_name(name)
+        if is_row_counter(self.table, j) or (is_label and len(np.unique(seen)) == len(seen)):
+            self._set_aside(j, "it holds identifiers")
+            return None
+        if _DATE_NAME.fullmatch(name) and any(a <= low and high <= b for a, b in _DATE_RANGES):
+            self._set_aside(j, "it holds dates or times")
+            return None
+        if is_padded:
+            self._remark("Read {} as codes, for the leading zeros; --numeric overrides that.", j)
+            return self._checked_factor(j, is_predictor=True)
+        is_recent = _RECENT_DAYS[0] <= low and high <= _RECENT_DAYS[1]
+        if is_recent and len(seen) > _FEW_DATES and not self.table.is_transposed:
+            self._remark("Read {} as numbers. If a spreadsheet made them of dates, use --drop.", j)
+        elif is_label:
+            self._remark("Read {} as numbers. If that names the subjects, give it as --groups.", j)
+        return values
+
+    def _words(self, j: int, *, is_predictor: bool) -> Column | None:
+        if (booleans := self._booleans(j)) is not None:
+            return booleans
+        if is_predictor and (reason := why_not_a_factor(list(filter(None, self._labels(j))))):
+            self._set_aside(j, f"it {reason}")
+            return None
+        return self._checked_factor(j, is_predictor=is_predictor)
+
+    def _set_aside(self, j: int, reason: str) -> None:
+        self._remark(f"Set aside {{}}: {reason}. --categorical or --numeric keeps a column.", j)
+
+    def _settled(self, j: int, values: Floats, *, is_predictor: bool, is_needed: bool = True) -> Floats:
+        """Return a numeric column with its other cells made numbers or gaps, or refuse the first of them."""
+        is_forced = self.table.names[j] in self.declared.numeric
+        unit, bare = without_unit(self.table.texts(j), values, self.decimal)
+        if unit == "%":
+            self._remark("Read the percentages in {} as a spreadsheet does: 12.5% is 0.125.", j)
+        elif unit and is_forced:
+            self._remark(f"Read the numbers in {{}} without their {unit!r}.", j)
+        values = bare if unit == "%" or is_forced else values
+        if np.isinf(values).any():
+            if is_needed and not is_forced:
+                raise self._stray_error(j, values, unit.strip("%"), is_predictor=is_predictor)
+            self._remark("Made gaps of the cells that are not numbers in {}.", j)
+        return np.where(np.isinf(values), np.nan, values)
+
+    def _stray_error(self, j: int, values: Floats, unit: str, *, is_predictor: bool) -> DataError:
         table, strays = self.table, np.flatnonzero(np.isinf(values)).tolist()
-        name, cell = table.names[column], texts(table.columns[column])[strays[0]][:_LONGEST_QUOTE]
-        remedies = [f"--na {cell!r} if it means a gap", f"--numeric {name!r} to make every such cell a gap"]
+        name, cell = table.names[j], table.texts(j)[strays[0]][:_LONGEST_QUOTE]
+        gap = f"{name}={cell}" if "=" in cell else cell
+        remedies = [f"--na {gap!r} if it means a gap", f"--numeric {name!r} to make every such cell a gap"]
         if unit:
             remedies = [f"--numeric {name!r} to read the numbers without their {unit!r}"]
         elif is_number(cell):
-            remedies[0] = f"--decimal if the mark is not {self.numbers.decimal!r}"
+            remedies[0] = f"--decimal if the mark is not {self.decimal!r}"
+        elif cell.endswith("+") and not is_predictor:
+            remedies = [f"--event {name!r} alone if + marks a censored time", f"--categorical {name!r}"]
         if is_predictor:
-            remedies.append(f"--categorical {name!r} if it is a factor")
-            remedies.append(f"--drop {name!r} if it is no predictor")
+            remedies += [
+                f"--categorical {name!r} if it is a factor",
+                f"--drop {name!r} if it is no predictor",
+            ]
         problem = (
-            f"{cell!r} at {table.where(strays[0], column)} is not a finite number, in a numeric variable. "
+            f"{cell!r} at {table.where(strays[0], j)} is not a finite number, in a numeric variable. "
             f"Correct the cell, or add {', or '.join(remedies)}."
         )
         return table.stray_sample(strays[:_MOST_ANNOTATIONS], problem)
 
-    def check_levels(self, column: int, factor: pd.Categorical) -> None:
-        """Refuse a factor with too many levels."""
-        if len(factor.categories) > MAX_LEVELS:
+    def _labels(self, j: int, levels: Collection[str] = ()) -> list[str | None]:
+        """Return a column as text, with None for a gap. Known `levels` are never gaps."""
+        gaps = self._gaps[j].difference(levels)
+        return [None if label in gaps else label for label in self.table.texts(j)]
+
+    def _booleans(self, j: int) -> ExtensionArray | None:
+        labels = self._labels(j)
+        if not all(label is None or label.lower() in _TRUTH for label in labels):
+            return None
+        return pd.array([label and _TRUTH[label.lower()] for label in labels], dtype="boolean")
+
+    def factor(self, j: int, levels: Collection[str] = ()) -> pd.Categorical:
+        """Return a column as a factor, with its levels in order of first appearance."""
+        labels = self._labels(j, levels or ["NA"] * self._is_na_a_code(j))
+        # pandas writes the level 1 as 1.0 once its column has a gap.
+        unknown = filter(is_number, set(filter(None, labels)).difference(levels) if levels else ())
+        respelt: dict[str | None, str] = {
+            label: name_key(label) for label in unknown if name_key(label) in levels
+        }
+        labels = [respelt.get(label, label) for label in labels]
+        return pd.Categorical(labels, list(filter(None, dict.fromkeys(labels))))
+
+    def _is_na_a_code(self, j: int) -> bool:
+        """Return whether NA is one of a column's codes, as of North America or Namibia, and no gap."""
+        name, cells, saved = self.table.names[j], set(self.table.texts(j)), self.declared.conventions
+        others = cells - self._gaps[j]
+        if "NA" not in cells or "NA" in (*saved.gap_spellings, *saved.column_gaps.get(name, ())):
+            return False
+        if 2 * sum(bool(re.fullmatch(r"[A-Z]{2,5}", level)) for level in others) <= len(others):
+            return False
+        # Failing a sign of geography: two-letter codes, but no genotypes, where NA is no other column's gap.
+        is_code = bool(_REGION_NAME.search(name) or others & _REGIONS) or (
+            len(others) > 2
+            and all(re.fullmatch(r"(?![ACGT]{2}|[AB]{2})..", level) for level in others)
+            and j not in self.roles.values()
+            and self._n_columns_with_na == 1
+        )
+        if is_code:
+            self._remark("Read 'NA' as one of the codes of {}; --na NA makes it a gap.", j)
+        else:
+            self._remark("Read 'NA' as a gap among the codes of {}. If it is a code too, rename it.", j)
+        return is_code
+
+    @cached_property
+    def _n_columns_with_na(self) -> int:
+        return sum(f"{JOINT}NA{JOINT}" in f"{JOINT}{text}{JOINT}" for text in self.table.joined)
+
+    def _checked_factor(self, j: int, *, is_predictor: bool) -> pd.Categorical:
+        levels = (factor := self.factor(j)).categories
+        if is_predictor and len(levels) > MAX_LEVELS:
             raise DataError(
-                f"Column {self.table.names[column]!r} has {len(factor.categories):,} levels, and the limit "
-                f"is {MAX_LEVELS:,}. Merge its rare levels, or leave it out with --drop."
+                f"Column {self.table.names[j]!r} has {len(levels):,} levels, and the limit is "
+                f"{MAX_LEVELS:,}. Merge its rare levels, or leave it out with --drop."
             )
-
-
-def _as_level(label: str, levels: Collection[str]) -> str:
-    return name_key(label) if is_number(label) and name_key(label) in levels else label
-
-
-def assemble(names: Sequence[str], values: Floats, typed: Mapping[int, Any], index: pd.Index) -> pd.DataFrame:
-    """Return a frame of the rows of `values`, except that `typed` replaces some, or with None omits them."""
-    numeric = [position for position in range(len(names)) if position not in typed]
-    frame = pd.DataFrame((values[numeric] if typed else values).T, columns=numeric, copy=False)
-    if others := {position: column for position, column in typed.items() if column is not None}:
-        frame = pd.concat([frame, pd.DataFrame(others)], axis="columns").sort_index(axis="columns")
-    frame.columns, frame.index = [names[position] for position in frame.columns], index
-    return frame
+        if is_predictor and len(levels) == 1:
+            self._remark("Only one value in {}, which can predict nothing.", j)
+        if len({name_key(normalize("NFKC", level)).rstrip(".,;") for level in levels}) < len(levels):
+            self._remark(
+                "Levels of {} that differ only in letter case, spacing or a final stop stay apart.",
+                j,
+            )
+        return factor

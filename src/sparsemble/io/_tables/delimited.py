@@ -1,7 +1,6 @@
 """Text files: from bytes to a grid of cells."""
 
 import csv
-import io
 import math
 import re
 import threading
@@ -15,7 +14,7 @@ from charset_normalizer import from_bytes
 
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables import options as limits
-from sparsemble.io._tables.cells import JOINT, CellGrid, StrayRowError
+from sparsemble.io._tables.cells import JOINT, CellGrid, RowError
 from sparsemble.io._tables.numbers import is_number
 from sparsemble.io._tables.options import ReadOptions, check_limit, check_shape
 
@@ -24,56 +23,57 @@ _SEPARATORS = "\t;,| "
 _SAMPLE_RECORDS = 15
 _RECORD_LINES = 100
 _SAMPLE_CELLS = 50
-_CHUNK_BYTES = 1 << 20
-_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
-# charset_normalizer's own default.
-_MOST_CHAOS = 0.2
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "cp1250"]
 # GEO's series matrices and SOFT files put their table between two such lines.
 _TABLE_MARKER = re.compile(r'"?!\w+_table_(begin|end)\b')
 _CSV_SETTINGS = threading.Lock()
 
 
-def check_text_size(stream: io.BufferedIOBase) -> None:
-    """Refuse text that is past a limit, in constant memory and as soon as that shows."""
-    n_bytes = line_bytes = 0
-    counts = dict.fromkeys((b"\n", b"\t", b";", b","), 0)
-    while chunk := stream.read(_CHUNK_BYTES):
-        n_bytes += len(chunk)
-        line_bytes = 0 if b"\n" in chunk or b"\r" in chunk else line_bytes + len(chunk)
-        for mark in counts:
-            counts[mark] += chunk.count(mark) if mark in chunk else 0
-        check_limit(n_bytes, limits.MAX_BYTES, "bytes")
-        check_limit(line_bytes, limits.MAX_LINE_BYTES, "bytes in one row")
-        check_limit(counts[b"\n"], limits.MAX_ROWS, "rows")
-        check_limit(max(counts.values()), limits.MAX_CELLS, "cells")
+def read_grid(data: bytes, options: ReadOptions, notes: list[str]) -> CellGrid:
+    """Return the cells of every line that is not skipped."""
+    lines = _between_markers(_lines(_decoded(data, options.encoding, notes)), notes)
+    # The csv module has one limit on a cell's length for the whole process.
+    with _CSV_SETTINGS:
+        previous = csv.field_size_limit(limits.MAX_LINE_BYTES)
+        try:
+            return _grid(lines, options.delimiter or _find_separator(lines), options)
+        finally:
+            csv.field_size_limit(previous)
 
 
-def read_lines(data: bytes, encoding: str | None, notes: list[str]) -> list[str]:
-    """Return the lines of a text file, whatever ends them."""
-    if encoding is None:
-        # Valid UTF-8 is never anything else, however odd its characters. Windows-1252 must look like text.
-        matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-        if match is None or (match.encoding == "cp1252" and match.chaos > _MOST_CHAOS):
-            raise DataError(
-                "The file is not text in UTF-8, and does not read well as Windows-1252. Name its encoding, "
-                "as in --encoding utf-16-le, cp1250, shift_jis or cp1252, or save it as UTF-8."
-            )
-        encoding = match.encoding
-        if encoding == "cp1252":
-            notes.append("Read the text as windows-1252. If names look wrong, give the right --encoding.")
-    try:
-        text = data.decode(encoding).removeprefix("\ufeff")
-    except (LookupError, UnicodeError) as error:
-        raise SettingError(f"--encoding {encoding} fails: {error}. Name the file's encoding.") from None
-    if "\0" in text[:2000] and text[:2000].count("\0") > len(text[:2000]) // 4:
+def _decoded(data: bytes, encoding: str | None, notes: list[str]) -> str:
+    """Return the text, if the bytes have one reading. No detector tells code pages apart by a few names."""
+    if encoding is not None:
+        try:
+            return data.decode(encoding)
+        except (LookupError, UnicodeError) as error:
+            raise SettingError(f"--encoding {encoding} fails: {error}. Name the file's encoding.") from None
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    readings = {name: str(match) for match in matches for name in match.could_be_from_charset}
+    if unicode := [readings[name] for name in _ENCODINGS if name in readings and name.startswith("utf")]:
+        return unicode[0]
+    western, central = readings.get("cp1252", ""), readings.get("cp1250", "")
+    if western and central and not any(map(str.isalpha, set(central) - set(western))):
+        notes.append("Read the text as windows-1252. If names look wrong, give the right --encoding.")
+        return western
+    words = zip(re.finditer(r"[^\s,;]+", western), re.finditer(r"[^\s,;]+", central), strict=False)
+    example = next((f": {a[0][:30]!r} could be {b[0][:30]!r}" for a, b in words if a[0] != b[0]), "")
+    raise DataError(
+        f"The file is not text in UTF-8, and does not tell its encoding{example}. Add --encoding cp1252 for "
+        "Western Europe and the Americas, cp1250 for Central Europe, or another, such as shift_jis."
+    )
+
+
+def _lines(text: str) -> list[str]:
+    """Return the lines of a text, whatever ends them."""
+    if text[:2000].count("\0") > len(text[:2000]) // 4:
         raise DataError(
             "The file is not text, or is UTF-16 with no byte-order mark. Give a CSV, TSV, Excel or Parquet "
             "file, or add --encoding utf-16-le."
         )
     check_limit(max(text.count("\n"), text.count("\r")), limits.MAX_ROWS, "rows")
     # Fixed-width exports pad with NUL.
-    text = text.replace(JOINT, "")
+    text = text.removeprefix("\ufeff").replace(JOINT, "")
     return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
 
 
@@ -134,18 +134,6 @@ def _split(line: str, separator: str, following: Iterable[str]) -> tuple[list[st
     return line.split(separator) if is_bare else list(map(str.strip, line.split(separator))), 1
 
 
-def read_grid(lines: list[str], options: ReadOptions, notes: list[str]) -> CellGrid:
-    """Return the cells of every line that is not skipped."""
-    lines = _between_markers(lines, notes)
-    # The csv module has one limit on a cell's length for the whole process.
-    with _CSV_SETTINGS:
-        previous = csv.field_size_limit(limits.MAX_LINE_BYTES)
-        try:
-            return _grid(lines, options.delimiter or _find_separator(lines), options)
-        finally:
-            csv.field_size_limit(previous)
-
-
 def _between_markers(lines: list[str], notes: list[str]) -> list[str]:
     """Return the lines, with those outside a marked table made empty so that the rest keep their numbers."""
     marks = [(i, match[1]) for i, line in enumerate(lines) if (match := _TABLE_MARKER.match(line))]
@@ -176,12 +164,8 @@ def _grid(lines: list[str], separator: str, options: ReadOptions) -> CellGrid:
         cells[len(rows), : len(record)] = record
         rows.append(row)
         lengths.append(len(record))
-    return CellGrid(
-        cells[: len(rows)],
-        np.array(rows, dtype=np.int64),
-        np.array(lengths, dtype=np.int64),
-        expects_point=separator != ";",
-    )
+    numbers, widths = np.array(rows, dtype=np.int64), np.array(lengths, dtype=np.int64)
+    return CellGrid(cells[: len(rows)], numbers, widths, expects_point=separator != ";")
 
 
 def _numbered_records(lines: list[str], separator: str, skipped: set[int]) -> Iterator[tuple[int, list[str]]]:
@@ -198,7 +182,7 @@ def _numbered_records(lines: list[str], separator: str, skipped: set[int]) -> It
             row += n_lines
     except csv.Error as error:
         problem = f"Row {row} cannot be read: {error}. Check its quotes. Was the file cut short?"
-        raise StrayRowError(problem, row) from None
+        raise RowError(problem, row) from None
 
 
 def _holds_rows(record: list[str], separator: str) -> bool:

@@ -1,8 +1,12 @@
-"""Formats whose columns come with names and types: Parquet, AnnData and PLINK."""
+"""Formats whose columns come with names and types: Parquet, Arrow, SPSS, Stata, R, AnnData and PLINK."""
 
 import importlib
-from collections.abc import Collection, Iterable
-from contextlib import closing
+import io
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,78 +15,112 @@ import pandas as pd
 from scipy import sparse
 
 from sparsemble._design.text_columns import level_label
-from sparsemble.exceptions import DataError
-from sparsemble.io._tables.cells import Cells, RawTable, as_cell
-from sparsemble.io._tables.options import check_shape
+from sparsemble._settings import list_names
+from sparsemble.exceptions import DataError, SettingError, SparsembleError
+from sparsemble.io._tables.cells import Cells, NameIndex, RawTable, as_cell
+from sparsemble.io._tables.formats import files_read
+from sparsemble.io._tables.options import ReadOptions, check_shape
+
+# A smaller matrix is given as float64, like any other table.
+_LEAST_COMPACT_CELLS = 1 << 24
 
 
-def read_parquet(data: bytes) -> RawTable:
-    """Return a file's columns. The index that pandas stored there, if it did, names the samples."""
-    pa, pq = (_library(name, extra="parquet") for name in ("pyarrow", "pyarrow.parquet"))
-    try:
-        file = pq.ParquetFile(pa.BufferReader(data))
-        check_shape(file.metadata.num_rows, file.metadata.num_columns)
-        frame = file.read().to_pandas(integer_object_nulls=True)
-    except (pa.ArrowException, OSError) as error:
-        raise DataError(f"The Parquet file is damaged or cut short ({error}). Copy it again.") from None
-    # Arrow gives back a factor of numbers as plain numbers, but pandas has recorded what it was.
-    recorded = (file.schema_arrow.pandas_metadata or {}).get("columns", [])
-    factors = [column["name"] for column in recorded if column["pandas_type"] == "categorical"]
-    samples = frame.iloc[:, :0]
-    if frame.index.nlevels > 1:
-        names = [name or f"level {k}" for k, name in enumerate(frame.index.names)]
-        samples = frame.index.to_frame(name=names, allow_duplicates=True)
-        samples.index = pd.Index(map(_joined, frame.index), name=_joined(names))
-    return _table(samples, frame.columns, (_cells(values) for _, values in frame.items()), factors)
+def read_arrow(data: bytes, kind: str) -> RawTable:
+    """Return the columns of a Parquet or Arrow file."""
+    with _library("pyarrow", "parquet", f"The {kind} file is damaged or cut short", "Copy it again") as pa:
+        if kind == "Parquet":
+            file = importlib.import_module("pyarrow.parquet").ParquetFile(pa.BufferReader(data))
+            check_shape(file.metadata.num_rows, file.metadata.num_columns)
+        columns = file.read() if kind == "Parquet" else pa.ipc.open_file(pa.BufferReader(data)).read_all()
+        frame = columns.to_pandas(integer_object_nulls=True)
+    # Parquet gives back a factor of numbers as plain numbers, but pandas has recorded what it was.
+    recorded = (columns.schema.pandas_metadata or {}).get("columns", [])
+    return _from_frame(frame, [one["name"] for one in recorded if one["pandas_type"] == "categorical"])
 
 
-def read_h5ad(path: Path) -> RawTable:
-    """Return the matrix `X` of an AnnData file, with `obs` as its sample table."""
-    anndata = _library("anndata", extra="anndata")
-    try:
+def read_spss_or_stata(data: bytes, kind: str, options: ReadOptions) -> RawTable:
+    """Return a file's columns, with their value labels. Declared missing codes come as gaps."""
+    with _library("pyreadstat", "spss-stata", f"The {kind} file cannot be read", "Save it again") as library:
+        read = library.read_sav if kind == "SPSS" else library.read_dta
+        frame, about = read(io.BytesIO(data), encoding=options.encoding)
+    return _from_frame(frame, value_labels=about.variable_value_labels, numeric=options.numeric)
+
+
+def read_r(data: bytes, options: ReadOptions) -> RawTable:
+    """Return the data frame or matrix of an RDS file, or one of those in an RData file."""
+    with _library("rdata", "r", "The R file cannot be read", "Save a data frame with saveRDS") as rdata:
+        classes = {
+            **rdata.conversion.DEFAULT_CLASS_MAP,
+            "Date": lambda days, _: pd.to_datetime(np.ma.filled(days * 1.0, np.nan), unit="D").array,
+            "POSIXct": lambda seconds, _: pd.to_datetime(np.ma.filled(seconds * 1.0, np.nan), unit="s").array,
+            "haven_labelled": _haven_column,
+        }
+        # It warns of each class that it passes over, such as a tibble's.
+        with warnings.catch_warnings(action="ignore"):
+            content = rdata.read_rds(io.BytesIO(data), constructor_dict=classes)
+    objects = content if isinstance(content, dict) else {"": content}
+    tables = {str(name): one for name, one in objects.items() if getattr(one, "ndim", 0) == 2}
+    if not tables:
+        raise DataError("The R file holds no data frame or matrix. Save one with saveRDS.")
+    name = next(iter(tables)) if len(tables) == 1 and options.sheet is None else str(options.sheet)
+    if name not in tables:
+        raise SettingError(f"The R file holds the tables {list_names(tables)}. Name one with --sheet.")
+    frame = pd.DataFrame(tables[name].to_pandas() if hasattr(tables[name], "to_pandas") else tables[name])
+    return _from_frame(frame if frame.index.name != "dim_0" else frame.rename_axis(None))
+
+
+def _haven_column(values: Cells, attributes: Mapping[str, Any]) -> Any:
+    """Return a column that came to R from SPSS or Stata, and kept its labels and missing codes."""
+    column, labels = pd.Series(values), attributes.get("labels")
+    column = column.mask(column.isin(np.asarray(attributes.get("na_values", []))))
+    if "na_range" in attributes:
+        column = column.mask(column.between(*attributes["na_range"]))
+    by_code = {} if labels is None else {code: label for label, code in labels.to_series().items()}
+    return _labelled(column, by_code).array
+
+
+def _labelled(codes: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
+    """Return a factor of labels if every code has one. Labels on a few values leave numbers as they are."""
+    return codes.map(labels).astype("category") if codes.dropna().isin(labels).all() else codes
+
+
+def read_h5ad(path: Path, layer: str | None) -> RawTable:
+    """Return the matrix `X` of an AnnData file, or a layer, with `obs` as its sample table."""
+    problem = "The file is HDF5, but not a whole AnnData file with a matrix X"
+    with _library("anndata", "anndata", problem, "Save it with write_h5ad, or as CSV") as anndata:
         data = anndata.read_h5ad(path, backed="r")
         with closing(data.file):
-            check_shape(*data.shape)
-            matrix = data.X[:]
-    except DataError:
-        raise
-    # HDF5 can hold anything, so what is not AnnData fails in any way.
-    except Exception as error:
-        raise DataError(
-            f"The file is HDF5, but not a whole AnnData file with a matrix X ({error}). Save it with "
-            "write_h5ad, or as CSV or Parquet."
-        ) from None
-    matrix = matrix.toarray(order="F") if sparse.issparse(matrix) else matrix
-    return _table(data.obs, data.var_names, matrix.T)
+            known = ["X", *data.layers, *["raw"] * (data.raw is not None)]
+            if (layer := layer or "X") not in known:
+                raise SettingError(
+                    f"The file has no layer {layer!r}. Give --layer one of {list_names(known)}."
+                )
+            holder = data.raw if layer == "raw" and layer not in data.layers else data
+            check_shape(*holder.shape)
+            matrix = data.layers[layer] if layer in data.layers else holder.X[:]
+    return _from_matrix(data.obs, holder.var_names, matrix)
 
 
 def read_bed(path: Path, notes: list[str]) -> RawTable:
     """Return the genotypes of a PLINK 1 file, with its .fam as the sample table, as ``--recode A`` does."""
-    bed_reader = _library("bed_reader", extra="plink")
-    try:
-        with bed_reader.open_bed(path) as bed:
-            check_shape(*bed.shape)
-            genotypes = bed.read()
-            fam = {
-                "FID": bed.fid,
-                "PAT": bed.father,
-                "MAT": bed.mother,
-                "SEX": bed.sex,
-                "PHENOTYPE": bed.pheno,
-            }
-            samples = pd.DataFrame(fam, pd.Index(bed.iid, name="IID"))
-            variants = zip(bed.sid, bed.chromosome, bed.bp_position, bed.allele_1, strict=True)
-    except DataError:
-        raise
-    except (OSError, ValueError) as error:
-        raise DataError(
-            f"The PLINK files cannot be read ({error}). Keep the .bed, .bim and .fam of one run together, "
-            "under one name."
-        ) from None
+    remedy = "Keep the .bed, .bim and .fam of one run together, under one name"
+    with _library("bed_reader", "plink", "The PLINK files cannot be read", remedy) as bed_reader:
+        read = partial(pd.read_csv, sep=r"\s+", header=None, usecols=range(6), dtype=str, na_filter=False)
+        bim, fam = map(read, files_read(path)[1:])
+        check_shape(len(fam), len(bim))
+        genotypes = bed_reader.open_bed(path, iid_count=len(fam), sid_count=len(bim)).read(dtype="int8")
+    # A byte holds four samples, so the size alone does not tell their number. Unused bits hold 00, or 01.
+    last_bytes = np.memmap(path, offset=3, mode="r").reshape(len(bim), -1)[:, -1]
+    if (shift := 2 * (len(fam) % 4)) and not any(
+        ((last_bytes ^ fill) >> shift == 0).all() for fill in (0, 85)
+    ):
+        raise DataError(f"The .bed file has more samples than the {len(fam):,} of the .fam file. {remedy}.")
+    if genotypes.min() < 0:
+        genotypes = np.where(genotypes < 0, np.float32("nan"), genotypes)
+    samples = fam.set_axis(["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"], axis="columns")
+    samples.index = pd.Index(samples["IID"])
     if samples.index.has_duplicates:
-        samples.index = pd.Index(
-            map(_joined, zip(samples["FID"], samples.index, strict=True)), name="FID / IID"
-        )
+        samples.index = pd.Index(samples["FID"] + " / " + samples["IID"], name="FID / IID")
     phenotype = pd.to_numeric(samples["PHENOTYPE"], errors="coerce")
     codes = [-9, 0] if {2} <= set(phenotype.dropna()) <= {-9, 0, 1, 2} else [-9]
     if n_coded := phenotype.isin(codes).sum():
@@ -90,37 +128,72 @@ def read_bed(path: Path, notes: list[str]) -> RawTable:
             f"Read {' and '.join(map(str, codes))} in 'PHENOTYPE' as gaps, as PLINK does: {n_coded:,}."
         )
     samples["PHENOTYPE"] = samples["PHENOTYPE"].mask(phenotype.isin(codes))
-    samples["SEX"] = samples["SEX"].where(samples["SEX"].isin([1, 2]))
-    # With the counted allele in its name, a variant is never matched to one that counts the other.
-    names = [f"{f'{at}:{base}' if name == '.' else name}_{allele}" for name, at, base, allele in variants]
-    return _table(samples, names, genotypes.T)
+    samples["SEX"] = samples["SEX"].where(samples["SEX"].isin(["1", "2"]))
+    names = (bim[1].mask(bim[1] == ".", bim[0] + ":" + bim[3]) + "_" + bim[4]).tolist()
+    other_alleles = dict(zip(names, bim[5].tolist(), strict=True))
+    return replace(_from_matrix(samples, names, genotypes), other_alleles=other_alleles)
 
 
-def _library(name: str, *, extra: str) -> Any:
+@contextmanager
+def _library(name: str, extra: str, problem: str, remedy: str) -> Iterator[Any]:
+    """Give the library of a format. On a file that is not what it seems, a library fails in any way."""
     try:
-        return importlib.import_module(name)
+        library = importlib.import_module(name)
     except ImportError:
         raise DataError(f"This format needs {name}. Run: pip install 'sparsemble[{extra}]'") from None
+    try:
+        yield library
+    except (SparsembleError, MemoryError):
+        raise
+    except Exception as error:
+        raise DataError(f"{problem} ({error}). {remedy}.") from None
 
 
-def _joined(parts: Iterable[Any]) -> str:
-    return " / ".join(map(level_label, parts))
+def _from_frame(
+    frame: pd.DataFrame,
+    factors: Collection[Any] = (),
+    value_labels: Mapping[str, Mapping[Any, str]] = {},
+    numeric: Collection[str] = (),
+) -> RawTable:
+    """Return a frame's columns. Its index names the samples, and `numeric` columns keep their codes."""
+    check_shape(*frame.shape)
+    index = NameIndex(list(value_labels))
+    coded = {j for name in index.split(list(numeric)) for j in index.expand(name)}
+    for name in (name for j, name in enumerate(value_labels) if j not in coded):
+        frame[name] = _labelled(frame[name], value_labels[name])
+    samples = frame.iloc[:, :0]
+    if frame.index.nlevels > 1:
+        names = [name or f"level {k}" for k, name in enumerate(frame.index.names)]
+        samples = frame.index.to_frame(name=names, allow_duplicates=True)
+        samples.index = pd.Index(
+            [" / ".join(map(level_label, key)) for key in frame.index], name=" / ".join(names)
+        )
+    columns = (_cells(values) for _, values in frame.items())
+    return _table(samples, frame.columns, columns, [*factors, *frame.select_dtypes("category")])
+
+
+def _from_matrix(samples: pd.DataFrame, names: Iterable[Any], matrix: Any) -> RawTable:
+    is_compact = matrix.shape[0] * matrix.shape[1] >= _LEAST_COMPACT_CELLS
+    if sparse.issparse(matrix) and is_compact:
+        matrix = sparse.csc_matrix(matrix)
+        columns = (pd.arrays.SparseArray.from_spmatrix(matrix[:, j : j + 1]) for j in range(matrix.shape[1]))
+    else:
+        columns = (matrix.toarray(order="F") if sparse.issparse(matrix) else matrix).T
+    return replace(_table(samples, names, columns), is_compact=is_compact)
 
 
 def _table(
     samples: pd.DataFrame, names: Iterable[Any], columns: Iterable[Cells], factors: Collection[Any] = ()
 ) -> RawTable:
     """Return the identifiers in the index of `samples`, then its annotations, and then the variables."""
-    if not len(samples):
-        raise DataError("The table has no data rows. Export it again.")
     index = samples.index
     has_identifiers = index.name is not None or not isinstance(index, pd.RangeIndex)
     identifier = level_label(index.name or "") if has_identifiers else None
-    # AnnData lets a column repeat the index, under its name.
+    # A column may repeat the index, under its name.
     samples = samples.loc[:, samples.columns != index.name]
     leading = [(identifier, index.to_series())] * has_identifiers + list(samples.items())
-    if not (cells := [*(_cells(values) for _, values in leading), *columns]):
-        raise DataError("The table has no columns. Export it again.")
+    if not (cells := [*(_cells(values) for _, values in leading), *columns]) or not len(samples):
+        raise DataError("The table has no columns, or no data rows. Export it again.")
     return RawTable(
         [level_label(name) for name in (*(name for name, _ in leading), *names)],
         cells,

@@ -4,12 +4,13 @@ import re
 
 import numpy as np
 
+from sparsemble._design.identifiers import has_id_name
 from sparsemble._settings import list_names
 from sparsemble._text import enumerate_names
 from sparsemble._typing import Bools, Ints
 from sparsemble.exceptions import DataError
-from sparsemble.io._tables.cells import CellGrid, Cells, RawTable, StrayRowError, texts
-from sparsemble.io._tables.numbers import is_number, parse
+from sparsemble.io._tables.cells import CellGrid, Cells, RawTable, RowError, texts
+from sparsemble.io._tables.numbers import GAPS, is_number, parse
 from sparsemble.io._tables.stray_rows import labelled_summaries
 
 _SAMPLE = 200
@@ -18,15 +19,15 @@ _SAMPLE = 200
 def find_table(grid: CellGrid, notes: list[str], *, holds_samples: bool) -> RawTable:
     """Return the named columns of a grid, whose rows are samples or else variables."""
     filled = grid.cells != ""
-    rows = np.flatnonzero(filled.any(axis=1))
+    rows = _without_comments(grid.cells, np.flatnonzero(filled.any(axis=1)))
     if len(rows) < 2:
         problem = "has a header but no data rows" if len(rows) else "is empty"
         raise DataError(f"The table {problem}. Export it again.")
     start = _find_header(grid, filled, rows)
     header, body = rows[start], rows[start + 1 :]
-    if start:
+    if filled[:header].any():
         notes.append(f"Took row {grid.rows[header]} as the header, and skipped the titles above it.")
-    if n_empty := body[-1] - header - len(body):
+    if n_empty := (~filled[header : body[-1]].any(axis=1)).sum():
         notes.append(f"Skipped empty rows: {n_empty}.")
     if len(summaries := _summaries(grid.cells, filled, body, anywhere=holds_samples)):
         labels = list_names([texts(grid.cells[row, filled[row]])[0] for row in summaries])
@@ -50,6 +51,24 @@ def find_table(grid: CellGrid, notes: list[str], *, holds_samples: bool) -> RawT
         grid.rows[body],
         expects_point=grid.expects_point,
     )
+
+
+def _without_comments(cells: Cells, rows: Ints) -> Ints:
+    """Return the rows, less the leading ones that begin with #. One of those may be the header, and stays."""
+    starts = [texts(cells[row, :1])[0] for row in rows[:_SAMPLE]]
+    n_marked = next((i for i, start in enumerate(starts) if not start.startswith("#")), 0)
+    if not n_marked:
+        # QIIME 2 declares the columns' types beneath the header.
+        return np.delete(rows, [i for i, start in enumerate(starts) if start.startswith("#q2:")])
+    plain = rows[n_marked:]
+    pairs = zip(texts(cells[plain[0], :_SAMPLE]), cells[plain[1:_SAMPLE], :_SAMPLE].T, strict=True)
+    heads_numbers = any(name not in GAPS and any(map(is_number, texts(below))) for name, below in pairs)
+    if has_id_name(starts[n_marked]) or (heads_numbers and _could_be_names(cells, plain)):
+        return plain
+    named = [i for i in range(n_marked) if re.fullmatch(r"(?i)#(sample|otu|feature|[fi]) ?id", starts[i])]
+    # A sample may be called #1.
+    comments = [i for i in range(n_marked) if i not in named[-1:] and not starts[i][1:2].isdigit()]
+    return np.delete(rows, comments) if named else rows
 
 
 def _find_header(grid: CellGrid, filled: Bools, rows: Ints) -> int:
@@ -133,10 +152,11 @@ def _refuse_ragged(grid: CellGrid, filled: Bools, body: Ints, names: list[str]) 
     is_odd = (lengths < width) | overflows | ((lengths > usual) & filled[body, len(names) - 1])
     if is_odd.any():
         row, length = grid.rows[body[is_odd.argmax()]], lengths[is_odd.argmax()]
-        raise StrayRowError(
-            f"The header has {len(names)} cells, but row {row} has {length}. Was the file cut short, is a "
-            "separator inside a cell, or is another --separator the right one?",
+        raise RowError(
+            f"The header has {len(names)} cells, but row {row} has {length}. Was the file cut short, or is "
+            "a separator inside a cell?",
             row,
+            "If the cells are divided in the wrong places, give the --separator.",
         )
 
 

@@ -1,91 +1,54 @@
-"""Reading rows to predict. The model says which column is what, so one row reads as it would among many."""
+"""Holding a later file to a model's training file: the same variables, counting the same alleles."""
 
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
-from sparsemble._design.identifiers import has_id_name
+from sparsemble._design.file_conventions import FileConventions
 from sparsemble._design.text_columns import level_label
-from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._settings import list_names
-from sparsemble._typing import Floats
 from sparsemble.exceptions import DataError
+from sparsemble.io._tables.arranging import refuse_repeated_name
 from sparsemble.io._tables.cells import RawTable, name_key
-from sparsemble.io._tables.columns import ColumnReader, assemble
-from sparsemble.io._tables.identifiers import find_identifier, is_unnamed, sample_index
-from sparsemble.io._tables.names import repeated_name_error, with_unique_names
-from sparsemble.io._tables.options import ReadOptions
-from sparsemble.io._tables.training import LABEL_ROLES, type_roles
+from sparsemble.io._tables.columns import Column, ColumnReader
+
+# PLINK's mark for an allele that was never seen.
+UNKNOWN_ALLELE = "0"
+_OTHER_STRAND = {"A": "T", "C": "G", "G": "C", "T": "A"}
 
 
-def type_columns_like(
-    model: TableEstimator, table: RawTable, options: ReadOptions, roles: Mapping[str, int], notes: list[str]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the model's variables, under the model's names, and the columns that have a role."""
-    recipe = fitted_model(model).recipe
-    if options.rename_duplicates:
-        table = with_unique_names(table, options, notes)
-    found = _match_columns(model, table, options.allow_missing_columns)
-    variables, columns = list(found), list(found.values())
-    numeric = [j for variable, j in found.items() if variable not in recipe.levels]
-    extra = {role: j for role, j in roles.items() if role != "id"}
-    numeric += [j for role, j in extra.items() if role not in LABEL_ROLES]
-    reader = ColumnReader(table, numeric, options, notes)
-    values = reader.matrix(columns)
-    strict = set(fitted_model(model).needed_variables.tolist())
+@dataclass(frozen=True)
+class ModelInputs:
+    """A model's variables, the levels of its factors, the variables that it needs, and its outcome's name."""
 
-    typed: dict[int, Any] = {}
-    for position, (variable, j) in enumerate(found.items()):
-        if variable in recipe.levels:
-            typed[position] = reader.factor(j, recipe.levels[variable])
-        elif np.isinf(values[position]).any() and not _read_booleans(reader, j, values[position]):
-            reader.as_numbers(j, values[position], is_predictor=False, is_needed=variable in strict)
-    reader.report()
-
-    if (identifier := roles.get("id")) is None:
-        identifier = _find_identifier(table, {*columns, *extra.values()}, getattr(model, "target_name_", ""))
-    frame = assemble([recipe.names[v] for v in variables], values, typed, sample_index(table, identifier))
-    if absent := [recipe.names[v] for v in sorted(strict - found.keys())]:
-        frame = frame.reindex(columns=[*frame.columns, *absent])
-    if strict and len(blank := np.flatnonzero(frame[model.used_features_].isna().all(axis="columns"))):
-        first = frame.index[blank[0]] if table.is_transposed else f"row {table.rows[blank[0]]}"
-        notes.append(
-            f"Samples with no value in any variable that the model uses: {len(blank):,}, the first being "
-            f"{first}. Their predictions rest on imputation alone."
-        )
-    if not hasattr(model, "feature_names_in_"):
-        # A model fitted on an array takes its columns by position.
-        frame = frame.reindex(columns=recipe.names).set_axis(range(len(recipe.names)), axis="columns")
-    if not extra:
-        return frame, frame.iloc[:, :0]
-    extras = type_roles(table, replace(options, decimal=reader.numbers.decimal), extra, notes)
-    return frame, extras.set_axis(frame.index)
+    names: Sequence[str]
+    levels: Mapping[str, Collection[str]]
+    needed: Collection[str]
+    target: str | None
+    conventions: FileConventions
+    # A model fitted on an array takes its columns by position.
+    is_named: bool
 
 
-def _match_columns(model: TableEstimator, table: RawTable, may_lack: bool) -> dict[int, int]:
-    """Return the table's column for each variable of the model that it has."""
-    recipe, found = fitted_model(model).recipe, {}
-    spellings = Counter(map(name_key, recipe.names))
-    for variable, name in enumerate(recipe.names):
-        columns = table.matches(name)
+def match_variables(table: RawTable, model: ModelInputs, *, may_lack: bool) -> dict[str, tuple[int, bool]]:
+    """Return the table's column for each variable that it has, and whether it counts the other allele."""
+    variants = _match_variants(table, model, may_lack=may_lack)
+    found, spellings = {}, Counter(map(name_key, model.names))
+    for name in model.names:
+        columns = table.index.matches(name)
         if spellings[name_key(name)] > 1:
             columns = [j for j in columns if table.names[j] == level_label(name)]
-        if not columns or recipe.levels.get(variable) == ():
-            continue
-        if len(columns) > 1:
-            raise repeated_name_error(table, columns)
-        found[variable] = columns[0]
-    needed = fitted_model(model).needed_variables.tolist()
-    absent = [recipe.names[v] for v in needed if v not in found]
-    if absent and not (may_lack and found):
+        match = variants.get(name, (columns[0], False) if columns else None)
+        if match is not None and model.levels.get(name) != ():
+            refuse_repeated_name(table, columns)
+            found[name] = match
+    if (absent := [name for name in model.needed if name not in found]) and not (may_lack and found):
         other_way = (
             "To treat them as gaps, add --allow-missing-columns."
             if found
-            else "If the variables are in rows, add --transpose."
+            else "If the variables are in rows, add --transpose, or --long SAMPLE,VARIABLE,VALUE."
         )
         raise DataError(
             f"The model uses columns that the table lacks: {list_names(absent, most=100)}. Add them; their "
@@ -94,17 +57,60 @@ def _match_columns(model: TableEstimator, table: RawTable, may_lack: bool) -> di
     return found
 
 
-def _read_booleans(reader: ColumnReader, column: int, values: Floats) -> bool:
-    """Write a column of true and false to `values` as 1 and 0, and return whether it is one."""
-    booleans = reader.booleans(column)
-    if booleans is not None:
-        values[:] = booleans.to_numpy(np.float64, na_value=np.nan)
-    return booleans is not None
+def _match_variants(
+    table: RawTable, model: ModelInputs, *, may_lack: bool
+) -> dict[str, tuple[int, bool] | None]:
+    """Return the match of each variant that the table has, or None if it has other alleles there."""
+    ours, theirs = model.conventions.other_alleles, table.other_alleles
+    columns = defaultdict(list)
+    for j, name in enumerate(table.names if ours or theirs else ()):
+        columns[name.rpartition("_")[0]].append(j)
+    # A/T and C/G read alike on both strands, so beside them a change of strand cannot be followed.
+    may_change_strand = not any(_OTHER_STRAND.get(name[-1:]) == ours.get(name, "") for name in model.needed)
+    matches: dict[str, tuple[int, bool] | None] = {}
+    for name in model.names:
+        variant, wanted = name.rpartition("_")[0], _alleles(name, ours)
+        for j in (
+            j for j in columns.get(variant, ()) if variant and (name in ours or table.names[j] in theirs)
+        ):
+            readings = [given := _alleles(table.names[j], theirs)]
+            if may_change_strand and {*wanted, *given} <= _OTHER_STRAND.keys():
+                readings.append([_OTHER_STRAND[allele] for allele in given])
+            matches.setdefault(name, None)
+            for reading in reversed(readings):
+                if _agree(wanted, reading) or (_agree(wanted, reading[::-1]) and not matches[name]):
+                    matches[name] = j, not _agree(wanted, reading)
+    if (unlike := [name for name in model.needed if matches.get(name, True) is None]) and not may_lack:
+        raise DataError(
+            f"The table has other alleles than the model for {list_names(unlike)}. Bring both to one strand "
+            "and build. To treat these variants as gaps, add --allow-missing-columns."
+        )
+    return matches
 
 
-def _find_identifier(table: RawTable, variables: set[int], target: str) -> int | None:
-    spare = sorted(set(range(len(table.names))) - variables - set(table.matches(target) if target else []))
-    column = find_identifier(table, spare)
-    # Unlike in training, repeats do no harm: a sample may have been measured twice.
-    named = (j for j in spare if has_id_name(table.names[j]) or is_unnamed(table, j))
-    return next(named, None) if column is None else column
+def _alleles(name: str, others: Mapping[str, str]) -> list[str]:
+    return [name.rpartition("_")[2], others.get(name, UNKNOWN_ALLELE)]
+
+
+def _agree(first: Sequence[str], second: Sequence[str]) -> bool:
+    known = [a == b for a, b in zip(first, second, strict=True) if UNKNOWN_ALLELE not in (a, b)]
+    return bool(known) and all(known)
+
+
+def read_variables(
+    reader: ColumnReader, model: ModelInputs, matches: Mapping[str, tuple[int, bool]]
+) -> dict[str, Column]:
+    """Return the matched variables as they were read in training, so one row reads as it would among many."""
+    variables, needed = {}, set(model.needed)
+    for name, (j, is_swapped) in matches.items():
+        column = reader.as_in_training(j, model.levels.get(name), is_needed=name in needed)
+        if is_swapped and isinstance(column, pd.Categorical):
+            column = column.rename_categories({"0": "2", "2": "0"})
+        elif is_swapped:
+            column = 2 - column
+        variables[name] = column
+    if n_swapped := sum(is_swapped for _, is_swapped in matches.values()):
+        reader.notes.append(
+            f"Recoded the variants that count the other allele than in training: {n_swapped:,}."
+        )
+    return variables

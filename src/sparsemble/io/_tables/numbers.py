@@ -3,23 +3,26 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 from fastnumbers import try_array
 
 from sparsemble._typing import Floats
 from sparsemble.exceptions import DataError
-from sparsemble.io._tables.cells import JOINT, RawTable, texts
+from sparsemble.io._tables.cells import JOINT, RawTable
 
 GAPS = frozenset(
     {"", ".", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "NaT", "<NA>", "NULL", "#N/A", "#NA"}
     | {"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
 )
 # Gaps among numbers, in any letter case, but levels among words.
-_GAPS_AMONG_NUMBERS = frozenset(
-    {gap.casefold() for gap in GAPS} | {"none", "missing", "n.a.", "?", "-", "--", "\u2013", "\u2014"}
+GAPS_AMONG_NUMBERS = frozenset(
+    {gap.casefold() for gap in GAPS}
+    | {"none", "missing", "n.a.", "?", "-", "--", "\u2013", "\u2014"}
+    | {"'--", "[not available]", "[not applicable]"}
 )
 _TYPOGRAPHY = str.maketrans("\u2212\uff0d\u00a0\u202f\u2009\u2019\uff0e", "--   '.")
 _OTHER_MARK = {".": ",", ",": "."}
@@ -49,78 +52,69 @@ def is_number(cell: str) -> bool:
     return any(parse(cell, mark) is not None for mark in _NUMBER)
 
 
-class NumberReader:
-    """Reads the cells of one file, which has one decimal mark and may have its own spellings of a gap.
+@cache
+def gap_codes(gaps: frozenset[str], decimal: str) -> dict[str, float]:
+    """Return the value of each spelling of a gap that is a number, such as -999."""
+    marks = {gap: decimal if parse(gap, decimal) is not None else "." for gap in gaps}
+    return {gap: code for gap, mark in marks.items() if (code := parse(gap, mark)) is not None}
 
-    `unusual_gaps` records, for each column read, the words and signs that are gaps only among numbers.
+
+def read_numbers(table: RawTable, column: int, decimal: str, gaps: frozenset[str]) -> Floats:
+    """Return a column as numbers, with NaN for a gap and infinity for whatever is neither."""
+    cells = table.columns[column]
+    if cells.dtype.kind == "T":
+        values = _read_text(table.joined[column], decimal, gaps)
+    elif cells.dtype.kind == "O":
+        is_text = np.array([isinstance(cell, str) for cell in cells])
+        values = np.where(is_text, 0.0, cells).astype(np.float64)
+        values[is_text] = _read_text(table.joined[column], decimal, gaps)
+    else:
+        values = np.array(cells, dtype=np.float64)
+    for code in gap_codes(gaps, decimal).values():
+        values[values == code] = np.nan
+        # Single precision stores -999.9 as -999.900024, and text written from it shows those digits.
+        if abs(code) < 1e38 and (cells.dtype == np.float32 or code % 1 or abs(code) > 2**53):
+            values[np.isclose(values, float(np.float32(code)), rtol=5e-9, atol=0)] = np.nan
+    return values
+
+
+def _read_text(joined: str, decimal: str, gaps: frozenset[str]) -> Floats:
+    # Numbers as a program writes them are read at the speed of C. Beyond ASCII that would take ½ for one.
+    if joined.isascii() and _OTHER_MARK[decimal] not in joined:
+        with suppress(KeyError):
+            cells = joined.replace(",", ".").split(JOINT)
+            values = try_array(cells, on_fail=dict.fromkeys(gaps, np.nan).__getitem__)
+            if not np.isinf(values).any():
+                return values
+    cells = joined.split(JOINT)
+    known = {cell: _read_cell(cell, decimal, gaps) for cell in set(cells)}
+    return np.array([known[cell] for cell in cells], dtype=np.float64)
+
+
+def _read_cell(cell: str, decimal: str, gaps: frozenset[str]) -> float:
+    if cell in gaps or cell.casefold() in GAPS_AMONG_NUMBERS:
+        return np.nan
+    value = parse(cell, decimal)
+    return np.inf if value is None else value
+
+
+def without_unit(cells: Sequence[str], values: Floats, decimal: str) -> tuple[str, Floats]:
+    """Return the unit or currency that most of a column's cells carry, if any, and their numbers.
+
+    `values` are the cells as plain numbers. 12.5% is 0.125, as it is in a spreadsheet.
     """
-
-    def __init__(self, decimal: str, more_gaps: Iterable[str] = ()) -> None:
-        self.decimal = decimal
-        self.gaps = GAPS | {gap.strip() for gap in more_gaps}
-        self.unusual_gaps: dict[int, set[str]] = {}
-        self._nan_of_gap = dict.fromkeys(self.gaps, np.nan)
-        marks = {gap: decimal if parse(gap, decimal) is not None else "." for gap in self.gaps}
-        self._gap_codes = [code for gap, mark in marks.items() if (code := parse(gap, mark)) is not None]
-
-    def read(self, table: RawTable, column: int) -> Floats:
-        """Return a column as numbers, with NaN for a gap and infinity for whatever is neither."""
-        cells = table.columns[column]
-        if cells.dtype.kind == "T":
-            values = self._read_text(table.joined[column], column)
-        elif cells.dtype.kind == "O":
-            is_text = np.array([isinstance(cell, str) for cell in cells])
-            values = np.where(is_text, 0.0, cells).astype(np.float64)
-            values[is_text] = self._read_text(table.joined[column], column)
-        else:
-            values = cells.astype(np.float64)
-        for code in self._gap_codes:
-            values[values == code] = np.nan
-            # Single precision stores -999.9 as -999.900024, and text written from it shows those digits.
-            if abs(code) < 1e38 and (cells.dtype == np.float32 or code % 1 or abs(code) > 2**53):
-                values[np.isclose(values, float(np.float32(code)), rtol=5e-9, atol=0)] = np.nan
-        return values
-
-    def read_with_unit(self, table: RawTable, column: int) -> tuple[str, Floats] | None:
-        """Return the unit or currency that most of a column's cells carry, if any, and their numbers.
-
-        12.5% is 0.125, as it is in a spreadsheet.
-        """
-        values, cells = self.read(table, column), texts(table.columns[column])
-        parts = {i: _WITH_UNIT.fullmatch(cells[i]) for i in np.flatnonzero(np.isinf(values))}
-        units = Counter(part[1] + part[3] for part in parts.values() if part and part[1] + part[3])
-        unit, count = max(units.items(), key=lambda item: item[1], default=("", 0))
-        if 2 * count <= (~np.isnan(values)).sum():
-            return None
-        if unit == "%":
-            # Beside percentages, a bare number could be on either scale.
-            values[np.isfinite(values) & (values != 0)] = np.inf
-        for i, part in parts.items():
-            if part and part[1] + part[3] == unit:
-                number = parse(part[2] + "e-2" * (unit == "%"), self.decimal)
-                values[i] = np.inf if number is None else number
-        return unit, values
-
-    def _read_text(self, joined: str, column: int) -> Floats:
-        # Numbers as a program writes them are read at the speed of C. Beyond ASCII that would take ½ for one.
-        if joined.isascii() and _OTHER_MARK[self.decimal] not in joined:
-            with suppress(KeyError):
-                values = try_array(
-                    joined.replace(",", ".").split(JOINT), on_fail=self._nan_of_gap.__getitem__
-                )
-                if not np.isinf(values).any():
-                    return values
-        cells = joined.split(JOINT)
-        known = {cell: self._read_cell(cell) for cell in set(cells)}
-        if unusual := {cell for cell, value in known.items() if np.isnan(value)} - self.gaps:
-            self.unusual_gaps[column] = unusual
-        return np.array([known[cell] for cell in cells], dtype=np.float64)
-
-    def _read_cell(self, cell: str) -> float:
-        if cell in self.gaps or cell.casefold() in _GAPS_AMONG_NUMBERS:
-            return np.nan
-        value = parse(cell, self.decimal)
-        return np.inf if value is None else value
+    parts = {i: _WITH_UNIT.fullmatch(cells[i]) for i in np.flatnonzero(np.isinf(values)).tolist()}
+    units = Counter(part[1] + part[3] for part in parts.values() if part and part[1] + part[3])
+    unit, count = max(units.items(), key=lambda item: item[1], default=("", 0))
+    if 2 * count <= (~np.isnan(values)).sum():
+        return "", values
+    # Beside percentages, a bare number could be on either scale.
+    bare = np.where(np.isfinite(values) & (values != 0) & (unit == "%"), np.inf, values)
+    for i, part in parts.items():
+        if part and part[1] + part[3] == unit:
+            number = parse(part[2] + "e-2" * (unit == "%"), decimal)
+            bare[i] = np.inf if number is None else number
+    return unit, bare
 
 
 def find_decimal(table: RawTable, columns: Sequence[int]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from sparsemble._settings import check_choice, check_integer
 from sparsemble.exceptions import DataError, SettingError
@@ -14,6 +15,18 @@ MAX_LINE_BYTES = 100_000_000
 
 
 @dataclass(frozen=True)
+class Role:
+    """A column that a flag names for a part other than a predictor's."""
+
+    flag: str
+    name: str
+    # Labels, even if they look like numbers.
+    holds_labels: bool = False
+    # Naming the column does not change whether it is a predictor.
+    may_predict: bool = False
+
+
+@dataclass(frozen=True)
 class ReadOptions:
     """The keywords of `read_table`, which are also the flags of the commands."""
 
@@ -23,13 +36,19 @@ class ReadOptions:
     numeric: Sequence[str] = ()
     na: Sequence[str] = ()
     sheet: str | int | None = None
+    layer: str | None = None
     transpose: bool = False
+    long: Sequence[str] = ()
     skip_rows: Sequence[int] = ()
     rename_duplicates: bool = False
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
-    # For new rows alone.
+    response: Path | None = None
+    response_sheet: str | int | None = None
+    join_by_order: bool = False
+    # For the commands alone.
+    always_include: Sequence[str] = ()
     allow_missing_columns: bool = False
 
     def __post_init__(self) -> None:
@@ -39,6 +58,10 @@ class ReadOptions:
             check_choice("decimal", self.decimal, (".", ","))
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
             raise SettingError(f"separator is {self.separator!r}; give one character, 'tab' or 'space'.")
+        if self.long and self.transpose:
+            raise SettingError("--long and --transpose each turn the table. Give one of them.")
+        if self.response is None and (self.response_sheet is not None or self.join_by_order):
+            raise SettingError("--response-sheet and --join-by-order need a second file, in --response.")
 
     @property
     def delimiter(self) -> str | None:

@@ -1,7 +1,7 @@
 """Rows that are not samples: summaries, known by their labels or their values, and further header rows."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
@@ -54,15 +54,12 @@ def labelled_summaries(labels: Sequence[str], *, anywhere: bool) -> list[int]:
     return found
 
 
-def check_values(
-    table: RawTable, values: Floats, measured: list[int], roles: Collection[int], notes: list[str]
-) -> None:
-    """Refuse or report the samples that are betrayed by their `values`, which have a row for each column."""
-    if table.n_samples <= _FEW_LABELS:
-        return
-    _refuse_further_header(table, values[[j for j in measured if j not in roles], :_ROWS_COMPARED])
-    _refuse_totals(table, values)
-    _report_moments(table, values[measured[:: 1 + len(measured) // _COLUMNS_COMPARED]], notes)
+def check_values(table: RawTable, values: Floats, n_outcomes: int, notes: list[str]) -> None:
+    """Refuse or report the samples that `values` betray: a row for each column, the outcomes first."""
+    if table.n_samples > _FEW_LABELS and len(values):
+        _refuse_further_header(table, values[n_outcomes:, :_ROWS_COMPARED])
+        _refuse_totals(table, values)
+        _report_moments(table, values[:: 1 + len(values) // _COLUMNS_COMPARED], notes)
 
 
 def _refuse_further_header(table: RawTable, values: Floats) -> None:
@@ -77,7 +74,7 @@ def _refuse_further_header(table: RawTable, values: Floats) -> None:
         is_even = np.diff(np.ma.masked_invalid(filled), axis=0).ptp(axis=0) < 1e-6 * abs(steps[0])
         if is_far.filled(False).mean() > 0.75 or (len(steps) > 6 and is_even[i] and is_even.sum() == 1):
             raise table.stray_sample(
-                [i], f"{table.sample_place(i)} holds numbers in order, like a second header."
+                [i], f"The numbers of {table.where(i)} are in order, like a second header."
             )
 
 
@@ -85,7 +82,7 @@ def _refuse_totals(table: RawTable, values: Floats) -> None:
     counted = np.isfinite(values[:, -1]) & (values[:, -1] != 0)
     sums = values[:, :-1].sum(axis=1, where=np.isfinite(values[:, :-1]))
     if counted.sum() > 1 and sums.max() > 2 and np.allclose(sums[counted], values[counted, -1], 1e-3, 0):
-        raise table.stray_sample([-1], f"{table.sample_place(-1)} holds the totals of the others.")
+        raise table.stray_sample([-1], f"The last sample, {table.where(-1)}, holds the totals of the others.")
 
 
 def _report_moments(table: RawTable, values: Floats, notes: list[str]) -> None:
@@ -110,7 +107,7 @@ def _report_moments(table: RawTable, values: Floats, notes: list[str]) -> None:
                 misses = abs(values[usable, i, None] - moment[usable, before]) / spread[usable, before]
                 if usable.sum() > 2 and (misses < 0.01).all(axis=0).any():
                     notes.append(
-                        f"{table.sample_place(i)} equals the {name} of those before it. If it is "
+                        f"The sample in {table.where(i)} equals the {name} of those before it. If it is "
                         "no sample, leave it out, with any other summaries."
                     )
                     return

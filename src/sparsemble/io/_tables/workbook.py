@@ -2,9 +2,12 @@
 
 import io
 import re
+import struct
 import zipfile
 import zlib
+from collections.abc import Iterator
 from typing import IO
+from xml.etree import ElementTree
 
 import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -18,6 +21,12 @@ from sparsemble.io._tables.options import ReadOptions, check_limit, check_shape
 # The opening tag of a cell that holds something, and not just a format.
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>(?!</)')
 _CHUNK_BYTES = 1 << 22
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+# The records BrtBeginMergeCells, BrtMergeCell and BrtEndMergeCells of [MS-XLSB].
+_XLSB_MERGES = re.compile(rb"\xb1\x01\x04.{4}((?:\xb0\x01\x10.{16})+)\xb2\x01\0", re.DOTALL)
+
+# The row and column of the first cell, and of the last.
+_Merge = tuple[tuple[int, int], tuple[int, int]]
 
 
 def read_grid(data: bytes, options: ReadOptions, notes: list[str]) -> CellGrid:
@@ -26,7 +35,10 @@ def read_grid(data: bytes, options: ReadOptions, notes: list[str]) -> CellGrid:
         if data.startswith(b"PK"):
             _check_size(data)
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), options.sheet, notes)
-    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+        merges = (
+            _unlisted_merges(data, sheet.name) if (listed := sheet.merged_cell_ranges) is None else listed
+        )
+    except (CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError) as error:
         raise DataError(
             f"The file cannot be opened as a workbook ({error}). Save it again as xlsx or CSV, with no "
             "password; if it is a zip archive, unpack it."
@@ -36,7 +48,7 @@ def read_grid(data: bytes, options: ReadOptions, notes: list[str]) -> CellGrid:
     for i, record in enumerate(sheet.to_python()):
         cells[i, first_column:] = list(map(as_cell, record))
     spans = []
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
+    for (top, left), (bottom, right) in merges:
         if first_row <= top < first_row + len(cells) and left < cells.shape[1]:
             merged = range(top - first_row, min(bottom - first_row + 1, len(cells)))
             cells[merged, left] = cells[merged[0], left]
@@ -46,6 +58,40 @@ def read_grid(data: bytes, options: ReadOptions, notes: list[str]) -> CellGrid:
     places = kept.cumsum() - 1
     spans = [(places[i], left, right) for i, left, right in spans if kept[i]]
     return CellGrid(cells[kept], rows[kept], np.full(kept.sum(), cells.shape[1]), spans)
+
+
+def _unlisted_merges(data: bytes, sheet: str) -> list[_Merge]:
+    """Return the merged cells of an .ods or .xlsb file, which calamine does not list."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if "content.xml" in archive.namelist():
+            return list(_ods_merges(archive.read("content.xml"), sheet))
+        book = archive.read("xl/workbook.bin")
+        for link in ElementTree.fromstring(archive.read("xl/_rels/workbook.bin.rels")):
+            # A sheet's record ends with its link and its name, each after its length.
+            encoded = [text.encode("utf-16-le") for text in (link.get("Id", ""), sheet)]
+            if b"".join(struct.pack("<I", len(text) // 2) + text for text in encoded) in book:
+                part = archive.read("xl/" + link.get("Target", "").removeprefix("/xl/"))
+                records = struct.iter_unpack("<3x4I", b"".join(_XLSB_MERGES.findall(part)))
+                return [((top, left), (bottom, right)) for top, bottom, left, right in records]
+    return []
+
+
+def _ods_merges(content: bytes, sheet: str) -> Iterator[_Merge]:
+    def number(element: ElementTree.Element, name: str) -> int:
+        return int(element.get(f"{_ODS}number-{name}", 1))
+
+    tables = ElementTree.fromstring(content).iter(f"{_ODS}table") if b"-spanned" in content else ()
+    top = 0
+    for row in (
+        row for one in tables if one.get(f"{_ODS}name") == sheet for row in one.iter(f"{_ODS}table-row")
+    ):
+        left = 0
+        for cell in row:
+            height, width = number(cell, "rows-spanned"), number(cell, "columns-spanned")
+            if height * width > 1:
+                yield (top, left), (top + height - 1, left + width - 1)
+            left += number(cell, "columns-repeated")
+        top += number(row, "rows-repeated")
 
 
 def _check_size(data: bytes) -> None:

@@ -2,61 +2,59 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Sequence
 
+import numpy as np
 import pandas as pd
 
 from sparsemble._design.identifiers import has_id_name
 from sparsemble._settings import list_names
+from sparsemble._typing import Ints
 from sparsemble.exceptions import DataError
-from sparsemble.io._tables.cells import RawTable, name_key, texts
-from sparsemble.io._tables.identifiers import is_row_counter, is_unnamed
-from sparsemble.io._tables.options import ReadOptions
-from sparsemble.io._tables.training import find_roles, type_roles
+from sparsemble.io._tables.arranging import is_row_counter, is_unnamed
+from sparsemble.io._tables.cells import RawTable, name_key
 
 # From this many on, unmatched samples that pair up by their numbers are no coincidence.
 _FEW_PAIRS = 3
 
 
-def divide_options(
-    options: ReadOptions, second_names: Iterable[str], sheet: str | int | None
-) -> tuple[ReadOptions, ReadOptions]:
-    """Return the options of the main table, and those of a second that holds the columns named."""
-    keys = set(map(name_key, second_names))
-    second = ReadOptions(
-        categorical=[name for name in options.categorical if name_key(name) in keys],
-        numeric=[name for name in options.numeric if name_key(name) in keys],
-        na=options.na,
-        sheet=sheet,
-        encoding=options.encoding,
-        decimal=options.decimal,
-    )
-    main = replace(
-        options,
-        categorical=[name for name in options.categorical if name not in second.categorical],
-        numeric=[name for name in options.numeric if name not in second.numeric],
-    )
-    return main, second
+def pair_by_order(table: RawTable, sheet: RawTable) -> tuple[Ints, Ints]:
+    """Return the positions of the samples in the table and in the sheet, which are the same."""
+    if table.n_samples != sheet.n_samples:
+        raise DataError(
+            f"It has {sheet.n_samples:,} rows for {table.n_samples:,} samples, so their order cannot pair "
+            "them. Give it one row for each sample that is read, with NA where there is no value."
+        )
+    return np.arange(table.n_samples), np.arange(table.n_samples)
 
 
-def join_sheet(
-    table: RawTable, options: ReadOptions, wanted: Mapping[str, str], samples: pd.Index, notes: list[str]
-) -> pd.DataFrame:
-    """Return the sheet's wanted columns for those of `samples` that it has, under their spelling there.
+def pair_by_identifier(
+    table: RawTable, samples: pd.Index, sheet: RawTable, outcomes: Collection[int], notes: list[str]
+) -> tuple[Ints, Ints]:
+    """Return the positions, in the table and in the sheet, of the `samples` that both have.
 
-    Its other rows are never read, so they may hold units, types or comments.
+    The sheet's other rows are never read, so they may hold units, types or comments.
     """
-    roles = find_roles(table, options, wanted)
-    key = _find_key(table, samples, {j for role, j in roles.items() if role not in ("id", "groups")})
-    labels = texts(table.columns[key])
+    ours, theirs = _family_keys(table), _family_keys(sheet)
+    if ours and theirs and any(len({iid for _, iid in keys}) < len(keys) for keys in (ours, theirs)):
+        samples, labels = pd.Index(map(" / ".join, ours)), list(map(" / ".join, theirs))
+        notes.append("Joined on its columns 'FID' and 'IID'.")
+    elif samples.name is None:
+        raise DataError(
+            "The main table has no sample identifiers to join on. If both files list the samples in the "
+            "same order, add --join-by-order. Otherwise name the column of identifiers with --id."
+        )
+    else:
+        labels = sheet.texts(key := _find_key(sheet, samples, outcomes))
+        notes.append(f"Joined on its column {sheet.names[key] or 'id'!r}.")
     matched = _match(labels, samples)
-    rows = [i for i, label in enumerate(labels) if label in matched]
+    if not matched:
+        raise DataError("No row has the FID and IID of a sample. Spell them as the main table does.")
     if repeated := [label for label, count in Counter(labels).items() if count > 1 and label in matched]:
         raise DataError(f"Several rows share an identifier: {list_names(repeated)}. Keep one row for each.")
+    rows = {matched[label]: i for i, label in enumerate(labels) if label in matched}
     spare = [label for label in labels if label and label not in matched]
-    _refuse_renamed(spare, set(samples) - set(matched.values()))
-    notes.append(f"Joined on its column {table.names[key] or 'id'!r}.")
+    _refuse_renamed(spare, lost := [sample for sample in samples if sample not in rows])
     if respelt := [(label, sample) for label, sample in matched.items() if label != sample]:
         notes.append(
             f"Matched identifiers that are spelt in another way ({len(respelt)}), such as {respelt[0][0]!r} "
@@ -64,8 +62,16 @@ def join_sheet(
         )
     if spare:
         notes.append(f"Ignored samples that only the response file has ({len(spare)}): {list_names(spare)}.")
-    frame = type_roles(table.keeping_samples(rows), options, roles | {"id": key}, notes)
-    return frame.set_axis([matched[labels[i]] for i in rows])
+    if lost:
+        notes.append(f"Left out what the response file lacks ({len(lost)}): {list_names(lost)}.")
+    kept = np.flatnonzero(samples.isin(rows))
+    return kept, np.array([rows[sample] for sample in samples[kept]])
+
+
+def _family_keys(table: RawTable) -> list[tuple[str, str]]:
+    """Return each sample's family and its name in the family, if the table has PLINK's columns for them."""
+    found = [*table.index.matches("FID"), *table.index.matches("#FID"), *table.index.matches("IID")]
+    return list(zip(table.texts(found[0]), table.texts(found[1]), strict=True)) if len(found) == 2 else []
 
 
 def _match(labels: Sequence[str], samples: Iterable[str]) -> dict[str, str]:
@@ -107,10 +113,10 @@ def _refuse_renamed(spare: Collection[str], lost: Iterable[str]) -> None:
         )
 
 
-def _find_key(table: RawTable, samples: pd.Index, outcomes: set[int]) -> int:
+def _find_key(table: RawTable, samples: pd.Index, outcomes: Collection[int]) -> int:
     """Return the column that holds the samples' identifiers. Row numbers can, too, so names decide."""
     known = set(samples) - {""}
-    columns = {j: texts(cells) for j, cells in enumerate(table.columns) if j not in outcomes}
+    columns = {j: table.texts(j) for j in range(len(table.names)) if j not in outcomes}
     shared = {j: len(known.intersection(labels)) for j, labels in columns.items()}
     if not any(shared.values()):
         shared = {
@@ -121,10 +127,10 @@ def _find_key(table: RawTable, samples: pd.Index, outcomes: set[int]) -> int:
         examples = list_names([*samples[:2], *samples[2:][-2:]])
         raise DataError(
             f"No column holds the samples' identifiers, such as {examples}. Add one that spells them in "
-            "full, name the right column of the main table with --id, or add --transpose if its rows are "
-            "variables."
+            "full, name the right column of the main table with --id, add --transpose if its rows are "
+            "variables, or add --join-by-order if both files list the samples in the same order."
         )
-    same_name = table.matches(str(samples.name))
+    same_name = table.index.matches(str(samples.name))
     merits = {
         j: (j in same_name, has_id_name(table.names[j]), not is_unnamed(table, j))
         for j, count in shared.items()

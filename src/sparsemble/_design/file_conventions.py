@@ -1,0 +1,48 @@
+"""What the cells of a training file meant, on its way from the reader to a fitted model and back."""
+
+from dataclasses import dataclass, field, fields
+from typing import Self
+
+import msgspec
+import pandas as pd
+
+from sparsemble.exceptions import ModelFileError
+
+
+@dataclass(frozen=True)
+class FileConventions:
+    """What later files must share with the training file. A model keeps each field as a fitted attribute."""
+
+    # The user's spellings of a gap: in every column, and in single columns by name.
+    gap_spellings: list[str] = field(default_factory=list)
+    column_gaps: dict[str, list[str]] = field(default_factory=dict)
+    # For each variant, whose name ends in the allele that is counted, the other allele.
+    other_alleles: dict[str, str] = field(default_factory=dict)
+    # The matrix of an AnnData file, if not X.
+    layer: str | None = None
+
+    @classmethod
+    def of(cls, model: object) -> Self:
+        """Return the conventions that a model has kept."""
+        state = vars(model)
+        kept = {one.name: state[f"{one.name}_"] for one in fields(cls) if f"{one.name}_" in state}
+        try:
+            return msgspec.convert(kept, cls)
+        except msgspec.ValidationError as error:
+            raise ModelFileError(f"The model file is damaged ({error}). Fit the model again.") from None
+
+    @property
+    def attributes(self) -> dict[str, object]:
+        """The fitted attributes that hold these conventions."""
+        return {f"{name}_": value for name, value in vars(self).items() if value}
+
+
+class FrameWithConventions(pd.DataFrame):
+    """A data frame whose file's conventions pass to every selection of its rows and columns."""
+
+    _metadata = ["conventions"]  # noqa: RUF012
+    conventions = FileConventions()
+
+    @property
+    def _constructor(self) -> type["FrameWithConventions"]:
+        return FrameWithConventions
