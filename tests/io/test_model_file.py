@@ -263,7 +263,7 @@ def use_unless_refused(path, rows):
     if hasattr(model, "transform"):
         model.transform(rows), model.get_feature_names_out()
     if hasattr(model, "effect_curve"):
-        model.effect_curve(model.feature_names_in_[0])
+        model.effect_curve(model.used_features_[0])
     return True
 
 
