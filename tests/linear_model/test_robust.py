@@ -158,3 +158,15 @@ def test_exact_and_tiny_tables(rng, n_rows, slope):
 def test_robust_is_a_flag(table):
     with pytest.raises(SettingError, match="robust is 'yes'"):
         BestSplitRegressor(robust="yes").fit(*table)
+
+
+@pytest.mark.parametrize("floor", [0, 2.5])
+@pytest.mark.parametrize("share", [0.6, 0.78, 0.88])
+def test_rows_above_a_value_that_most_share_are_kept_unless_gross(rng, share, floor):
+    X = rng.normal(size=(150, 8))
+    score = 2 * X[:, 0] + X[:, 1] + 0.5 * rng.normal(size=150)
+    y = floor + np.maximum(score - np.quantile(score, share), 0)
+    y[0] = 200
+    trimmed = BestSplitRegressorCV(robust=True, random_state=0).fit(X, y).trimmed_rows_
+    assert 0 in trimmed
+    assert len(trimmed) <= 3

@@ -50,10 +50,24 @@ class Pilot:
         """How far each row's outcome is from a typical one."""
         return self.data.response.family.marginal_errors(self.data.response)
 
-    def limit(self, errors: Floats) -> float:
-        """Return the error beyond which a row is an outlier among these. Rounding error makes none."""
+    @cached_property
+    def strata(self) -> list[Ints]:
+        """The classes; or the rows at a value that most share, such as 0, and the rest; or all the rows.
+
+        Beside such a value every other would look like an outlier.
+        """
+        response = self.data.response
+        kinds = response.strata
+        if kinds is None:
+            is_tied = response.values == np.median(response.values)
+            kinds = is_tied * float(is_tied.mean() > 0.5)
+        return [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
+
+    def limit(self, errors: Floats, among: Bools) -> float:
+        """Return the error beyond which a row is an outlier in any stratum. Rounding error makes none."""
         least = max(_NEGLIGIBLE * float(np.median(self.marginal_errors)), float(np.finfo(float).eps) ** 4)
-        return max(self.data.response.family.outlier_limit(errors), least)
+        judged = [errors[rows[among[rows]]] for rows in self.strata if among[rows].any()]
+        return max(least, *map(self.data.response.family.outlier_limit, judged))
 
     def errors(self, kept: Bools) -> Floats:
         """Return the held-out error of every row, from fits to the kept ones."""
@@ -63,31 +77,32 @@ class Pilot:
         scored = Folds(self.data, splits, self.n_jobs).score(self.path)
         fitted = np.flatnonzero(np.isfinite(scored.errors).all(axis=1))
         of_kept = scored.errors[np.ix_(fitted, kept[scored.held_out.rows])]
-        limit = self.limit(of_kept[np.median(of_kept, axis=1).argmin()])
-        best = fitted[np.argsort(np.minimum(of_kept, limit).mean(axis=1), kind="stable")[:_BEST_CELLS]]
         errors = np.empty(len(kept))
+        errors[scored.held_out.rows] = scored.errors[fitted[np.median(of_kept, axis=1).argmin()]]
+        limit = self.limit(errors, kept)
+        best = fitted[np.argsort(np.minimum(of_kept, limit).mean(axis=1), kind="stable")[:_BEST_CELLS]]
         errors[scored.held_out.rows] = scored.held_out.errors(scored.scores[best].mean(axis=0))
         return errors
 
 
 def rows_to_keep(pilot: Pilot, remote: Bools, spoiled: Bools) -> Bools:
     """Mark the rows to fit. `remote` rows have no say at the start; `spoiled` ones must earn their place."""
-    strata = _strata(pilot.data)
+    strata = pilot.strata
     response = _balanced(pilot.data.response, strata)
     pilot = replace(pilot, data=replace(pilot.data, response=response))
     start = np.where(remote, np.inf, pilot.marginal_errors)
-    errors = pilot.errors(_within(start, pilot.limit(start[~remote]), strata))
-    if len(strata) > 1 and not _predicts(pilot, errors):
+    errors = pilot.errors(_within(start, pilot.limit(start, ~remote), strata))
+    if response.strata is not None and len(strata) > 1 and not _predicts(pilot, errors):
         return np.ones(len(errors), dtype=bool)
     # Rows that were spoiled alike predict one another, so they are judged together and by the others alone.
-    is_barred = spoiled.any() and np.median(errors[spoiled]) > pilot.limit(errors[~spoiled]) / 3
+    is_barred = spoiled.any() and np.median(errors[spoiled]) > pilot.limit(errors, ~spoiled) / 3
     allowed = _within(np.where(spoiled & is_barred, np.inf, errors), np.finfo(float).max, strata)
     for _ in range(_CONCENTRATIONS):
         errors = pilot.errors(_best(np.where(allowed, errors, np.inf), _CORE_SHARE, strata) & allowed)
     # A fit to the best rows alone flatters them, which would make the limit too tight.
-    errors = pilot.errors(_within(errors, pilot.limit(errors[allowed]), strata) & allowed)
+    errors = pilot.errors(_within(errors, pilot.limit(errors, allowed), strata) & allowed)
 
-    reach = limit = pilot.limit(errors[allowed])
+    reach = limit = pilot.limit(errors, allowed)
     kept, candidates = np.zeros(len(errors), dtype=bool), list[_Candidate]()
     while (allowed & ~kept).any():
         if candidates:
@@ -103,18 +118,11 @@ def rows_to_keep(pilot: Pilot, remote: Bools, spoiled: Bools) -> Bools:
 
 def _predicts(pilot: Pilot, errors: Floats) -> bool:
     """Return whether the pilot clearly beats guessing. If not, dropping its mistakes makes up a signal."""
-    response, limit = pilot.data.response, pilot.limit(errors)
+    response, limit = pilot.data.response, pilot.limit(errors, np.ones(len(errors), dtype=bool))
     null = np.tile(response.family.null_scores(response)[:, np.newaxis], len(errors))
     guessed = response.family.errors(response, null)
     gains = response.family.robust_errors(guessed, limit) - response.family.robust_errors(errors, limit)
     return bool(gains @ response.shares > standard_error(gains, np.arange(len(gains)), response.weights))
-
-
-def _strata(data: TrainingData) -> list[Ints]:
-    strata = data.response.strata
-    if strata is None:
-        return [np.arange(len(data.response))]
-    return [np.flatnonzero(strata == stratum) for stratum in np.unique(strata)]
 
 
 def _balanced(response: Response, strata: list[Ints]) -> Response:
