@@ -59,3 +59,10 @@ def response_of(kind, score, rng):
         ], "auto"
     time, end = rng.exponential(np.exp(-score)), rng.exponential(2, n)
     return np.rec.fromarrays([time < end, np.minimum(time, end)], names=["event", "time"]), "auto"
+
+
+def smooth_spectra(n, n_bands, noise, rng):
+    """Return mixtures of broad bands, whose neighbouring columns are nearly the same, and one's amount."""
+    bands = 1 / (1 + np.subtract.outer(np.linspace(0, 1, n_bands), np.linspace(0, 1, 80)) ** 2 / 3)
+    amounts = rng.normal(size=(n, n_bands))
+    return amounts @ bands + noise * rng.normal(size=(n, 80)), amounts[:, 1] + rng.normal(size=n) / 200

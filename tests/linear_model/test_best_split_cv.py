@@ -1,5 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
+from outcomes import smooth_spectra
 from scipy.stats import false_discovery_control, norm
 from sklearn.linear_model import LassoCV, RidgeCV
 from sklearn.metrics import log_loss
@@ -170,7 +172,7 @@ def test_slight_shrinkages_are_tried_where_collinear_columns_have_little_noise(r
     y = 30 * (X[:, 0] - X[:, 1]) * is_tried + X[:, 2] + noise * rng.normal(size=60)
     model = BestSplitRegressorCV(random_state=0).fit(X, y)
     slight = {value for value in model.cv_results_["param_shrinkage"] if value < 1e-3}
-    assert slight == ({1e-5, 1e-7} if is_tried else set())
+    assert slight == ({1e-5, 1e-7, 1e-9} if is_tried else set())
     assert (model.shrinkage_ in slight) == is_tried
 
 
@@ -185,3 +187,11 @@ def test_a_wild_cell_is_held_only_in_a_free_column_with_heavy_tails(rng, tmp_pat
     held = [1e4, X[:, 1].max() + np.ptp(X[:, 1]), 1e4]
     assert prediction == pytest.approx(held @ model.coef_ + model.intercept_)
     assert BestSplitRegressorCV(rule="min").fit(X, y).predict(wild) == pytest.approx(3e4, rel=0.05)
+
+
+def test_the_search_of_shrinkages_crosses_a_plateau(rng):
+    X, y = smooth_spectra(200, 5, 1e-7, rng)
+    model = BestSplitRegressorCV(random_state=0).fit(X[:60], y[:60])
+    errors = pd.Series(model.cv_results_["mean_error"]).groupby(model.cv_results_["param_shrinkage"]).min()
+    assert errors[1e-5] > 0.95 * errors[1e-3]
+    assert model.score(X[60:], y[60:]) > 0.9

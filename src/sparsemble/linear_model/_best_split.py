@@ -285,8 +285,8 @@ class BestSplitRegressorCV(_BestSplitCV, EnsembleRegressor):
     max_sharing : int or sequence of int, default=None
         The sharing limits u to try. None gives 1, and 0.2, 0.4 and 1 times `n_models`.
     shrinkage : float or sequence of float, default=None
-        The ridge penalties to try. None gives five values from 0.001 to 8, and then 1e-5 and 1e-7 while
-        the least is clearly the best.
+        The ridge penalties to try. None gives five values from 0.001 to 8, and then 1e-5, 1e-7 and 1e-9
+        as far as they clearly lower the error.
     search : {"swap", "gradient", "marginal"}, default="swap"
         As in `BestSplitRegressor`. With the last two, the automatic grid is the published one: sizes of
         0.3, 0.4 and 0.5 of the rows, every sharing limit, and no shrinkage.

@@ -12,7 +12,7 @@ from sparsemble._typing import Floats
 MAX_PLACES = 5000
 
 # Only columns as collinear as those of a spectrum tell these from the least of the usual ones.
-SLIGHT_SHRINKAGES = (1e-5, 1e-7)
+SLIGHT_SHRINKAGES = (1e-5, 1e-7, 1e-9)
 
 _SHRINKAGES = (1e-3, 0.03, 0.3, 2.0, 8.0)
 _SHARING_SHARES = (0.2, 0.4, 1.0)

@@ -1,12 +1,14 @@
 """From a search to a tuned ensemble."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from sparsemble._design.ensemble import LinearEnsemble, LinearModels
 from sparsemble._design.problem import Problem, TrainingData
+from sparsemble._design.scaling import standardise
+from sparsemble._kernels.sweep import COLLINEAR
 from sparsemble._solvers.best_split.grid import MAX_PLACES, SLIGHT_SHRINKAGES, Grid
 from sparsemble._solvers.best_split.published_search import gradient_search, marginal_search
 from sparsemble._solvers.best_split.recalibration import recalibrate
@@ -17,6 +19,8 @@ from sparsemble._validation.folds import Folds
 from sparsemble._validation.held_out import HeldOutScores
 
 _CLEAR_GAIN = 0.95
+# Columns are collinear if, among this many, some direction has a variance that a usual shrinkage would damp.
+_SAMPLED_COLUMNS, _SLIGHT_VARIANCE = 20, 0.01
 
 SEARCHES = {"swap": swap_search, "gradient": gradient_search, "marginal": marginal_search}
 
@@ -74,13 +78,25 @@ def path(problem: Problem, search: str, grid: Grid) -> LinearModels:
     return models
 
 
+def _looks_collinear(data: TrainingData) -> bool:
+    """Judge by evenly spaced columns, too few for the rows to make them so."""
+    rows, n_columns = data.response.counted, data.X.shape[1]
+    count = min(_SAMPLED_COLUMNS, len(rows) // 3, n_columns)
+    sample = data.X[:, np.linspace(0, n_columns - 1, count, dtype=np.int64)]
+    Z, scaling = standardise(sample, rows, data.response.weights)
+    Z = np.nan_to_num(Z[:, scaling.scale > 0])
+    variances = np.linalg.eigvalsh(Z.T * data.response.shares[rows] @ Z)
+    # An exact dependence, as among a factor's levels, hides nothing that less shrinkage could bring out.
+    return bool(((variances > COLLINEAR) & (variances < _SLIGHT_VARIANCE)).any())
+
+
 def score_grid(
     folds: Folds, search: str, grid: Grid, extend: bool, descend: bool = False
 ) -> tuple[Floats, HeldOutScores, Floats]:
     """Return the cells, their held-out scores and the null model's.
 
-    `extend` adds sizes while the largest is the best. `descend` adds slighter shrinkages while the least is
-    clearly the best.
+    `extend` adds sizes while the largest is the best. `descend` adds slighter shrinkages while the error
+    clearly falls, and across a plateau if it falls beyond.
     """
     scores = folds.score(partial(path, search=search, grid=grid)).scores
     cells, scored, null = grid.cells, HeldOutScores(folds.held_out, scores[:-1]), scores[-1]
@@ -89,9 +105,18 @@ def score_grid(
         added = folds.score(partial(path, search=search, grid=more)).scores[:-1]
         return np.vstack([cells, more.cells]), replace(scored, scores=np.concatenate([scored.scores, added]))
 
+    @cache
+    def error_beyond() -> float:
+        if not _looks_collinear(folds.data):
+            return np.inf
+        probe = replace(grid, shrinkages=SLIGHT_SHRINKAGES[-1:], sharings=grid.sharings[-1:])
+        return float(folds.score(partial(path, search=search, grid=probe)).mean_errors.min())
+
     for slighter in SLIGHT_SHRINKAGES if descend else ():
         errors, is_least = scored.mean_errors, cells[:, 0] == grid.shrinkages[0]
-        if not errors[is_least].min() < _CLEAR_GAIN * errors[~is_least].min():
+        least, others = errors[is_least].min(), errors[~is_least].min()
+        is_falling, is_rising = least < _CLEAR_GAIN * others, others < _CLEAR_GAIN * least
+        if not is_falling and (is_rising or not error_beyond() < _CLEAR_GAIN * errors.min()):
             break
         cells, scored = joined(replace(grid, shrinkages=(slighter,)))
         grid = replace(grid, shrinkages=(slighter, *grid.shrinkages))
