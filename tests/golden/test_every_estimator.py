@@ -25,6 +25,10 @@ IMPROVED |= {
     f"format-1/{name}Selector-labels"
     for name in ("ConditionedSubset", "Knockoff", "Lasso", "RandomSubset", "Stepwise")
 }
+# Coefficients are pooled over the chains' own draws of the gaps.
+IMPROVED |= {"format-1/ConditionedSubsetSelector", "format-2/ConditionedSubsetSelector"}
+IMPROVED |= {"format-2/ConditionedSubsetSelector-labels"}
+IMPROVED |= {f"format-2/selector-{name}" for name in ("fdr", "class", "count", "time")}
 
 pytestmark = pytest.mark.filterwarnings("ignore::sparsemble.exceptions.SparsembleWarning")
 

@@ -14,7 +14,7 @@ def whitened(block):
 def log_evidence(X, y):
     y = y.reshape(len(y), -1)
     n, k = y.shape
-    slabs = np.geomspace(10, 1e7, 600)
+    slabs = np.geomspace(10, 1e10, 900)
     left, singular, _ = np.linalg.svd(X, full_matrices=False)
     inflation = 1 + np.outer(slabs / n, singular**2)
     rss = np.sum(y**2) - (1 - 1 / inflation) @ np.sum((left.T @ y) ** 2, axis=1)
@@ -75,7 +75,7 @@ def mixed_inclusion(X, y, subjects, levels):
     (n, p), ratios = X.shape, np.geomspace(1e-3, 1e4, 24)
     prior = ratios / (1 + ratios) ** 2 / np.sum(ratios / (1 + ratios) ** 2)
     rows = np.column_stack([np.ones(n), (X - X.mean(axis=0)) / X.std(axis=0), y])
-    slabs, weights = slab_prior(1e7, 60)
+    slabs, weights = slab_prior(1e10, 90)
 
     def log_evidence_of(model):
         factor_ratios, factor_prior = (ratios, prior) if model[-1] else (np.zeros(1), np.ones(1))

@@ -106,7 +106,7 @@ def test_a_strong_signal_survives_its_copies(rng, n_copies, noise, gaps):
     assert noise or set(selector.clusters_[0]) == family
     assert selector.cluster_probabilities_[0] > 0.95
     assert selector.coef_[list(family)].sum() == pytest.approx(1, abs=0.3)
-    assert set(selector.summary().query("cluster == 1")["variable"]) == {
+    assert set(selector.summary().query("cluster == 1", engine="python")["variable"]) == {
         f"x{j}" for j in selector.clusters_[0]
     }
 

@@ -3,13 +3,16 @@
 import numpy as np
 import pandas as pd
 import pytest
-from outcomes import response_of
+from outcomes import response_of, smooth_spectra
 from scipy.stats import chisquare, t
 
 from sparsemble import ConditionedSubsetSelector, RandomSubsetSelector
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._families import read_response
+from sparsemble._kernels import ridge_model
+from sparsemble._kernels.spike_slab import MAX_SLAB
 from sparsemble._solvers.selection.data import SelectionData
+from sparsemble._solvers.selection.design import column_table, standardised_rows
 from sparsemble._solvers.selection.permutations import Permuter
 from sparsemble.exceptions import SettingError
 
@@ -114,3 +117,39 @@ def test_latent_effects_come_on_the_scale_of_the_family(rng, kind):
     lower, upper = selector.posterior_intervals_.reshape(2, -1, 3)[:, -1]
     np.testing.assert_allclose((lower + upper) / 2, truth, atol=0.07)
     assert 0.03 < upper[0] - lower[0] < 0.2
+
+
+@pytest.mark.parametrize(("n_bands", "noise"), [(4, 1e-5), (4, 0), (6, 1e-7)])
+def test_very_collinear_spectra_give_finite_results(rng, n_bands, noise):
+    X, y = smooth_spectra(200, n_bands, noise, rng)
+    selector = fit(X, y, n_passes=100)
+    assert np.isfinite([selector.selection_frequencies_, *selector.posterior_intervals_]).all()
+    if n_bands == 4:
+        assert np.corrcoef(selector.predict(X), y)[0, 1] > 0.99
+
+
+@pytest.mark.parametrize("likeness", [0, 0.9])
+def test_the_coefficient_of_a_column_with_gaps_is_that_of_its_interval(rng, likeness):
+    X = rng.normal(size=(400, 5))
+    X[:, 4] = likeness * X[:, 0] + np.sqrt(1 - likeness**2) * X[:, 4]
+    y = 3 * X[:, 0] + X[:, 1] + rng.normal(size=400)
+    X[X[:, 0] > -0.2, 0] = np.nan
+    selector = fit(X, y)
+    lower, upper = selector.posterior_intervals_[:, 0]
+    assert selector.coef_[0] == pytest.approx(selector.posterior_means_[0], abs=(upper - lower) / 4)
+
+
+def test_the_evidence_of_collinear_columns_stays_accurate_under_the_widest_slab(rng):
+    X, y = smooth_spectra(200, 4, 1e-5, rng)
+    columns, y, ridge = standardised_rows(X.T), standardised_rows(y[np.newaxis]), 200 / MAX_SLAB
+    table = column_table(columns, y, np.arange(81))
+    model = ridge_model.empty_model(table, 200, 80, ridge)
+    ridge_model.read_columns(model, columns)
+    ridge_model.read_responses(model, table, 199)
+    ridge_model.add_columns(model, columns, 0, 80)
+    ridge_model.remove_columns(model, 10, 40)
+    ridge_model.add_columns(model, columns, 20, 30)
+    left, singular, _ = np.linalg.svd(columns[np.r_[:10, 20:30, 40:80]].T, full_matrices=False)
+    rss = 200 - (y[0] @ left) ** 2 @ (singular**2 / (singular**2 + ridge))
+    expected = -0.5 * (np.log1p(singular**2 / ridge).sum() + 199 * np.log(rss))
+    assert ridge_model.log_evidence(model) == pytest.approx(expected, abs=1)

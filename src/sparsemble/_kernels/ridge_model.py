@@ -20,6 +20,8 @@ SCALARS = np.dtype(
     + [(name, np.int64) for name in ("n_candidates", "n_members", "max_members")]
     + [(name, np.float64) for name in ("ridge", "max_slab", "rss", "log_det", "total_squares")]
 )
+# Below this ridge for each row, the inverse's rounding error can exceed the pivot of a collinear column.
+_SLIGHT_RIDGE = 1e-4
 
 
 class RidgeModel(NamedTuple):
@@ -31,6 +33,8 @@ class RidgeModel(NamedTuple):
 
     scalars: NDArray[np.void]
     active: Ints
+    # X'X of the active columns.
+    gram: Floats
     inverse: Floats
     coefs: Floats
     # Of the column last projected: its inner products with the active ones, its coefficients on them,
@@ -38,6 +42,8 @@ class RidgeModel(NamedTuple):
     overlap: Floats
     projection: Floats
     with_residual: Floats
+    # Room for what the projection leaves unexplained of the overlap.
+    shortfall: Floats
     squares: Floats
     with_y: Floats
     products: Floats
@@ -56,11 +62,13 @@ def empty_model(table: ColumnTable, n_rows: int, capacity: int, ridge: float) ->
     return RidgeModel(
         scalars=scalars,
         active=np.zeros(capacity, dtype=np.int64),
+        gram=np.zeros((capacity, capacity)),
         inverse=np.zeros((capacity, capacity)),
         coefs=np.zeros((len(table.y), capacity)),
         overlap=np.zeros(capacity),
         projection=np.zeros(capacity),
         with_residual=np.zeros(len(table.y)),
+        shortfall=np.zeros(capacity),
         squares=np.zeros(len(columns)),
         with_y=np.zeros((len(columns), len(table.y))),
         products=np.empty((len(columns), capacity if columns.size else 0)),
@@ -98,6 +106,22 @@ def log_evidence(model: RidgeModel) -> float:
 
 
 @kernel
+def _refine_projection(model: RidgeModel, size: int) -> None:
+    """Make a step of iterative refinement, which leaves the projection as accurate as a direct solution."""
+    projection, shortfall = model.projection, model.shortfall
+    for a in range(size):
+        rest = model.overlap[a] - model.scalars[0].ridge * projection[a]
+        for b in range(size):
+            rest -= model.gram[a, b] * projection[b]
+        shortfall[a] = rest
+    for a in range(size):
+        correction = 0.0
+        for b in range(size):
+            correction += model.inverse[a, b] * shortfall[b]
+        projection[a] += correction
+
+
+@kernel
 def project(model: RidgeModel, columns: Floats, j: int, size: int) -> tuple[float, float]:
     """Regress column j on the first `size` positions. Return its pivot, and the fall in RSS it offers."""
     state, overlap, inverse = model.scalars[0], model.overlap, model.inverse
@@ -115,7 +139,10 @@ def project(model: RidgeModel, columns: Floats, j: int, size: int) -> tuple[floa
         for b in range(size):
             coefficient += inverse[a, b] * overlap[b]
         model.projection[a] = coefficient
-        pivot -= coefficient * overlap[a]
+    for _ in range(2 if state.ridge < _SLIGHT_RIDGE * state.n_rows else 0):
+        _refine_projection(model, size)
+    for a in range(size):
+        pivot -= model.projection[a] * overlap[a]
     for k in range(len(model.coefs)):
         with_residual = model.with_y[j, k]
         for a in range(size):
@@ -150,7 +177,8 @@ def _extend(model: RidgeModel, columns: Floats, j: int, size: int) -> None:
         for b in range(size):
             inverse[a, b] += factor * projection[b]
         inverse[a, size] = inverse[size, a] = -factor
-    inverse[size, size] = 1.0 / pivot
+        model.gram[a, size] = model.gram[size, a] = model.overlap[a]
+    inverse[size, size], model.gram[size, size] = 1.0 / pivot, model.squares[j]
     for k in range(len(model.coefs)):
         model.coefs[k, size] = model.with_residual[k] / pivot
         for a in range(size):
@@ -196,7 +224,8 @@ def remove_columns(model: RidgeModel, start: int, stop: int) -> None:
                     inverse[a, b] -= factor * inverse[k, b]
         for a in range(last):
             inverse[k, a] = inverse[a, k] = inverse[last, a]
-        inverse[k, k] = inverse[last, last]
+            model.gram[k, a] = model.gram[a, k] = model.gram[last, a]
+        inverse[k, k], model.gram[k, k] = inverse[last, last], model.gram[last, last]
         for c in range(len(coefs)):
             coefs[c, k] = coefs[c, last]
         model.active[k], model.changed[k] = model.active[last], model.changed[last]

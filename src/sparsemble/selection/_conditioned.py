@@ -1,6 +1,7 @@
 """Conditioned subset selection."""
 
 import warnings
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -239,6 +240,7 @@ class ConditionedSubsetSelector(FrequencySelector):
         design, latent = self._model(data, subset_size, pilot_seed)
         shared = (design, latent, subset_size, n_passes)
         chains = list(run_tasks(run_chain, seeds, shared=shared, n_jobs=self.n_jobs, label="Sampling"))
+        design = replace(design, gap_draws=tuple(draw for chain in chains for draw in chain.gap_draws))
 
         running = reduce(np.add, (chain.running for chain in chains)) / n_chains
         by_chain = np.array([chain.running[-1] for chain in chains])

@@ -15,6 +15,8 @@ from sparsemble._typing import Floats, Ints
 _N_CHECKPOINTS = 20
 # Each chain keeps the coefficients of up to about this many passes.
 _KEPT_DRAWS = 500
+# It keeps its draw of the gaps at every so many checkpoints.
+_CHECKPOINTS_PER_GAP_DRAW = 4
 
 
 class Draw(NamedTuple):
@@ -34,6 +36,7 @@ class Chain:
     draws: list[Draw]
     # The centred latent values at the end.
     values: Floats
+    gap_draws: list[Floats]
 
 
 def checkpoints(n_passes: int) -> Ints:
@@ -48,11 +51,11 @@ def run_chain(
     recorded, burn_in = checkpoints(n_passes).tolist(), n_passes // 5
     running = np.zeros((len(recorded), len(design.widths)))
     if not design.can_learn:
-        return Chain(running, [np.empty(0, dtype=np.int64)], [], np.empty(0))
+        return Chain(running, [np.empty(0, dtype=np.int64)], [], np.empty(0), [])
     has_intercepts = design.data.subjects is not None or design.level_codes
     kind = SamplerWithIntercepts if has_intercepts else CompactSampler if design.is_compact else Sampler
     sampler = kind(design, latent, subset_size, seed)
-    walk, members, draws = sampler.walk, [], []
+    walk, members, draws, gap_draws = sampler.walk, [], [], []
     for done in range(1, n_passes + 1):
         sampler.advance()
         if done == burn_in:
@@ -63,4 +66,6 @@ def run_chain(
                 draws.append(Draw(*sampler.coefficients()))
         if done in recorded:
             running[recorded.index(done)] = walk.probability_sums / np.maximum(walk.visits, 1.0)
-    return Chain(running, members, draws, sampler.centred)
+        if sampler.has_gaps and done in recorded[::-_CHECKPOINTS_PER_GAP_DRAW]:
+            gap_draws.append(sampler.gaps(design.narrow_table))
+    return Chain(running, members, draws, sampler.centred, gap_draws)

@@ -13,7 +13,8 @@ from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._typing import Floats, Ints
 
 _N_IMPUTATIONS = 20
-_ROUNDS_BETWEEN = 2
+# Draws forget their start more slowly, the larger the share of a column that is missing.
+_LEAST_ROUNDS, _MOST_ROUNDS = 2, 20
 _MAX_JOINT_COLUMNS = 200
 # Per row. The least is no shrinkage for practical purposes.
 _RIDGES = np.geomspace(1e-8, 10, 37)
@@ -57,13 +58,23 @@ def _completions(design: SelectionDesign, columns: Ints, rng: np.random.Generato
     X = design.table.columns[columns].T
     if not np.isnan(X).any():
         yield X
+    elif design.gap_draws and np.isin(design.owners[columns], design.narrow).all():
+        # The sampler's own draws, so that a coefficient and its interval rest on one model of the gaps.
+        starts = design.narrow_table.gap_starts
+        places = np.searchsorted(design.columns_of(design.narrow), columns)
+        cells = np.concatenate([np.arange(starts[j], starts[j + 1]) for j in places])
+        for draw in design.gap_draws:
+            completed = X.T.copy()
+            completed[np.isnan(completed)] = draw[cells]
+            yield completed.T
     elif len(columns) > min(design.n_rows // 2, _MAX_JOINT_COLUMNS):
         # Too many columns for a joint model with y, which would then be copied into the gaps.
         yield LowRankImputer.fit(X).fill(X)
     else:
         instance = imputed_instance(design.table, columns, rng)
+        observed = np.mean(~np.isnan(X), axis=0).min()
         for _ in range(_N_IMPUTATIONS):
-            for _ in range(_ROUNDS_BETWEEN):
+            for _ in range(min(int(_LEAST_ROUNDS / observed**2), _MOST_ROUNDS)):
                 redraw_gaps(
                     instance, design.table, columns, 0, fit_precision(instance, instance.shape[1]), rng
                 )

@@ -35,6 +35,8 @@ class SelectionDesign:
     # Each row's level of each factor that has many. A gap is a level of its own.
     level_codes: dict[int, Ints]
     x_scaling: Scaling
+    # A sampler's draws of the gaps of `narrow_table`, once it has run.
+    gap_draws: tuple[Floats, ...] = ()
 
     @classmethod
     def build(cls, data: SelectionData) -> Self:

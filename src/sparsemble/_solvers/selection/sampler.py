@@ -109,6 +109,13 @@ class Sampler:
             self._draw_parameters()
         return self.sources[self.active], self.drawn[:, 1:]
 
+    def gaps(self, given: ColumnTable) -> Floats:
+        """Return the present draw of the gaps of the table that the chain began with, before centring."""
+        columns, counts = self.table.columns, np.diff(given.gap_starts)
+        shifts = np.nanmean(given.columns - columns, axis=1)
+        owners = np.repeat(np.arange(len(columns)), counts)
+        return columns[owners, given.gap_rows] + shifts[owners]
+
     def _draw_parameters(self) -> None:
         state = self.model.scalars[0]
         self.noise = math.sqrt(state["rss"] / self.side_rng.chisquare(state["freedom"]))
