@@ -6,11 +6,11 @@ import pytest
 from scipy.stats import gmean, rankdata, zscore
 
 from sparsemble._design.recipe import ColumnRecipe
-from sparsemble._design.transformation import Transformation
-from sparsemble._design.transforms import TRANSFORMS
+from sparsemble._design.spectra import wavelength_order
+from sparsemble._design.transformation import OFFERED, Transformation
 from sparsemble.exceptions import SettingError
 
-every_transform = pytest.mark.parametrize("name", TRANSFORMS)
+every_transform = pytest.mark.parametrize("name", OFFERED)
 
 
 @pytest.fixture
@@ -108,3 +108,16 @@ def test_patterns_choose_numeric_columns_and_steps_nest():
 def test_a_bad_setting_says_what_to_give(setting, message, X):
     with pytest.raises(SettingError, match=message):
         learnt(setting, X)
+
+
+@pytest.mark.parametrize("form", ["{}", "nm{}", "X{}.5", "{},25 nm", "{} cm-1", "{} (cm^-1)", "scan2_{}"])
+def test_wavelengths_are_put_in_numeric_order_and_other_columns_stay(form, rng):
+    names = [form.format(number) for number in range(400, 4400, 20)]
+    for given in (sorted(names), rng.permutation(names).tolist(), names[50:] + names[:50]):
+        table = np.array(["age", *given, "pc1"])
+        assert table[wavelength_order(table.tolist())].tolist() == ["age", *names, "pc1"]
+
+
+@pytest.mark.parametrize("numbers", [range(1100, 900, -2), [*range(400, 1000, 4), *range(951, 1700, 6)]])
+def test_falling_wavelengths_and_overlapping_detectors_keep_their_order(numbers):
+    assert wavelength_order(list(map(str, numbers))).tolist() == list(range(len(numbers)))

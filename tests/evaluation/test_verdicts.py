@@ -11,7 +11,7 @@ from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import KFold, cross_val_predict
 
 from sparsemble import BestSplitRegressor, assess, compare
-from sparsemble._design.transforms import TRANSFORMS
+from sparsemble._design.transformation import OFFERED
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.report import comparison_report, fit_report
 
@@ -126,7 +126,7 @@ def test_a_block_is_refitted_without(X, rng):
         assess(model, X, y, blocks={"x": "q*"})
 
 
-@pytest.mark.parametrize("transform", TRANSFORMS)
+@pytest.mark.parametrize("transform", OFFERED)
 def test_a_block_may_be_one_that_is_transformed(transform, rng):
     X = np.exp(rng.normal(size=(30, 9)))
     model, y = BestSplitRegressor(**SMALL, transforms=f"x[1-8]={transform}"), X[:, 0] + rng.normal(size=30)

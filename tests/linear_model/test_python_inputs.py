@@ -2,10 +2,15 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from outcomes import best_split, outcome
+from scipy import sparse
+from sklearn.pipeline import make_pipeline
 
 import sparsemble
-from sparsemble import BestSplitRegressor, StepwiseSelector
+from sparsemble import BestSplitRegressor, ConditionedSubsetSelector, StepwiseSelector
+from sparsemble._estimator import compact_inputs
 from sparsemble.exceptions import DataError, SparsembleWarning
 
 NAMES = {
@@ -91,3 +96,70 @@ def test_effects_are_in_standard_deviations_without_an_intercept(table):
     X = table[0][:, :1] + 50
     model = BestSplitRegressor(n_models=1, fit_intercept=False).fit(X, 3 * X[:, 0])
     assert model.summary()["effect"].tolist() == pytest.approx([1])
+
+
+@pytest.mark.parametrize("output", ["default", "pandas"])
+@pytest.mark.parametrize("library", ["polars", "pyarrow", "pandas on arrow"])
+def test_a_factor_of_digits_stays_one_in_any_frame_and_through_a_selector(rng, library, output):
+    codes = rng.integers(4, size=80)
+    frame = pd.DataFrame(rng.normal(size=(80, 3)), columns=list("abc"))
+    frame["ward"] = pd.Categorical(np.array(["1", "2", "3", "4"])[codes])
+    frame.loc[0, "ward"] = np.nan
+    y = np.array([0, 5, -5, 1])[codes] + frame["a"].to_numpy()
+    other = pa.Table.from_pandas(frame)
+    if library == "polars":
+        other = pytest.importorskip("polars").from_arrow(other)
+    elif library == "pandas on arrow":
+        other = other.to_pandas(types_mapper=pd.ArrowDtype)
+    model = make_pipeline(StepwiseSelector(), BestSplitRegressor()).set_output(transform=output)
+    np.testing.assert_allclose(model.fit(other, y).predict(other), model.fit(frame, y).predict(frame))
+    assert model.score(other[1:], y[1:]) > 0.95
+
+
+@pytest.mark.filterwarnings("ignore:This table is too large to copy")
+@pytest.mark.parametrize("size", ["small", "large", "too large to copy"])
+@pytest.mark.parametrize("store", [np.asarray, pd.DataFrame, sparse.csr_array])
+@pytest.mark.parametrize(
+    "model", [BestSplitRegressor(), ConditionedSubsetSelector(n_passes=20, random_state=0)]
+)
+def test_minus_127_among_int8_genotypes_is_a_gap(rng, monkeypatch, model, store, size):
+    if size != "small":
+        monkeypatch.setattr(compact_inputs, "_LEAST_CELLS", 0)
+    if size == "too large to copy":
+        monkeypatch.setattr(compact_inputs, "_MOST_CELLS_TO_IMPUTE", 0)
+    G, is_missing = rng.binomial(2, 0.3, (80, 8)), rng.random((80, 8)) < 0.05
+    y = G[:, 0] - G[:, 1] + 0.1 * rng.normal(size=80)
+    coded = store(np.where(is_missing, -127, G).astype(np.int8))
+    gaps = store(np.where(is_missing, np.nan, G).astype(np.float32))
+    np.testing.assert_allclose(
+        model.fit(coded, y).predict(coded), model.fit(gaps, y).predict(gaps), atol=1e-8
+    )
+
+
+@pytest.mark.parametrize("store", [np.asarray, pd.DataFrame])
+def test_minus_127_among_other_measurements_is_a_number(rng, store):
+    X = rng.integers(-127, 128, (40, 4), dtype=np.int8)
+    X[:3, 0] = -127
+    model = BestSplitRegressor().fit(store(X), 2.0 * X[:, 0])
+    np.testing.assert_allclose(model.predict(store(X[:3])), -254, rtol=1e-5)
+
+
+def test_an_exposure_in_another_order_gets_the_warning_of_fit(rng):
+    X, years = pd.DataFrame(rng.normal(size=(50, 3))), pd.Series(rng.uniform(1, 9, 50))
+    y = rng.poisson(years * np.exp(X[0]))
+    model, shuffled = BestSplitRegressor(family="poisson").fit(X, y, exposure=years), years.sort_values()
+    for work in (model.predict, model.predict_models, lambda X, **given: model.score(X, y, **given)):
+        with pytest.warns(SparsembleWarning, match=r"exposure\.loc\[X\.index\]"):
+            work(X, exposure=shuffled)
+        with warnings.catch_warnings(action="error"):
+            np.testing.assert_allclose(work(X, exposure=shuffled.loc[X.index]), work(X, exposure=years))
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "cox"])
+@pytest.mark.parametrize("name", ["y", "sample_weight"])
+def test_so_do_a_response_and_weights_in_score(rng, table, family, name):
+    X, y = pd.DataFrame(table[0]), outcome(family, table[0], rng)
+    given = {"y": y if family == "cox" else pd.Series(y), "sample_weight": pd.Series(rng.uniform(1, 2, 40))}
+    model = best_split(family, tuned=False).fit(X, y)
+    with pytest.warns(SparsembleWarning, match=rf"{name}\.loc\[X\.index\]"):
+        model.score(X, **given | {name: given[name][::-1]})

@@ -1,6 +1,7 @@
 """Ensembles that transform their columns or log their response."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,18 @@ import pytest
 from click.testing import CliRunner
 from sklearn.model_selection import KFold
 
-from sparsemble import BestSplitRegressor, BestSplitRegressorCV, assess, load_model, save_model
-from sparsemble._design.transforms import TRANSFORMS, Quantile
+from sparsemble import (
+    BestSplitRegressor,
+    BestSplitRegressorCV,
+    BlendedRegressor,
+    ConditionedSubsetSelector,
+    StepwiseSelector,
+    assess,
+    load_model,
+    save_model,
+)
+from sparsemble._design.transformation import OFFERED
+from sparsemble._design.transforms import Quantile
 from sparsemble.cli import main
 from sparsemble.exceptions import DataError, ModelFileError
 from sparsemble.report import fit_report
@@ -54,7 +65,7 @@ def test_assess_learns_from_each_folds_training_rows(X, y, monkeypatch):
     assert sizes == [40] * 3
 
 
-@pytest.mark.parametrize("name", TRANSFORMS)
+@pytest.mark.parametrize("name", OFFERED)
 def test_a_saved_model_predicts_a_row_with_gaps_alike_in_any_batch(name, X, y, rng, tmp_path):
     X = X.mask(rng.random(X.shape) < 0.1)
     model = BestSplitRegressor(transforms=name, model_size=2).fit(X, y)
@@ -124,3 +135,73 @@ def test_the_commands_transform_when_fitting_and_predicting(X, y, tmp_path, monk
     assert (new["upper"] / new["lower"]).max() < 2
     refused = CliRunner().invoke(main, "fit data.csv --target y --transform h*=log --out other")
     assert "--transform names 'h*'" in refused.output
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        BestSplitRegressor(transforms=["snv", "derivative"], model_size=2),
+        StepwiseSelector(transforms="second-derivative"),
+        BlendedRegressor(cv=2, random_state=0),
+    ],
+)
+def test_wavelengths_sorted_as_text_give_the_same_model(model, rng, tmp_path):
+    X = pd.DataFrame(rng.normal(size=(40, 60)).cumsum(axis=1)[:, 30:], columns=range(970, 1030, 2))
+    y, X = X[1002] - X[996] + rng.normal(0, 0.2, 40), X.add_prefix("nm")
+    X.iloc[3, 14] = np.nan
+    expected = model.fit(X, y).predict(X)
+    save_model(model.fit(X[sorted(X)], y), tmp_path / "model.json")
+    loaded = load_model(tmp_path / "model.json")
+    np.testing.assert_allclose(loaded.predict(X), expected, atol=0.01 * y.std())
+    if isinstance(model, BlendedRegressor):
+        assert list(loaded.spectrum_) == list(X)
+
+
+@pytest.mark.parametrize(
+    "kind", [BestSplitRegressor, partial(ConditionedSubsetSelector, n_passes=20, random_state=0)]
+)
+@pytest.mark.parametrize("name", [name for name, kind in OFFERED.items() if kind.is_across_row])
+def test_a_step_across_the_row_takes_a_forced_covariate_only_by_name(kind, name, X, y, rng):
+    X.insert(0, "site", pd.Categorical(rng.choice(list("abc"), len(X))))
+    X["age"] = rng.uniform(20, 80, len(X))
+    bare, own, named = (
+        kind(transforms=step, always_include=["age"]).fit(X, y)
+        for step in (name, f"g*={name}", f"g*,age={name}")
+    )
+    np.testing.assert_array_equal(bare.predict(X), own.predict(X))
+    assert (bare.coef_names_[-1], named.coef_names_[-1]) == ("age", f"{name}(age)")
+
+
+SCALES = {
+    "counts": lambda counts: counts,
+    "proportions": lambda counts: counts / counts.sum(axis=1, keepdims=True),
+    "percentages": lambda counts: 100 * counts / counts.sum(axis=1, keepdims=True),
+    "per million": lambda counts: 1e6 * counts / counts.sum(axis=1, keepdims=True),
+}
+
+
+@pytest.fixture
+def counts(rng):
+    counts = rng.poisson(rng.lognormal(4, 1, (60, 12)) * rng.uniform(1, 5, (60, 1))) + 1.0
+    counts[:, 2:][rng.random((60, 10)) < 0.3] = 0
+    return counts
+
+
+@pytest.mark.parametrize("name", ["clr", "log-cpm"])
+@pytest.mark.parametrize("scale", SCALES)
+def test_a_pseudo_count_refuses_rows_on_another_scale(name, scale, counts, tmp_path):
+    X, y = SCALES[scale](counts), np.log(counts[:, 0] / counts[:, 1])
+    save_model(BestSplitRegressor(transforms=name).fit(X, y), tmp_path / "model.json")
+    model = load_model(tmp_path / "model.json")
+    for other in SCALES.keys() - {scale}:
+        with pytest.raises(DataError, match="Give the new rows on that scale"):
+            model.predict(SCALES[other](counts))
+    np.testing.assert_allclose([model.predict(X[[i]])[0] for i in range(60)], model.predict(X))
+
+
+def test_counts_of_any_depth_and_log_ratios_without_zeros_are_taken(counts):
+    y, model = np.log(counts[:, 0] / counts[:, 1]), BestSplitRegressor(transforms="clr", model_size=2)
+    logs = np.log(np.maximum(100 * counts, counts[counts > 0].min() / 2))
+    expected = (logs - logs.mean(axis=1, keepdims=True)) @ model.fit(counts, y).coef_ + model.intercept_
+    np.testing.assert_allclose(model.predict(100 * counts), expected)
+    np.testing.assert_allclose(model.predict(SCALES["proportions"](counts + 1)), model.predict(counts + 1))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +13,8 @@ from sparsemble._typing import Floats, Ints, Matrix
 # A tile is converted and multiplied while it is in the processor's cache.
 _TILE_ROWS, _TILE_COLUMNS = 128, 512
 _BLOCK_CELLS = 1 << 22
+# An int8 has no NaN, so readers of PLINK files put this in its place.
+MISSING_GENOTYPE = -127
 
 # A function of each cell that leaves 0 as it is, and so a sparse matrix sparse.
 CellMap = Callable[[Floats], Any]
@@ -23,7 +25,7 @@ class CompactMatrix:
     """Stands for ``(cells[rows] - shift) * factor``, of which only chosen columns are ever made dense.
 
     It multiplies as an array does, from either side. It has no gaps: `fills`, if there are any, holds the
-    value that stands for a gap in each column.
+    value that stands for a gap in each column. A stored gap is NaN, or else the `gap_code`.
     """
 
     cells: Any
@@ -31,6 +33,7 @@ class CompactMatrix:
     shift: Floats
     factor: Floats
     fills: Floats | None = None
+    gap_code: int | None = None
 
     # Makes NumPy leave `array @ self` to this class.
     __array_ufunc__ = None
@@ -39,7 +42,9 @@ class CompactMatrix:
     def of(cls, cells: Any, has_gaps: bool = False) -> Self:
         """Return the whole of an array, or of a sparse matrix in canonical CSC form. A gap counts as 0."""
         n, p = cells.shape
-        return cls(cells, np.arange(n), np.zeros(p), np.ones(p), np.zeros(p) if has_gaps else None)
+        values = cells.data if sparse.issparse(cells) else cells
+        code = MISSING_GENOTYPE if values.dtype == np.int8 and has_missing_genotypes(values) else None
+        return cls(cells, np.arange(n), np.zeros(p), np.ones(p), np.zeros(p) if has_gaps else None, code)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -55,7 +60,7 @@ class CompactMatrix:
             return replace(self, rows=self.rows[index])
         rows, columns = (side if isinstance(side, slice) else np.ravel(side) for side in index)
         block = self.cells[:, columns][self.rows[rows]]
-        block = np.array(block.toarray() if sparse.issparse(block) else block, dtype=np.float64, order="C")
+        block = self._as_floats(block.toarray() if sparse.issparse(block) else block, order="C")
         if self.fills is not None:
             np.copyto(block, self.fills[columns], where=np.isnan(block))
         block -= self.shift[columns]
@@ -105,6 +110,12 @@ class CompactMatrix:
         sums = part._column_sums(shares, self._observed)
         return replace(self, fills=np.divide(sums, observed, out=np.zeros_like(sums), where=observed > 1e-12))
 
+    def _as_floats(self, stored: np.ndarray, order: Literal["C", "K"] = "K", copy: bool = True) -> Floats:
+        values = stored.astype(np.float64, order=order, copy=copy)
+        if self.gap_code is not None:
+            values[stored == self.gap_code] = np.nan
+        return values
+
     def _observed(self, values: Floats) -> Floats:
         return values if self.fills is None else np.where(np.isnan(values), 0.0, values)
 
@@ -126,7 +137,7 @@ class CompactMatrix:
     def _tiles(self, mapped: CellMap) -> Iterator[tuple[slice, slice, Any]]:
         cells = self.cells
         if sparse.issparse(cells):
-            values = mapped(cells.data.astype(np.float64, copy=False))
+            values = mapped(self._as_floats(cells.data, copy=False))
             yield (
                 slice(None),
                 slice(None),
@@ -135,9 +146,23 @@ class CompactMatrix:
             return
         for i, j in product(range(0, cells.shape[0], _TILE_ROWS), range(0, cells.shape[1], _TILE_COLUMNS)):
             place = slice(i, i + _TILE_ROWS), slice(j, j + _TILE_COLUMNS)
-            yield *place, np.asarray(mapped(cells[place].astype(np.float64)), dtype=np.float64)
+            yield *place, np.asarray(mapped(self._as_floats(cells[place])), dtype=np.float64)
 
 
 def has_gaps(X: Matrix) -> bool:
     """Return whether a design matrix has gaps that are not yet filled."""
     return not isinstance(X, CompactMatrix) and bool(np.isnan(X.sum()))
+
+
+def has_missing_genotypes(values: np.ndarray) -> bool:
+    """Return whether some cells that were stored as int8 are `MISSING_GENOTYPE`, and most are genotypes.
+
+    Among measurements that use the type's whole range, it is a number like any other.
+    """
+    n_missing = n_genotypes = 0
+    if values.size and np.fmin.reduce(values, axis=None) <= MISSING_GENOTYPE:
+        for part in np.array_split(values, values.size // _BLOCK_CELLS + 1):
+            n_missing += int(np.count_nonzero(part == MISSING_GENOTYPE))
+            # They are coded from 0 to 2, or from -1 to 1.
+            n_genotypes += int(np.count_nonzero((part >= -1) & (part <= 2)))
+    return n_missing > 0 and 2 * (n_missing + n_genotypes) > values.size

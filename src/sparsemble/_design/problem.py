@@ -1,5 +1,6 @@
 """Training data as the user gave it, and as the solvers see it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -64,6 +65,7 @@ class TrainingData:
     fit_intercept: bool
     forced: Ints
     owners: Ints | None = None
+    names: Sequence[str] = ()
     # The cells that were gaps, once they are filled.
     gaps: Bools | None = None
     # What made X, and from which matrix, so that a fold can learn it afresh.

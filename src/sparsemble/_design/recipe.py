@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from sparsemble._design.compact import MISSING_GENOTYPE, has_missing_genotypes
 from sparsemble._design.identifiers import is_identifier, is_named_as_identifier
 from sparsemble._design.text_columns import MAX_LEVELS, are_meant_as_numbers, level_label, why_not_a_factor
 from sparsemble._settings import list_names
@@ -84,6 +85,13 @@ class ColumnRecipe:
         Variables other than the `needed` ones (by default all) serve only to fill gaps, so that what
         cannot be read in them is a gap too, with no complaint.
         """
+        design = self._encoded(frame, needed)
+        is_int8 = np.array([dtype.kind == "i" and dtype.itemsize == 1 for dtype in frame.dtypes.tolist()])
+        if is_int8.any() and has_missing_genotypes(design[:, is_int8[self.owners]]):
+            design[(design == MISSING_GENOTYPE) & is_int8[self.owners]] = np.nan
+        return design
+
+    def _encoded(self, frame: pd.DataFrame, needed: Ints | None) -> Floats:
         special = sorted({*self.levels, *_not_numeric(frame)})
         if not special:
             return np.ascontiguousarray(frame.to_numpy(dtype=np.float64, na_value=np.nan))
@@ -143,7 +151,7 @@ def _identifiers(names: tuple[str, ...], frame: pd.DataFrame) -> list[int]:
         for j, dtype in enumerate(frame.dtypes.tolist())
         if dtype.kind in "iuO"
         and is_named_as_identifier(names[j])
-        and not isinstance(dtype, pd.CategoricalDtype)
+        and not _is_categorical(frame.iloc[:, j])
         and is_identifier(names[j], _factorise(frame.iloc[:, j])[1])
     ]
     for j in found:
@@ -181,6 +189,11 @@ def _code_value(label: str) -> float | str:
     return label.lower() if label.lower() in ("true", "false") else label
 
 
+def _is_categorical(values: pd.Series) -> bool:
+    """Return whether a column is declared a factor, as a pandas categorical or as an Arrow dictionary."""
+    return values.dtype.type is pd.CategoricalDtype.type
+
+
 def _not_numeric(frame: pd.DataFrame) -> list[int]:
     return [j for j, dtype in enumerate(frame.dtypes.tolist()) if dtype.kind not in "biuf"]
 
@@ -190,7 +203,7 @@ def _learn_levels(name: str, values: pd.Series) -> tuple[str, ...] | None:
     if values.dtype.kind == "c":
         raise DataError(f"Complex data not supported, as in column {name!r}. Give real numbers.")
     positions, labels = _factorise(values)
-    if not isinstance(values.dtype, pd.CategoricalDtype):
+    if not _is_categorical(values):
         observed = values.dropna()
         if values.dtype.kind in "mM" or types.infer_dtype(observed) in _TIME_TYPES:
             return _set_aside(name, "holds dates or times")

@@ -1,4 +1,8 @@
-"""Recognising a spectrum among a table's columns."""
+"""Recognising a spectrum among a table's columns, and the order of its wavelengths."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,6 +16,31 @@ _LEAST_RUN = 10
 _LEAST_COLUMNS = 20
 # Linked genotypes and repeated indicators are as alike as wavelengths, but take few values.
 _LEAST_VALUES = 8
+# The last number of a name, other than the power in a unit such as cm-1, and the text on each side of it.
+_NUMBERED = re.compile(r"(.*?)(-?\d+(?:[.,]\d+)?)(\D*(?:cm\D{1,2}1\W?)?)")
+_LEAST_SERIES = 5
+
+
+def wavelength_order(names: Sequence[str]) -> Ints:
+    """Return the positions of the names, with each series such as nm900, nm902... in numeric order."""
+    series: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
+    for j, name in enumerate(names):
+        if match := _NUMBERED.fullmatch(name):
+            series[match[1], match[3]][j] = float(match[2].replace(",", "."))
+    order = np.arange(len(names))
+    for numbers in series.values():
+        places, values = np.array(list(numbers)), np.array(list(numbers.values()))
+        if len(places) >= _LEAST_SERIES and _is_out_of_order(values, [names[j] for j in places]):
+            order[places] = places[np.argsort(values, kind="stable")]
+    return order
+
+
+def _is_out_of_order(values: Floats, names: list[str]) -> bool:
+    """Return whether numbers neither rise nor fall, and are not the overlapping ranges of a few detectors."""
+    n_turns = min(np.count_nonzero(np.diff(values) > 0), np.count_nonzero(np.diff(values) < 0))
+    overlap = np.count_nonzero(np.abs(np.diff(np.argsort(values, kind="stable"))) > 1) > n_turns
+    are_ranges = overlap and n_turns * _LEAST_RUN < len(values) and sorted(names) not in (names, names[::-1])
+    return bool(n_turns and not are_ranges)
 
 
 def find_spectrum(X: Floats, weights: Floats) -> Ints:

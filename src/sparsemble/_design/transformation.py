@@ -7,16 +7,19 @@ from typing import Any, Self
 import numpy as np
 
 from sparsemble._design.recipe import ColumnRecipe
-from sparsemble._design.transforms import TRANSFORMS, Transform
+from sparsemble._design.spectra import wavelength_order
+from sparsemble._design.transforms import TRANSFORMS, Totals, Transform, WithPseudoCount
 from sparsemble._settings import as_values, match_names, suggest
 from sparsemble._text import count, enumerate_names
 from sparsemble._typing import Floats, Ints
 from sparsemble.exceptions import DataError, SettingError
 
+OFFERED = {name: kind for name, kind in TRANSFORMS.items() if kind is not Totals}
+
 
 @dataclass(frozen=True)
 class Step:
-    """A transformation, the sorted columns that it takes, and what it has learnt of them."""
+    """A transformation, the columns in the order that it takes them, and what it has learnt of them."""
 
     transform: Transform
     columns: Ints
@@ -31,12 +34,21 @@ class Transformation:
     names: Sequence[str] = ()
 
     @classmethod
-    def read(cls, setting: Any, recipe: ColumnRecipe) -> Self:
-        """Return the steps, not yet learnt, of ``NAME`` or ``COLUMNS=NAME``, or of a list of those."""
+    def read(cls, setting: Any, recipe: ColumnRecipe, covariates: Ints | None = None) -> Self:
+        """Return the steps, not yet learnt, of ``NAME`` or ``COLUMNS=NAME``, or of a list of those.
+
+        A step across the row takes the variables in `covariates` only if it names them.
+        """
         if setting is None or (isinstance(setting, list | tuple) and not setting):
             return cls()
         texts = [setting] if isinstance(setting, dict) else as_values("transforms", setting)
-        return cls(tuple(_read_step(text, recipe) for text in texts), recipe.column_names)
+        steps = []
+        for text in texts:
+            step = _read_step(text, recipe, covariates)
+            if isinstance(step.transform, WithPseudoCount):
+                steps.append(Step(Totals(), step.columns))
+            steps.append(step)
+        return cls(tuple(steps), recipe.column_names)
 
     def learn(self, X: Floats, weights: Floats, rows: Ints) -> tuple[Self, Floats]:
         """Return the transformation as some rows teach it, and all of X transformed."""
@@ -50,8 +62,11 @@ class Transformation:
     def apply(self, X: Floats, needed: Ints) -> Floats:
         """Return new rows transformed. Outside the `needed` columns, what a step cannot take is a gap."""
         X = X.copy() if self.steps else X
-        for step in self.steps:
-            X[:, step.columns] = step.transform.apply(self._block(step, X, needed), step.learnt)
+        for place, step in enumerate(self.steps):
+            block = self._block(step, X, needed)
+            if place and np.isin(step.columns, needed).any():
+                self._refuse_other_scale(self.steps[place - 1], step, X)
+            X[:, step.columns] = step.transform.apply(block, step.learnt)
         return X
 
     def inputs(self, columns: Ints) -> Ints:
@@ -73,6 +88,8 @@ class Transformation:
         """Return a sentence on each step."""
         sentences = []
         for step in self.steps:
+            if isinstance(step.transform, Totals):
+                continue
             transform, names = step.transform, [self.names[j] for j in step.columns]
             window = f", over windows of {transform.window} columns," if transform.window else ""
             whole = f", which works across the row: prediction needs all {len(names):,} of these columns"
@@ -81,6 +98,18 @@ class Transformation:
                 f"{whole * transform.is_across_row}."
             )
         return sentences
+
+    def _refuse_other_scale(self, before: Step, step: Step, X: Floats) -> None:
+        if not isinstance(before.transform, Totals) or not isinstance(step.transform, WithPseudoCount):
+            return
+        block = X.take(before.columns, axis=1)
+        if how := before.transform.other_scale(block[step.transform.uses_pseudo_count(block)], before.learnt):
+            names = enumerate_names([self.names[j] for j in step.columns], 3)
+            raise DataError(
+                f"In the new rows, {names} {how}. The pseudo-count of {step.transform.name!r} suits only the "
+                "training scale. Give the new rows on that scale (counts, proportions or percentages), or "
+                "fit again on theirs."
+            )
 
     def _block(self, step: Step, X: Floats, needed: Ints) -> Floats:
         block = X.take(step.columns, axis=1)
@@ -96,16 +125,20 @@ class Transformation:
         return np.where(negative, np.nan, block)
 
 
-def _read_step(text: Any, recipe: ColumnRecipe) -> Step:
+def _read_step(text: Any, recipe: ColumnRecipe, covariates: Ints | None) -> Step:
     if not isinstance(text, str):
         raise SettingError(
             f"transforms holds {text!r}; give text such as 'log' or 'gene_*=log', or a list of such."
         )
     chosen, has_columns, label = text.rpartition("=")
     name, has_window, window = (part.strip() for part in label.partition(":"))
-    if name not in TRANSFORMS:
-        raise SettingError(f"transforms names {name!r}, which is not known. {suggest(name, TRANSFORMS)}")
-    kind, columns = TRANSFORMS[name], _numeric_columns(chosen if has_columns else None, recipe)
+    if name not in OFFERED:
+        raise SettingError(f"transforms names {name!r}, which is not known. {suggest(name, OFFERED)}")
+    kind, columns = OFFERED[name], _numeric_columns(chosen if has_columns else None, recipe)
+    if kind.is_across_row and not has_columns and covariates is not None:
+        columns = columns[~np.isin(recipe.owners[columns], covariates)]
+    if kind.is_spectral:
+        columns = columns[wavelength_order([recipe.names[j] for j in recipe.owners[columns]])]
     if len(columns) < kind.least_columns:
         raise SettingError(
             f"transforms gives {name!r} {count(len(columns), 'numeric column')}, and it needs at least "

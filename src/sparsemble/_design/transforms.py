@@ -9,7 +9,7 @@ import numpy as np
 from sparsemble._design.scaling import standardise
 from sparsemble._design.uninformative import MIN_OBSERVED
 from sparsemble._kernels.quantiles import add_ramps
-from sparsemble._typing import Floats
+from sparsemble._typing import Bools, Floats
 
 TRANSFORMS: dict[str, type["Transform"]] = {}
 
@@ -18,6 +18,9 @@ _FILTER_DEGREE = 2
 _LEAST_WINDOW = 5
 # A row whose spread is below this share of its level holds rounding error alone.
 _FLAT = 1e-12
+# New totals are on another scale if they lie outside the training range by this factor. It takes less where
+# only one of the two tables is of whole numbers.
+_MARGIN_OF_LIKE_CELLS, _MARGIN_OF_UNLIKE_CELLS = 10.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Transform(ABC):
     # The result is still the variable, and goes by its name.
     keeps_units: ClassVar[bool] = False
     least_columns: ClassVar[int] = 2
+    # A cell's neighbours matter, so the columns are taken in the order of their wavelengths.
+    is_spectral: ClassVar[bool] = False
 
     # The number of columns that a filter spans, or else 0.
     window: int = 0
@@ -58,6 +63,16 @@ class Transform(ABC):
     @abstractmethod
     def apply(self, X: Floats, learnt: Floats) -> Floats:
         """Return the transformed rows. Each depends on itself alone."""
+
+
+class WithPseudoCount(Transform):
+    """A function of a row's shares, but for a small amount that suits only the training rows' scale."""
+
+    takes_negatives = False
+
+    def uses_pseudo_count(self, X: Floats) -> Bools:
+        """Mark the rows whose result depends on their scale."""
+        return np.ones(len(X), dtype=bool)
 
 
 class Log(Transform):
@@ -123,11 +138,44 @@ class Clip(Transform):
         return np.clip(X, *learnt)
 
 
-class CentredLogRatio(Transform):
+class Totals(Transform):
+    """Changes nothing. It stands before a step with a pseudo-count, and records the scale of the rows.
+
+    It learns each column's mean, the least and the greatest total, and whether the cells are whole numbers.
+    """
+
+    name, n_learnt, keeps_units = "totals", 4, True
+
+    def learn(self, X: Floats, weights: Floats) -> Floats:
+        totals = _totals(X, means := _means(X, weights))
+        positive = totals[totals > 0] if (totals > 0).any() else np.ones(1)
+        return np.array(np.broadcast_arrays(means, positive.min(), positive.max(), _are_whole(X)))
+
+    def apply(self, X: Floats, learnt: Floats) -> Floats:
+        return X
+
+    def other_scale(self, X: Floats, learnt: Floats) -> str | None:
+        """Return how the totals of new rows differ, if they show another scale. Counts may have any depth."""
+        means, (least, greatest, were_whole) = learnt[0], learnt[1:, 0]
+        totals = _totals(X[2 * (~np.isnan(X) @ means) > means.sum()], means)
+        if not (totals > 0).any() or (were_whole and _are_whole(X)):
+            return None
+        typical = np.median(totals[totals > 0])
+        margin = _MARGIN_OF_LIKE_CELLS if were_whole == _are_whole(X) else _MARGIN_OF_UNLIKE_CELLS
+        if least / margin <= typical <= greatest * margin:
+            return None
+        known = " to ".join(dict.fromkeys(f"{total:.4g}" for total in (least, greatest)))
+        return f"sum to about {typical:.4g}, and in training to {known}{', as counts' * bool(were_whole)}"
+
+
+class CentredLogRatio(WithPseudoCount):
     """A zero stands for half of the least positive value. The row's mean allows for which cells are gaps."""
 
     name, description = "clr", "the centred log-ratio"
-    n_learnt, takes_negatives = 2, False
+    n_learnt = 2
+
+    def uses_pseudo_count(self, X: Floats) -> Bools:
+        return (X == 0).any(axis=1)
 
     def learn(self, X: Floats, weights: Floats) -> Floats:
         zeros = np.full(X.shape[1], _half_least(X, axis=None))
@@ -140,25 +188,22 @@ class CentredLogRatio(Transform):
         return logs - (usual.mean() + excess)[:, np.newaxis]
 
 
-class LogCountsPerMillion(Transform):
+class LogCountsPerMillion(WithPseudoCount):
     """``log2((count + 0.5) / (total + 1) * 1e6)``. Gaps are taken to hold their usual share of the total."""
 
     name, description = "log-cpm", "log counts per million"
-    takes_negatives = False
 
     def learn(self, X: Floats, weights: Floats) -> Floats:
         return _means(X, weights)[np.newaxis]
 
     def apply(self, X: Floats, learnt: Floats) -> Floats:
-        seen = ~np.isnan(X) @ learnt[0]
-        totals = np.nansum(X, axis=1) * np.divide(learnt.sum(), seen, out=np.ones(len(X)), where=seen > 0)
-        return np.log2((X + 0.5) / (totals[:, np.newaxis] + 1) * 1e6)
+        return np.log2((X + 0.5) / (_totals(X, learnt[0])[:, np.newaxis] + 1) * 1e6)
 
 
 class _OfSpectra(Transform):
     """Learns the mean spectrum. While a row is transformed, its gaps follow that spectrum's shape."""
 
-    least_columns = 3
+    least_columns, is_spectral = 3, True
 
     def learn(self, X: Floats, weights: Floats) -> Floats:
         means = np.where(np.isnan(X).all(axis=0), np.nan, _means(X, weights))
@@ -242,6 +287,16 @@ def _safe_log(X: Floats, zeros: Floats) -> Floats:
 
 def _means(X: Floats, weights: Floats) -> Floats:
     return standardise(X, weights=weights)[1].mean
+
+
+def _totals(X: Floats, means: Floats) -> Floats:
+    """Return the rows' totals, in which gaps hold their usual share."""
+    seen = ~np.isnan(X) @ means
+    return np.nansum(X, axis=1) * np.divide(means.sum(), seen, out=np.ones(len(X)), where=seen > 0)
+
+
+def _are_whole(X: Floats) -> bool:
+    return not (np.floor(X) < X).any()
 
 
 def _bridged(X: Floats) -> Floats:

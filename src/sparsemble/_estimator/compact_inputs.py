@@ -51,11 +51,11 @@ def _is_narrow(kind: Any) -> bool:
 
 def compact_design(cells: Any, rows: Ints, weights: Floats) -> CompactMatrix | Floats:
     """Return the training matrix of `compact_cells`. It is dense only if it is small and has gaps."""
-    values = cells.data if sparse.issparse(cells) else cells
-    if not np.isnan(values.max(initial=0)):
-        return CompactMatrix.of(cells)
+    matrix, values = CompactMatrix.of(cells), cells.data if sparse.issparse(cells) else cells
+    if matrix.gap_code is None and not np.isnan(values.max(initial=0)):
+        return matrix
     if math.prod(cells.shape) <= _MOST_CELLS_TO_IMPUTE:
-        return CompactMatrix.of(cells)[:, :]
+        return matrix[:, :]
     warnings.warn(
         "This table is too large to copy, so a gap takes its column's mean over the training rows. To "
         "estimate gaps from the other columns, pass a dense array of float64.",

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
+from sparsemble._design.compact import MISSING_GENOTYPE, has_missing_genotypes
 from sparsemble._design.recipe import ColumnRecipe, column_names
 from sparsemble._estimator.compact_inputs import compact_cells, compact_design
 from sparsemble._families.vectors import LARGEST
@@ -41,7 +42,7 @@ def as_frame(X: TableLike) -> pd.DataFrame | None:
         except ImportError as error:
             raise DataError(
                 f"This data frame cannot be converted to pandas ({error}). Run `pip install pyarrow`, or "
-                "pass X.to_numpy()."
+                "pass pandas.DataFrame(X.to_dict(as_series=False)), with .astype('category') for each factor."
             ) from None
     if (names := with_text_names(X).columns).has_duplicates:
         repeated = names[names.duplicated()].unique()
@@ -58,7 +59,7 @@ def with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
     return renamed
 
 
-def warn_if_unaligned(X: TableLike, **by_row: Any) -> None:
+def warn_if_unaligned(X: TableLike, stacklevel: int = 4, **by_row: Any) -> None:
     """Warn of a series whose index holds a frame's labels in another order, since rows pair by position."""
     for name, values in by_row.items() if isinstance(X, pd.DataFrame) else ():
         if not isinstance(values, pd.Series | pd.DataFrame) or len(values) != len(X):
@@ -68,12 +69,15 @@ def warn_if_unaligned(X: TableLike, **by_row: Any) -> None:
                 f"X and {name} have the same index labels in different orders, and rows are paired by "
                 f"position. To pair them by label, pass {name}.loc[X.index]; by position, {name}.to_numpy().",
                 SparsembleWarning,
-                stacklevel=4,
+                stacklevel=stacklevel,
             )
 
 
 def as_matrix(X: TableLike, min_rows: int = 1) -> Floats:
-    """Return X as a matrix of floats in C order. It is copied only if it must be. A masked cell is a gap."""
+    """Return X as a matrix of floats in C order. It is copied only if it must be.
+
+    A masked cell is a gap, and so is a missing genotype.
+    """
     if sparse.issparse(X) and math.prod(X.shape) > _MOST_CELLS_TO_MAKE_DENSE:
         raise DataError(
             f"This sparse matrix has over {_MOST_CELLS_TO_MAKE_DENSE:,} cells, and would have to be made "
@@ -86,6 +90,8 @@ def as_matrix(X: TableLike, min_rows: int = 1) -> Floats:
     with as_data_error():
         if sparse.issparse(X):
             X = X.toarray()
+        if isinstance(X, np.ndarray) and X.dtype == np.int8 and has_missing_genotypes(np.asarray(X)):
+            X = np.ma.masked_equal(X, MISSING_GENOTYPE)
         if np.ma.isMaskedArray(X):
             X = np.where(X.mask, np.nan, X.data)
         return check_array(

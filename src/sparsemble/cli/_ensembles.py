@@ -56,7 +56,8 @@ transform_option = click.option(
     multiple=True,
     metavar="[COLUMNS=]NAME",
     help="log, quantile, clip, clr, log-cpm, snv, msc, derivative or second-derivative, of all numeric "
-    "columns or, as in 'otu_*=clr', of some. Repeat it for more steps.",
+    "columns or, as in 'otu_*=clr', of some. From clr on, all means all but --always-include. Repeat it "
+    "for more steps.",
 )
 
 

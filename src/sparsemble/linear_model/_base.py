@@ -82,13 +82,14 @@ class EnsembleEstimator(TableEstimator):
         )
         recipe, design = self._learn_recipe(table, response)
         fit_intercept = check_flag("fit_intercept", self.fit_intercept)
+        forced = self._forced(recipe, response.size)
         data = TrainingData(
-            design, response, fit_intercept, self._forced(recipe, response.size), self._owners(recipe)
+            design, response, fit_intercept, forced, self._owners(recipe), recipe.column_names
         )
         _warn_if_weights(groups)
         with one_blas_thread:
             subjects = group_codes(groups, len(design))
-            asked = Transformation.read(self.transforms, recipe)
+            asked = Transformation.read(self.transforms, recipe, recipe.owners[forced])
             transformation, data = data.transformed(asked, response.counted)
             data, screen = self._clean(data, subjects)
             self._tune(data, subjects)

@@ -9,7 +9,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, column_or_1d
 
 from sparsemble._estimator.base import fitted_model
-from sparsemble._estimator.inputs import as_data_error
+from sparsemble._estimator.inputs import as_data_error, warn_if_unaligned
 from sparsemble._families import Predicted, read_response
 from sparsemble._families.survival_measures import concordance
 from sparsemble._settings import check_number
@@ -38,6 +38,7 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
         -------
         ndarray of shape (n_samples,)
         """
+        warn_if_unaligned(X, stacklevel=3, exposure=exposure)
         fitted = fitted_model(self)
         return fitted.family.predict(fitted.exposed(self._scores(X), exposure))
 
@@ -53,6 +54,7 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
         -------
         ndarray of shape (n_samples, n_models)
         """
+        warn_if_unaligned(X, stacklevel=3, exposure=exposure)
         fitted = fitted_model(self)
         return fitted.family.predict(fitted.exposed(self._model_scores(X), exposure)).T
 
@@ -77,6 +79,7 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
         -------
         float
         """
+        warn_if_unaligned(X, stacklevel=3, y=y, sample_weight=sample_weight)
         return float(r2_score(y, self.predict(X, exposure=exposure), sample_weight=sample_weight))
 
     def calibrate(self, residuals: ArrayLike) -> Self:
@@ -194,6 +197,23 @@ class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):
         """
         return fitted_model(self).family.predict(self._model_scores(X)).swapaxes(0, 1)
 
+    def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the share of labels that are predicted, as every classifier of scikit-learn does.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            New rows, as for `decision_function`.
+        y, sample_weight : array-like of shape (n_samples,)
+            The rows' labels and weights.
+
+        Returns
+        -------
+        float
+        """
+        warn_if_unaligned(X, stacklevel=3, y=y, sample_weight=sample_weight)
+        return float(super().score(X, y, sample_weight))
+
 
 class EnsembleSurvival(EnsembleEstimator):
     """An ensemble for a censored time, averaged on the scale of the log hazard."""
@@ -264,6 +284,7 @@ class EnsembleSurvival(EnsembleEstimator):
         float
             0.5 is chance. NaN if no pair can be ordered.
         """
+        warn_if_unaligned(X, stacklevel=3, y=y, sample_weight=sample_weight)
         scores = self._scores(X)
         response = read_response(
             y, scores.shape[1], tasks=self._tasks, sample_weight=sample_weight, check=False

@@ -17,7 +17,7 @@ from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._design.transformation import Transformation
 from sparsemble._estimator.base import TableEstimator, fitted_model
-from sparsemble._estimator.inputs import as_matrix, as_table, find_variables
+from sparsemble._estimator.inputs import as_frame, as_matrix, as_table, find_variables
 from sparsemble._estimator.summary import by_score, terms_column, variables_table
 from sparsemble._families import read_response
 from sparsemble._families.objective import safe_exp
@@ -61,7 +61,7 @@ class TableSelector(SelectorMixin, TableEstimator):
         self.missing_shares_ = data.missing_shares
         if subjects is not None and (n_subjects := int(subjects.max()) + 1) < len(matrix):
             self.n_subjects_, self.subjects_averaged_ = n_subjects, data.has_one_response_each
-        return data, Transformation.read(self.transforms, recipe)
+        return data, Transformation.read(self.transforms, recipe, forced)
 
     def _keep_model(
         self, design: SelectionDesign, imputer: LowRankImputer, support: Bools, seed: int
@@ -93,13 +93,16 @@ class TableSelector(SelectorMixin, TableEstimator):
         Returns
         -------
         ndarray or DataFrame of shape (n_samples, n_selected)
-            A pandas frame stays one if a factor is selected, since an array would lose its type.
+            A data frame of any library gives a pandas frame if a factor is selected, since an array would
+            lose its type.
         """
         kept = self.get_support(indices=True)
-        if not isinstance(X, pd.DataFrame) or self._known_recipe().levels.keys().isdisjoint(kept.tolist()):
+        if (frame := as_frame(X)) is None:
             return super().transform(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
-        return X.iloc[:, kept]
+        if self._known_recipe().levels.keys().isdisjoint(kept.tolist()):
+            return super().transform(frame)
+        validate_data(self, frame, reset=False, skip_check_array=True)
+        return frame.iloc[:, kept]
 
     def predict(self, X: TableLike) -> NDArray[Any]:
         """Predict from the family's model of the selected variables.

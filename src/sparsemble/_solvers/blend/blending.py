@@ -70,6 +70,7 @@ def _varying(data: TrainingData) -> Ints:
 
 
 def _restricted(data: TrainingData, columns: Ints) -> TrainingData:
+    data = replace(data, names=[data.names[j] for j in columns])
     return _with_columns(data, data.X.take(columns, axis=1), columns, np.searchsorted(columns, data.forced))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._design.scaling import Scaling
-from sparsemble._design.spectra import find_spectrum
+from sparsemble._design.spectra import find_spectrum, wavelength_order
 from sparsemble._design.views import SPECTRAL_VIEWS, VIEWS, Views
 from sparsemble._solvers.best_split import tuning
 from sparsemble._solvers.best_split.grid import SLIGHT_SHRINKAGES, Grid, automatic_grid
@@ -70,7 +70,9 @@ class Member:
 def suited_to(data: TrainingData) -> tuple[Views, list[Member]]:
     """Return the views, not yet learnt, and the members. The response has no say in them."""
     X = data.X[rows := data.response.counted]
-    columns = dict.fromkeys(SPECTRAL_VIEWS, find_spectrum(X, data.response.weights[rows]))
+    order = wavelength_order(data.names)
+    spectrum = order[find_spectrum(X.take(order, axis=1), data.response.weights[rows])]
+    columns = dict.fromkeys(SPECTRAL_VIEWS, spectrum)
     # The quantiles of two values are those values over again, and a forced column stays a straight line.
     inner = (np.fmin.reduce(X) < X) & (np.fmax.reduce(X) > X)
     curved = np.setdiff1d(np.flatnonzero(inner.any(axis=0)), data.forced)
