@@ -92,7 +92,8 @@ def refuse_too_few_variables(rule: Rule, count: int) -> None:
     if count < rule.min_variables:
         raise SettingError(
             f"Knockoffs with offset=1 select at least {rule.min_variables} variables or none at this fdr, "
-            f"and would choose among {count}. Use offset=0, a higher fdr, or more variables at a time."
+            f"and would choose among {count}. Use a higher fdr or more variables at a time; or offset=0, "
+            "which gives up the bound on false discoveries."
         )
 
 
