@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -24,3 +25,16 @@ def only():
         return findings[0]
 
     return only
+
+
+@pytest.fixture
+def spectra(rng):
+    """Give the spectra of mixtures, with a band for each of their parts."""
+
+    def spectra(amounts, noise=1e-3, width=0.15):
+        centres = np.linspace(0.2, 0.8, amounts.shape[1])[:, np.newaxis]
+        values = amounts @ np.exp(-(((np.linspace(0, 1, 80) - centres) / width) ** 2))
+        values += noise * rng.normal(size=values.shape)
+        return pd.DataFrame(values, columns=[f"nm{900 + 2 * j}" for j in range(80)])
+
+    return spectra

@@ -64,3 +64,70 @@ def test_follow_up_time_beside_an_event(X, y, rng, only, event, time):
 def test_an_event_beside_a_time(X, y, rng, only):
     X["status"] = rng.integers(0, 2, 60)
     assert only("kind of response", X, (y + 20).rename("survival_time")).columns == ("status",)
+
+
+@pytest.fixture
+def cohort(rng):
+    """Markers, survival, and the time to a relapse or else to the end of follow-up."""
+    X = pd.DataFrame(rng.lognormal(2, 1, size=(150, 6))).add_prefix("x")
+    death, end, relapse = rng.exponential([200, 1, 1] / np.c_[X["x0"], np.full((150, 2), 0.02)]).T
+    time = np.minimum(death, end).round(2) + 0.01
+    return X, pd.DataFrame({"event": death < end, "time": time}), np.minimum(relapse.round(2), time)
+
+
+@pytest.mark.parametrize("unit", [1, 30.44, 1 / 12])
+@pytest.mark.parametrize("status", ["free_status", "Recurred"])
+def test_another_endpoint_and_its_event(cohort, rng, unit, status):
+    X, y, earlier = cohort
+    assert check_table(X, y) == []
+    X["free_time"], X["sex"] = pd.Series(earlier * unit).round(3).mask(X.index < 15), rng.integers(0, 2, 150)
+    X[status] = np.where(y["event"] | (earlier < y["time"]), "1:Recurred", "0:Free")
+    findings = [finding for finding in check_table(X, y) if finding.rule != "separation"]
+    assert [(finding.rule, finding.columns) for finding in findings] == [
+        ("other endpoint", ("free_time", status))
+    ]
+
+
+def test_a_later_endpoint(cohort, only):
+    X, y, earlier = cohort
+    assert only("other endpoint", X.assign(os=y["time"]), y.assign(time=earlier)).columns == ("os",)
+
+
+def test_a_time_of_entry_is_settled_by_counting_from_it(cohort, rng, only):
+    X, y, _ = cohort
+    X["tstart"] = rng.uniform(0, 60, 150) * (rng.random(150) < 0.6)
+    assert only("other endpoint", X, y.assign(time=y["time"] + X["tstart"])).columns == ("tstart",)
+    assert check_table(X, y) == []
+
+
+@pytest.mark.parametrize("rate", [lambda r: r.round(2), lambda r: (1e5 * r).round(), np.log1p])
+def test_a_count_over_its_exposure(X, rng, only, rate):
+    years = rng.uniform(1, 20, 60).round(1)
+    cases = rng.poisson(years * np.exp(X["x0"] / 2))
+    assert check_table(X, cases, family="poisson", exposure=years) == []
+    X["rate"] = rate(cases / years)
+    assert only("response copy", X, cases, family="poisson", exposure=years).columns == ("rate",)
+
+
+def test_a_rate_and_its_exposure_both_among_the_predictors(X, rng, only):
+    X["years"] = rng.uniform(1, 20, 60).round(1)
+    cases = rng.poisson(X["years"] * np.exp(X["x0"] / 2))
+    X["rate"] = (1000 * cases / X["years"]).round(1)
+    assert only("response copy", X, cases, family="poisson").columns == ("years", "rate")
+
+
+def test_other_analytes_beside_a_spectrum_but_not_a_covariate(spectra, rng, only):
+    amounts = rng.uniform(1, 3, size=(60, 3))
+    X = spectra(amounts, width=0.4).assign(fat=10 * amounts[:, 1], age=rng.uniform(20, 70, 60))
+    X.insert(0, "water", (20 * amounts[:, 2]).round(1))
+    assert only("other analyte", X, amounts[:, 0]).columns == ("water", "fat")
+    assert check_table(X.drop(columns=["water", "fat"]), amounts[:, 0]) == []
+
+
+@pytest.mark.parametrize("n_parts", [1, 2, 3])
+@pytest.mark.parametrize("width", [0.03, 0.3])
+def test_clean_spectra_are_quiet_yet_a_copy_beside_them_is_found(spectra, rng, only, n_parts, width):
+    amounts = rng.uniform(1, 3, size=(60, n_parts))
+    X, y = spectra(amounts, width=width), amounts[:, 0]
+    assert check_table(X, y) == check_table(X, y > 2) == []
+    assert only("response copy", X.assign(percent=100 * y), y).columns == ("percent",)

@@ -49,3 +49,24 @@ def test_replicates_without_an_identifier(X, rng, only, noise):
     X, y = X.to_numpy()[SUBJECTS] + noise * rng.normal(size=(60, 20)), rng.normal(size=60)
     assert len(only("replicates", X, y).rows) > 40
     assert check_table(X, y, groups=SUBJECTS) == []
+
+
+@pytest.fixture
+def scans(spectra, rng):
+    """Three scans of each sample, whose baselines differ by more than the samples do."""
+    amounts = rng.uniform(1, 2, size=(20, 4))[SUBJECTS]
+    return spectra(amounts, noise=0.02) + rng.normal(size=(60, 1)), amounts[:, 0].round(3)
+
+
+def test_replicate_spectra_show_through_their_scatter(scans, only):
+    assert len(only("replicates", *scans).rows) == 60
+    assert check_table(*scans, groups=SUBJECTS) == []
+    assert "do not keep them together" in only("replicates", *scans, groups=np.arange(60) % 12).problem
+
+
+@pytest.mark.parametrize("cups", [SUBJECTS + 1, [f"c{k}" for k in SUBJECTS]])
+def test_the_column_that_holds_the_replicates_is_advised(scans, only, cups):
+    X, y = scans[0].assign(scan_id=np.arange(60) % 12), scans[1]
+    only("replicates", X, y)
+    assert only("repeated subjects", X.assign(cup=cups), y).columns == ("cup",)
+    assert only("repeated subjects", X.assign(cup=cups, donor=SUBJECTS // 2), y).columns == ("donor",)

@@ -1,3 +1,6 @@
+import re
+import shlex
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,6 +35,99 @@ def run(tmp_path, monkeypatch):
 @pytest.fixture
 def page(tmp_path):
     return lambda: ParsedPage((tmp_path / "run" / "report.html").read_text("utf-8"))
+
+
+def advised(text, option):
+    """Return the first use of an option in a message, as a shell would pass it on."""
+    return shlex.split(re.search(rf"{option} ('[^']*'|\S*[^\s.,])", text)[0])
+
+
+def fit_as_advised(run, table, option, *flags):
+    """Follow the check's advice, which must leave no warning, and return the model."""
+    advice = advised(run("check", table, *flags), option)
+    assert "Warning" not in run("fit", table, *flags, *advice, *QUICK, "--no-assess")
+    return sparsemble.load_model("run/model.json")
+
+
+def slope(model, name):
+    return model.summary().set_index("variable")["coefficient"][name]
+
+
+def with_subjects(table):
+    table = table.iloc[np.repeat(np.arange(30), 2)].reset_index(drop=True)
+    return table.assign(h=np.cos(np.arange(60)), donor=np.arange(60) // 2 + 100)
+
+
+@pytest.mark.parametrize(
+    ("option", "spoil"),
+    [
+        ("--drop", lambda t: t.assign(**{f"y in {k}, mg": k * t["y"] for k in range(1, 12)})),
+        ("--drop", lambda t: t.assign(**{"y [g]": t["y"], "high": t["y"] > 0})),
+        ("--drop", lambda t: t.sort_values("y").assign(Tube=np.arange(60))),
+        ("--drop", lambda t: t.assign(FID=np.arange(60), IID=7 * np.arange(60))),
+        ("--drop", lambda t: t.assign(rare=t["c"][:4], total=1 + 2e-16 * (t["c"] > 0))),
+        ("--groups", with_subjects),
+        ("--na", lambda t: t.assign(a=t["a"].mask(t.index < 2, -999))),
+    ],
+)
+def test_the_advice_leads_to_the_true_model(run, table, option, spoil):
+    model = fit_as_advised(run, spoil(table), option, "--target", "y")
+    assert list(model.feature_names_in_[:8]) == list("abcdefgh")
+    assert (slope(model, "a"), slope(model, "b")) == pytest.approx((2, -1.5), abs=0.3)
+
+
+def test_another_endpoint_goes_with_its_event(run, table, rng):
+    time = rng.exponential(30 * np.exp(-table["a"]))
+    relapse = np.minimum(time, rng.exponential(30, 60))
+    table = table.drop(columns="y").assign(os=time, died=rng.random(60) < 0.7, rfs_time=relapse)
+    table["rfs_event"] = (table["died"] | (relapse < time)) * 1
+    model = fit_as_advised(run, table, "--drop", "--target", "os", "--event", "died")
+    assert list(model.feature_names_in_) == list("abcdefgh")
+    assert slope(model, "a") == pytest.approx(1, abs=0.5)
+
+
+def test_a_rate_is_dropped_and_its_exposure_kept(run, table, rng):
+    years = rng.uniform(1, 20, 60).round(1)
+    table = table.assign(y=rng.poisson(years * np.exp(1 + table["a"] / 2)), years=years)
+    flags = ["--target", "y", "--family", "poisson", "--exposure", "years"]
+    model = fit_as_advised(run, table.assign(rate=table["y"] / years), "--drop", *flags)
+    assert slope(model, "a") == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_level_with_one_class_is_dropped(run, table, rng):
+    table["y"] = (table["a"] + rng.logistic(size=60) / 2 > 0) * 1
+    table["site"] = np.where(table.index.isin(table.index[table["y"] == 0][:3]), "rare", "usual")
+    assert "site" not in fit_as_advised(run, table, "--drop", "--target", "y").feature_names_in_
+
+
+@pytest.mark.parametrize(
+    ("family", "response"),
+    [("multinomial", lambda y: pd.qcut(y, 3, labels=False) + 1), ("gamma", lambda y: np.exp(y / 2))],
+)
+def test_the_advised_family_is_fitted(run, table, rng, family, response):
+    table["y"] = response(table["y"] + rng.normal(size=60))
+    assert advised(run("check", table, "--target", "y"), "--family") == ["--family", family]
+    assert fit_as_advised(run, table, "--family", "--target", "y").summary()["variable"][0] in "ab"
+
+
+@pytest.fixture
+def intensities(table, rng):
+    """Logged intensities, beside a 0/1 outcome and a 0/1 covariate that matters."""
+    table = pd.concat([table] * 3, ignore_index=True)
+    table[list("abcdefgh")] = 25 + rng.normal(size=(180, 8)).round(3)
+    table["smoker"] = rng.integers(0, 2, 180)
+    return table.assign(
+        y=(2 * (table["a"] - 25) + 3 * table["smoker"] - 1.5 + rng.logistic(size=180) > 0) * 1
+    )
+
+
+def test_zeros_below_a_limit_stay_low(run, intensities):
+    table = intensities.assign(
+        **{name: intensities[name].mask(intensities[name] < 24.2, 0) for name in "ace"}
+    )
+    model = fit_as_advised(run, table, "--transform", "--target", "y")
+    assert set(model.summary()["variable"][:2]) == {"a", "smoker"}
+    assert model.score(table, table["y"]) > 0.78
 
 
 def test_the_named_flag_settles_a_finding(run, table):

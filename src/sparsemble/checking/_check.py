@@ -10,13 +10,12 @@ from sparsemble._estimator.inputs import as_frame, as_matrix, warn_if_unaligned,
 from sparsemble._families import read_response
 from sparsemble._typing import TableLike
 from sparsemble._validation.splits import group_codes
-from sparsemble.checking import _cells, _columns, _leaks, _rows
-from sparsemble.checking._examined import Examined
-from sparsemble.checking._finding import Finding
+from sparsemble.checking import _leaks, _rows, _values
+from sparsemble.checking._table import Finding, Table
 from sparsemble.exceptions import DataError
 
 
-def _doubts_of_the_family(table: Examined) -> Iterator[Finding]:
+def _kind_of_response(table: Table) -> Iterator[Finding]:
     """Find that the response may be of another kind than it was read as."""
     if table.response is not None:
         for doubt in table.response.family.doubts(table.response, table.target, table.names):
@@ -26,29 +25,35 @@ def _doubts_of_the_family(table: Examined) -> Iterator[Finding]:
             )
 
 
-RULES: tuple[Callable[[Examined], Iterator[Finding]], ...] = (
-    _cells.missing_codes,
-    _cells.gross_cells,
+RULES: tuple[Callable[[Table], Iterator[Finding]], ...] = (
+    _values.missing_codes,
+    _values.zeros_apart,
+    _values.gross_cells,
     _rows.repeated_subjects,
     _rows.duplicated_rows,
-    _rows.replicates,
     _leaks.identifiers,
-    _leaks.response_copies,
+    _leaks.response_leaks,
     _leaks.counters,
-    _columns.separation,
-    _doubts_of_the_family,
-    _columns.almost_empty,
-    _columns.round_off,
+    _values.separation,
+    _kind_of_response,
+    _values.almost_empty,
+    _values.round_off,
 )
 
 
 def check_table(
-    X: TableLike, y: Any = None, *, groups: ArrayLike | None = None, family: str = "auto"
+    X: TableLike,
+    y: Any = None,
+    *,
+    groups: ArrayLike | None = None,
+    family: str = "auto",
+    exposure: ArrayLike | None = None,
 ) -> list[Finding]:
     """Look for faults in a table that would make a result wrong without a sign.
 
-    It finds codes for missing values, gross cells, repeated subjects and rows, columns that leak the
-    response, separation, a response that may be of another kind, and columns with too little in them.
+    It finds codes for missing values, zeros that stand apart, gross cells, repeated subjects and rows,
+    columns that leak the response, separation, a response that may be of another kind, and columns with
+    too little in them.
     It changes nothing, and an empty list does not prove that the table is sound.
 
     Parameters
@@ -61,6 +66,8 @@ def check_table(
         The subject of each row. Rows of one subject may then be alike.
     family : str, default="auto"
         The kind of response, as an estimator takes it.
+    exposure : array-like of shape (n_samples,), default=None
+        The exposure of each count, so that a column which holds their ratio is found.
 
     Returns
     -------
@@ -72,8 +79,9 @@ def check_table(
         frame = pd.DataFrame(as_matrix(X), copy=False).add_prefix("x")
     if not len(frame):
         raise DataError("The table has no rows to check. Add some.")
-    warn_if_unaligned(X, y=y, groups=groups)
-    response = None if y is None else read_response(y, len(frame), family=family)
-    table = Examined.of(with_text_names(frame), response, group_codes(groups, len(frame)))
+    warn_if_unaligned(X, y=y, groups=groups, exposure=exposure)
+    response = None if y is None else read_response(y, len(frame), family=family, exposure=exposure)
+    groups_name = str(groups.name) if isinstance(groups, pd.Series) else None
+    table = Table.of(with_text_names(frame), response, group_codes(groups, len(frame)), groups_name)
     findings = [finding for rule in RULES for finding in rule(table)]
     return sorted(findings, key=lambda finding: finding.level == "note")

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import click
+
 from sparsemble._text import enumerate_names
 from sparsemble.cli._console import say
 
@@ -30,7 +32,8 @@ def check_training_table(
     findings = [
         finding
         for finding in check_table(X, response, groups=groups)
-        if finding.rule != "identifier" or not kept.issuperset(finding.columns)
+        if not (finding.rule == "identifier" and kept.issuperset(finding.columns))
+        and not (finding.rule == "zeros" and _are_ranked(finding.columns))
     ]
     cautions = [say_finding(finding, err=True) for finding in findings]
     if not (dropped := [name for name in identifiers if name not in kept]):
@@ -41,6 +44,18 @@ def check_training_table(
     )
     say(note, label=" ")
     return X.drop(columns=dropped), cautions, [note]
+
+
+def _are_ranked(names: Sequence[str]) -> bool:
+    """Return whether the command's --transform turns all of these columns into quantiles."""
+    from sparsemble._settings import match_names
+
+    context = click.get_current_context(silent=True)
+    steps = [text.rpartition("=") for text in (context.params.get("transforms", ()) if context else ())]
+    patterns = [
+        part for chosen, _, kind in steps if kind == "quantile" for part in (chosen or "*").split(",")
+    ]
+    return len({j for pattern in patterns for j in match_names(pattern, names)}) == len(names)
 
 
 def say_finding(finding: "Finding", *, err: bool = False) -> str:
