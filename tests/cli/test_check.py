@@ -196,3 +196,30 @@ def test_robust_is_refused_where_it_does_not_apply(run, table):
     assert "--robust does not apply" in run(
         "fit", table, "--target", "y", "--event", "died", "--robust", status=2
     )
+
+
+def test_zeros_that_were_not_measured_become_gaps_in_their_columns_only(run, intensities):
+    intensities.loc[[3, 17, 40], "a"] = intensities.loc[[8, 60], "e"] = 0
+    model = fit_as_advised(run, intensities, "--na", "--target", "y")
+    assert list(model.classes_) == [0, 1]
+    assert (slope(model, "a"), slope(model, "smoker")) == pytest.approx((2, 3), abs=1)
+
+
+def test_gross_cells_become_gaps(run, table):
+    table.loc[7, "a"] = 170.25
+    assert slope(fit_as_advised(run, table, "--na", "--target", "y"), "a") == pytest.approx(2, abs=0.3)
+
+
+def test_a_code_in_one_column_spares_the_same_value_in_another(run, table, rng):
+    table["grade"], table["age"] = rng.integers(1, 6, 60), rng.choice(np.arange(80, 102), 60)
+    table.loc[[3, 9], ["grade", "age"]] = 99
+    advice = advised(run("check", table, "--target", "y"), "--na")
+    assert sparsemble.read_table("data.csv", na=advice[1:]).isna().sum()[["grade", "age"]].tolist() == [2, 0]
+    assert "No fault" in run("check", table, "--target", "y", *advice)
+
+
+def test_the_advised_rows_are_the_copies(run, table):
+    table.iloc[[40, 41, 55]] = table.iloc[[7, 7, 20]].to_numpy()
+    advice = advised(run("check", table, "--target", "y"), "--skip-rows")
+    assert advice == ["--skip-rows", "42,43,57"]
+    assert re.search("57 rows.*No fault", run("check", table, "--target", "y", *advice))
