@@ -1,7 +1,14 @@
+import re
+import shlex
+
 import click
+import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from sparsemble import load_model, read_table
+from sparsemble.cli import _data, main
 from sparsemble.cli._data import load_training, training_table
 from sparsemble.cli._runtime import reports_errors
 
@@ -75,3 +82,111 @@ def test_refusals(load, text, flags, message):
     table, output = load(text, *flags)
     assert table is None
     assert message in output
+
+
+def test_rows_are_named_by_the_numbers_that_skip_rows_takes(load):
+    text = "Trial 7\n\nx,z,y\n1,5,1.5\n\n2,6,2.5\n3,8,3.5\n4,7,0.5\n"
+    table, _ = load(text)
+    for row, x in table.X["x"].items():
+        assert set(table.X["x"]) - set(load(text, "--skip-rows", str(row))[0].X["x"]) == {x}
+
+
+@pytest.mark.parametrize("times", [["12+", "3", "20 +", "15.5", "NA"], ["12+", "3", "20+", "15,5", ""]])
+def test_a_plus_marks_a_censored_time(load, times):
+    table, _ = load("x;y\n" + "".join(f"{i};{time}\n" for i, time in enumerate(times)))
+    separate, _ = load("x,y,d\n0,12,0\n1,3,1\n2,20,0\n3,15.5,1\n", "--event", "d")
+    np.testing.assert_array_equal(table.response.values, separate.response.values)
+
+
+def test_a_plus_on_the_largest_value_alone_needs_to_be_explained(load):
+    text = "x,y\n0,60+\n1,3\n2,60+\n3,15\n4,8\n"
+    table, output = load(text)
+    assert table is None
+    assert "--event 'y' alone" in output
+    separate, _ = load("x,y,d\n0,60,0\n1,3,1\n2,60,0\n3,15,1\n4,8,1\n", "--event", "d")
+    np.testing.assert_array_equal(load(text, "--event", "y")[0].response.values, separate.response.values)
+
+
+def test_a_plus_must_agree_with_the_event(load):
+    assert load("x,y,d\n0,12+,0\n1,3,1\n2,20+,0\n3,15,1\n", "--event", "d")[0].X.shape == (4, 1)
+    assert load("x,y,d\n0,12+,1\n1,3,1\n2,20+,0\n3,15,1\n", "--event", "d")[0] is None
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return " ".join(result.output.split())
+
+    return run
+
+
+QUICK = "--no-assess --method best-subset --model-size 2 --shrinkage 0.001"
+
+
+@pytest.fixture
+def cohort(rng):
+    table = pd.DataFrame(rng.normal(size=(60, 2)).round(2), columns=["a", "b"])
+    death, end = rng.exponential(400 * np.exp(-table["a"])), rng.exponential(500, 60)
+    return table.assign(days=np.minimum(death, end).round() + 1, dead=(death < end).astype(int))
+
+
+def test_the_times_of_the_living_come_from_their_own_column(run, cohort):
+    cohort.to_csv("whole.csv", index=False)
+    run(f"fit whole.csv --target days --event dead --out whole {QUICK}")
+    # The dead may have a last visit too.
+    visits = cohort["days"].mask(cohort["dead"] == 1, 1)
+    cohort.assign(days=cohort["days"].where(cohort["dead"] == 1), last_follow_up=visits).to_csv(
+        "two.csv", index=False
+    )
+    refusal = run(f"fit two.csv --target days --event dead {QUICK}", status=2)
+    advice = re.search(r"--censor-time '\w+'", refusal)[0]
+    run(f"fit two.csv --target days --event dead {advice} {QUICK}")
+    np.testing.assert_array_equal(load_model("run/model.json").coef_, load_model("whole/model.json").coef_)
+    assert advice in run("validate run/model.json two.csv", status=2)
+    assert "60 rows" in run(f"validate run/model.json two.csv {advice}")
+
+
+def test_a_few_absent_times_are_ordinary_gaps(load, cohort):
+    cohort.loc[:4, "days"], cohort.loc[:1, "dead"] = np.nan, 9
+    table, _ = load(cohort.rename(columns={"days": "y"}).to_csv(index=False), "--event", "dead")
+    assert len(table.X) == 55
+
+
+def test_times_with_a_plus_validate_as_two_columns_do(run, cohort):
+    cohort.to_csv("two.csv", index=False)
+    marked = cohort["days"].astype(str) + np.where(cohort["dead"], "", "+")
+    cohort.drop(columns="dead").assign(days=marked).to_csv("plus.csv", index=False)
+    run(f"fit plus.csv --target days {QUICK}")
+    run("validate run/model.json plus.csv --out plus")
+    assert "name another with --event" in run("validate run/model.json two.csv", status=2)
+    run("validate run/model.json two.csv --event dead --out two")
+    pd.testing.assert_frame_equal(pd.read_csv("plus/metrics.csv"), pd.read_csv("two/metrics.csv"))
+    assert read_table("plus.csv", target="days")["days (event)"].tolist() == cohort["dead"].tolist()
+
+
+def test_a_saved_code_for_a_gap_spares_the_outcome_of_a_new_cohort(run, cohort):
+    cohort.assign(days=cohort["days"] + 0.5).to_csv("first.csv", index=False)
+    run(f"fit first.csv --target days --na 99 {QUICK}")
+    cohort.loc[0, ["a", "days"]] = 99
+    cohort.to_csv("second.csv", index=False)
+    output = run("validate run/model.json second.csv")
+    assert "60 rows, 3 predictors, 0.6% gaps" in output
+    assert "Kept 99 as a value of 'days'" in output
+
+
+def test_an_annotation_is_a_covariate_once_it_is_always_included(run, cohort):
+    cohort.set_index(["days", "b"]).to_parquet("data.parquet")
+    run(f"fit data.parquet --target a --always-include B {QUICK}")
+    assert list(load_model("run/model.json").feature_names_in_) == ["b", "dead"]
+
+
+def test_only_a_part_of_a_large_compact_matrix_is_checked(monkeypatch):
+    monkeypatch.setattr(_data, "_MOST_CELLS_TO_CHECK", 12)
+    X = pd.DataFrame(np.tri(4), columns=list("abcd")).astype(pd.SparseDtype(float, 0)).assign(age=1.5)
+    assert list(_data._part_to_check(X, notes := [])) == ["a", "b", "age"]
+    assert "only 3 of its columns" in notes[0]
+    assert _data._part_to_check(dense := pd.DataFrame(np.tri(4)), []) is dense

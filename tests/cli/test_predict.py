@@ -1,4 +1,6 @@
 import io
+import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -120,3 +122,14 @@ def test_an_interval_that_cannot_be_given_is_refused(predict, model, X, y):
     assert "needs a numeric response" in refusal(sparsemble.BestSplitClassifier().fit(X, y > 0), 0.9)
     assert "at least 99 held-out residuals" in refusal(model.calibrate(np.ones(40)), 0.99)
     assert "not in the range" in refusal(model, 90)
+
+
+def test_a_terminal_gets_control_characters_spelt_out_and_a_pipe_the_true_text(
+    predict, model, X, monkeypatch
+):
+    names = ["a\x1b[31mb", "c\u202ed"]
+    table = X[:2].assign(id=names)
+    assert printed(predict(model, table))["id"].tolist() == names
+    terminal = SimpleNamespace(stdout=SimpleNamespace(isatty=lambda: True))
+    monkeypatch.setattr(sys.modules["sparsemble.cli.predict"], "sys", terminal)
+    assert printed(predict(model, table))["id"].tolist() == [r"a\x1b[31mb", r"c\u202ed"]

@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparsemble._design.ensemble import LinearEnsemble
+from sparsemble._design.file_conventions import FrameWithConventions
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._estimator.compact_inputs import is_compact
@@ -106,8 +107,9 @@ class TableEstimator(BaseEstimator):
         recipe, design = encode_training_table(table, response.counted, weights)
         validate_data(self, _as_scikit_learn_takes_it(table), skip_check_array=True)
         # If -999 was a gap in the training file, it must not be a number in a file of new rows.
-        if spellings := getattr(table, "attrs", {}).get("gap_spellings"):
-            self.gap_spellings_ = list(spellings)
+        if isinstance(table, FrameWithConventions):
+            for name, value in table.conventions.attributes.items():
+                setattr(self, name, value)
         return recipe, design
 
     def _keep(

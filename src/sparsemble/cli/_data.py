@@ -22,12 +22,15 @@ if TYPE_CHECKING:
 
     from sparsemble._estimator.base import TableEstimator
     from sparsemble._families import Response
+    from sparsemble._typing import Bools
     from sparsemble.io._tables.reading import ReadTable
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _MOST_SKIPPED = 1_000_000
+_MOST_CELLS_TO_CHECK = 1 << 24
 # From this share on, the rows of one status lack their times by design and not by accident.
 _NEARLY_ALL = 0.8
+_RARE = 0.05
 _FOLLOW_UP_NAME = re.compile(r"(?i)follow|contact|alive|censor")
 
 
@@ -215,17 +218,37 @@ def load_training(source: Source) -> TrainingTable:
     if by is not None and by.name in X.columns:
         by = X[by.name]
     declared = [*source.reading.get("numeric", ()), *source.reading.get("categorical", ())]
-    X, cautions, set_aside = check_training_table(X, response, groups, declared)
+    checked = _part_to_check(X, notes)
+    kept, cautions, set_aside = check_training_table(checked, response, groups, declared)
+    X = kept if checked is X else X.drop(columns=checked.columns.difference(kept.columns))
     if not len(X.columns):
         raise DataError("The table has no column to predict from. Add one, or check --separator.")
     return TrainingTable(X, response, groups, source.path.name, [*notes, *set_aside], cautions, by)
 
 
 def read_source(source: Source) -> tuple["pd.DataFrame", "Response | None", "pd.Series | None", list[str]]:
-    """Return the predictors, the response, the groups and the reader's notes, and print what was read."""
+    """Return the predictors to check, the response, the groups and the notes, and print what was read."""
     X, columns, notes = _load(source)
     response = as_response(columns, source.family, source.positive) if "target" in columns else None
-    return X, response, columns.get("groups"), notes
+    return _part_to_check(X, notes), response, columns.get("groups"), notes
+
+
+def _part_to_check(X: "pd.DataFrame", notes: list[str]) -> "pd.DataFrame":
+    """Return the predictors, but only the fullest of a large compact matrix: the check makes them dense."""
+    import numpy as np
+    import pandas as pd
+
+    most = _MOST_CELLS_TO_CHECK // max(len(X), 1)
+    is_sparse = np.array([isinstance(kind, pd.SparseDtype) for kind in X.dtypes], dtype=bool)
+    is_compact = is_sparse | np.array([kind in (np.int8, np.float32) for kind in X.dtypes], dtype=bool)
+    if is_compact.sum() <= most:
+        return X
+    # Among equals, columns from all over the table, since neighbours are often alike.
+    ranks = np.random.default_rng(0).random(X.shape[1]) - len(X) * is_compact
+    ranks[is_sparse] += [X.iloc[:, j].array.npoints for j in np.flatnonzero(is_sparse)]
+    notes.append(f"The table is large, so only {most:,} of its columns are checked for faults.")
+    say(notes[-1], label=" ")
+    return X.iloc[:, np.sort(np.argsort(-ranks)[:most])]
 
 
 def load_new_rows(
@@ -265,6 +288,8 @@ def _load(
 
 def _with_all_times(table: "ReadTable") -> dict[str, "pd.Series"]:
     """Return the roles, with the times of a status that has none in --target taken from --censor-time."""
+    from sparsemble._design.text_columns import level_label
+
     columns = dict(table.roles)
     second = columns.pop("censor-time", None)
     if not {"target", "event"} <= columns.keys():
@@ -272,26 +297,28 @@ def _with_all_times(table: "ReadTable") -> dict[str, "pd.Series"]:
             raise SettingError("--censor-time needs the status of each row. Name its column with --event.")
         return columns
     times, status = columns["target"], columns["event"]
-    shares = times.isna().groupby(status.to_numpy()).mean()
-    timeless = shares.index[shares >= _NEARLY_ALL]
-    lacking = (status.isin(timeless) & times.isna()).to_numpy()
-    if second is not None:
-        columns["target"] = times.mask(lacking, second.to_numpy()) if times.dtype.kind == "f" else times
-        table.notes.append(f"Took the time of {count(int(lacking.sum()), 'row')} from {second.name!r}.")
+    if second is not None and times.dtype.kind == second.dtype.kind == "f":
+        is_filled = _without_times(times, status)
+        columns["target"] = times = times.mask(is_filled, second.to_numpy())
+        table.notes.append(f"Took the time of {count(is_filled.sum(), 'row')} from {second.name!r}.")
+    lacking = _without_times(times, status)
     # A lone row, or a rare code such as "unknown" beside two that have times, is an ordinary gap.
-    elif lacking.sum() > 1 and (len(shares) - len(timeless) == 1 or lacking.mean() > 1 - _NEARLY_ALL):
-        likely = [
-            name
-            for name in table.header
-            if _FOLLOW_UP_NAME.search(name) and name not in (times.name, status.name)
-        ]
-        advice = repr(likely[0]) if len(likely) == 1 else "COLUMN"
+    if lacking.sum() > 1 and (status[times.notna()].nunique() < 2 or lacking.sum() > _RARE * len(times)):
+        taken = {column.name for column in table.roles.values()}
+        likely = [name for name in table.header if _FOLLOW_UP_NAME.search(name) and name not in taken]
         raise DataError(
             f"{times.name!r} is empty in {lacking.sum():,} rows, all or nearly all of those whose "
-            f"{status.name!r} is {timeless[0]!r}. A fit to the other rows alone would be wrong. Name the "
-            f"column that holds their time of last follow-up: --censor-time {advice}."
+            f"{status.name!r} is {level_label(status[lacking].iloc[0])!r}. A fit to the other rows alone "
+            "would be wrong. Name the column that holds their time of last follow-up: "
+            f"--censor-time {repr(likely[0]) if len(likely) == 1 else 'COLUMN'}."
         )
     return columns
+
+
+def _without_times(times: "pd.Series", status: "pd.Series") -> "Bools":
+    """Return the rows that have no time, like nearly all others of their status."""
+    shares = times.isna().groupby(status.to_numpy()).mean()
+    return (times.isna() & status.isin(shares.index[shares >= _NEARLY_ALL])).to_numpy(bool)
 
 
 def _complete(

@@ -4,7 +4,9 @@ import gzip
 import io
 import lzma
 import pickle
+import struct
 import tracemalloc
+import zipfile
 
 import openpyxl
 import pandas as pd
@@ -130,6 +132,67 @@ def test_merged_cells_have_their_merged_value(read):
     }
 
 
+def zipped(parts):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def test_merged_cells_in_ods(read):
+    def row(*cells):
+        return f"<table:table-row>{''.join(cells)}</table:table-row>"
+
+    def cell(text, more=""):
+        return (
+            f'<table:table-cell office:value-type="string" {more}><text:p>{text}</text:p></table:table-cell>'
+        )
+
+    urn, kind = "urn:oasis:names:tc:opendocument:xmlns", "application/vnd.oasis.opendocument.spreadsheet"
+    spaces = " ".join(f'xmlns:{name}="{urn}:{name}:1.0"' for name in ("office", "table", "text"))
+    rows = (
+        '<table:table-row table:number-rows-repeated="2"><table:table-cell/></table:table-row>'
+        + row(cell("a"), cell("b"), cell("dose"))
+        + row(cell(1, 'table:number-columns-repeated="2"'), cell(5, 'table:number-rows-spanned="2"'))
+        + row(cell(2), cell(3), "<table:covered-table-cell/>")
+    )
+    content = (
+        f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+        f'<table:table table:name="s">{rows}</table:table></office:spreadsheet></office:body>'
+        "</office:document-content>"
+    )
+    data = zipped({"mimetype": kind, "META-INF/manifest.xml": "<manifest/>", "content.xml": content})
+    assert read(data).to_dict("list") == {"a": [1, 2], "b": [1, 3], "dose": [5, 5]}
+
+
+def test_merged_cells_in_xlsb(read):
+    """The file is made of the records that [MS-XLSB] describes."""
+
+    def record(kind, body=b""):
+        return bytes([kind] if kind < 128 else [kind % 128 + 128, kind // 128]) + bytes([len(body)]) + body
+
+    def wide(text):
+        return struct.pack("<I", len(text)) + text.encode("utf-16-le")
+
+    sheet = record(129) + record(148, struct.pack("<4I", 0, 3, 0, 1)) + record(145)
+    for i, cells in enumerate([["x", "dose"], ["1", "5"], ["2"], ["3", "9"]]):
+        sheet += record(0, struct.pack("<I13x", i))
+        sheet += b"".join(record(6, struct.pack("<I4x", j) + wide(text)) for j, text in enumerate(cells))
+    sheet += (
+        record(146) + record(177, b"\1\0\0\0") + record(176, struct.pack("<4I", 1, 2, 1, 1)) + record(178)
+    )
+    book = record(131) + record(143) + record(156, struct.pack("<2I", 0, 1) + wide("rId1") + wide("Data"))
+    parts = {
+        "xl/workbook.bin": book + record(144) + record(132),
+        "xl/_rels/workbook.bin.rels": (
+            '<Relationships><Relationship Id="rId1" Target="worksheets/sheet1.bin"/></Relationships>'
+        ),
+        "xl/worksheets/sheet1.bin": sheet + record(130),
+    }
+    assert read(zipped(parts)).to_dict("list") == {"x": [1, 2, 3], "dose": [5, 5, 9]}
+
+
 def test_merged_headers_complete_the_names_below_them(read, tmp_path):
     columns = pd.MultiIndex.from_tuples(
         [("pre", "hr"), ("pre", "bp"), ("post", "hr"), ("post", "bp"), ("y", "")]
@@ -171,3 +234,10 @@ def test_limits_count_after_decompression_and_keep_nothing(read, write, monkeypa
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 10_000_000
+
+
+def test_a_row_is_measured_to_the_byte_in_a_plain_file(read, monkeypatch):
+    monkeypatch.setattr(options, "MAX_LINE_BYTES", 3_000_000)
+    assert len(read("a,b\n1," + "x" * 2_999_997 + "\n2,y\n")) == 2
+    with pytest.raises(DataError, match="bytes in one row"):
+        read("a,b\n1," + "x" * 2_999_998 + "\n2,y\n")

@@ -163,3 +163,55 @@ def test_genes_in_rows(read):
         "02": {"p1": 2, "p3": 8},
         "03": {"p1": 3, "p3": 9},
     }
+
+
+@pytest.mark.parametrize(
+    "comments",
+    [
+        "#Patient Identifier,Dose,Site,Y\n#Who,Much,Where,What\n#STRING,NUMBER,STRING,NUMBER\n#1,1,1,1\n",
+        "# made by a, b, c, d\n",
+    ],
+)
+@pytest.mark.parametrize("first", ["id", "tube"])
+def test_comments_as_wide_as_the_table_are_no_header(read, comments, first):
+    text = CLEAN.replace("id", first, 1)
+    assert_frame_equal(read(comments + text), read(text))
+
+
+def test_a_header_may_begin_with_the_mark_of_a_comment(read):
+    text = "# mice of\t2024\tspring\n#SampleID\tsite\tage\n#q2:types\tcategorical\tnumeric\n# sorted\n"
+    frame = read(text + "L1\tgut\tNA\nL2\tgut\t7\n")
+    assert (frame.index.name, frame.fillna({"age": 0}).to_dict("list")) == (
+        "#SampleID",
+        {"site": ["gut", "gut"], "age": [0, 7]},
+    )
+    assert read("sample-id\tage\n#q2:types\tnumeric\nL1\t3\nL2\t7\n")["age"].tolist() == [3, 7]
+    assert read("# a,b\n1,2\n3,4\n").shape == read("#,a,b\n#1,1,2\n#2,3,4\n").shape == (2, 2)
+
+
+@pytest.mark.parametrize("totals", [["__no_feature", "__ambiguous"], ["N_unmapped", "N_noFeature"]])
+def test_counts_of_unassigned_reads_are_no_genes(read, totals):
+    text = "gene\ta\tb\n" + "".join(f"{name}\t5\t6\n" for name in ["g1", *totals, "g2"])
+    assert list(read(text, transpose=True)) == ["g1", "g2"]
+    assert f"Set aside {totals[0]!r}" in read.notes
+
+
+@pytest.mark.parametrize(
+    ("encoding", "levels"),
+    [("cp1250", ["Plzeň", "Brno"]), ("cp1250", ["Łódź", "a"]), ("cp1252", ["Genève", "a"])],
+)
+def test_a_code_page_is_not_guessed_where_the_letters_depend_on_it(read, encoding, levels):
+    data = ("x,site\n" + "".join(f"{i},{levels[i % 2]}\n" for i in range(8))).encode(encoding)
+    with pytest.raises(DataError, match=f"{levels[0]}.*--encoding.*{encoding}"):
+        read(data)
+    assert list(read(data, encoding=encoding)["site"].cat.categories) == levels
+
+
+def test_units_and_common_accents_need_no_encoding(read):
+    assert list(read("kg/m²,µg,°C,größe,été\n1,2,3,4,5\n".encode("cp1252"))) == [
+        "kg/m²",
+        "µg",
+        "°C",
+        "größe",
+        "été",
+    ]

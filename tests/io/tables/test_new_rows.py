@@ -85,6 +85,12 @@ def test_the_model_remembers_the_spellings_of_a_gap(read, text, tmp_path):
     assert np.isnan(frame["dose"].iloc[0])
 
 
+def test_the_model_remembers_the_gaps_of_single_columns(read, text, tmp_path):
+    save_model(fitted(read(text, na="dose=0")[1:]), tmp_path / "m")
+    frame = read("DOSE,site,smoker,spare\n0,01,true,0\n", model=load_model(tmp_path / "m"))
+    assert frame[["dose", "spare"]].isna().iloc[0].tolist() == [True, False]
+
+
 def test_a_level_that_training_knew_is_not_a_gap(read):
     model = fitted(pd.DataFrame({"region": ["NA", "EU"] * 3, "y": [1.0, 2.0] * 3}))
     assert_allclose(model.predict(read("region\nNA\nEU\n", model=model)), [1, 2], atol=1e-4)

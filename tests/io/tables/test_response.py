@@ -107,3 +107,19 @@ def test_a_series_matrix_is_the_table_between_its_markers(read, write):
     ]
     with pytest.raises(DataError, match="cut short"):
         read(data, transpose=True)
+
+
+def test_files_without_identifiers_are_joined_by_order_on_request(read, write):
+    spectra, values = "900,902\n1.5,2\n3.5,4\n5.5,6\n", write("fat\n7.5\nNA\n9.5\n", "reference.csv")
+    with pytest.raises(DataError, match="add --join-by-order"):
+        read(spectra, target="fat", response=values)
+    frame = read(spectra, target="fat", response=values, join_by_order=True)
+    assert frame.fillna(0).to_numpy().tolist() == [[1.5, 2, 7.5], [3.5, 4, 0], [5.5, 6, 9.5]]
+    with pytest.raises(DataError, match="3 rows for 2 samples"):
+        read(spectra, target="fat", response=values, join_by_order=True, skip_rows=2)
+
+
+def test_a_gap_may_be_spelt_for_a_column_of_either_file(read, write):
+    response = write("id,y\na,0\nb,9\n", "clinic.csv")
+    frame = read("id,x\na,0\nb,9\n", target="y", response=response, na=["x=0", "y=9"])
+    assert frame.fillna(-1).to_dict("list") == {"x": [-1, 9], "y": [0, -1]}

@@ -322,7 +322,6 @@ def _frame(variables: Mapping[str, Column], index: pd.Index, conventions: FileCo
         return pd.DataFrame(variables, index)
     frame = FrameWithConventions(variables, index)
     frame.conventions = conventions
-    frame.attrs["gap_spellings"] = conventions.gap_spellings
     return frame
 
 
