@@ -1,5 +1,6 @@
 """What the cells of a training file meant, on its way from the reader to a fitted model and back."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Self
 
@@ -35,6 +36,14 @@ class FileConventions:
     def attributes(self) -> dict[str, object]:
         """The fitted attributes that hold these conventions."""
         return {f"{name}_": value for name, value in vars(self).items() if value}
+
+    def frame(self, columns: Mapping[str, object], index: pd.Index) -> pd.DataFrame:
+        """Return a data frame that carries these conventions, or a plain one if there are none."""
+        if not self.attributes:
+            return pd.DataFrame(columns, index)
+        frame = FrameWithConventions(columns, index)
+        frame.conventions = self
+        return frame
 
 
 class FrameWithConventions(pd.DataFrame):

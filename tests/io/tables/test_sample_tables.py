@@ -11,8 +11,9 @@ from scipy import sparse
 
 from sparsemble import BestSplitRegressor, load_model, save_model
 from sparsemble.exceptions import DataError, ModelFileError, SettingError
-from sparsemble.io._tables import frames
+from sparsemble.io._tables import frames, reading
 from sparsemble.io._tables.formats import files_read
+from sparsemble.io._tables.options import ReadOptions
 
 NAN = np.nan
 
@@ -80,14 +81,16 @@ def test_a_sample_sheet_is_keyed_by_family_and_individual(read, plink, write, pe
 
 
 @pytest.mark.parametrize("n", [9, 10, 11, 12])
-def test_a_fam_that_lacks_a_line_is_refused(read, plink, rng, n):
+def test_a_fam_with_a_line_too_few_or_too_many_is_refused(read, plink, rng, n):
     G = rng.integers(0, 3, (n, 20))
     path = plink(G, ["AG"] * 20)
     assert_array_equal(read(path), G)
     fam = path.with_suffix(".fam")
-    fam.write_text(fam.read_text().split("\n", 1)[1])
-    with pytest.raises(DataError, match=r"\.fam"):
-        read(path)
+    lines = fam.read_text().splitlines(keepends=True)
+    for wrong in lines[1:], ["FID IID PAT MAT SEX PHENOTYPE\n", *lines]:
+        fam.write_text("".join(wrong))
+        with pytest.raises(DataError, match=r"\.fam"):
+            read(path)
 
 
 @pytest.fixture
@@ -133,6 +136,12 @@ def test_alleles_that_cannot_be_matched_are_refused(read, plink, genetic_model, 
     model = genetic_model(trained)
     with pytest.raises(DataError, match="other alleles than the model for 'rs0_A'"):
         read(plink([[2, 1, 0]], given), model=model)
+
+
+def test_variants_with_other_alleles_are_gaps_on_request(plink, genetic_model):
+    model, options = genetic_model(["AG", "CT", "GT"]), ReadOptions(allow_missing_columns=True)
+    found = reading.read(plink([[2, 1, 2]], ["AC", "CT", "TG"]), options, estimator=model).variables
+    assert_array_equal(found[["rs0_A", "rs1_C", "rs2_G"]], [[NAN, 1, 0]])
 
 
 def test_damaged_alleles_are_a_damaged_model(read, plink, genetic_model):

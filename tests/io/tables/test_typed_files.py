@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from sparsemble import BestSplitRegressor
 from sparsemble.exceptions import DataError, SettingError
 
 NAN = np.nan
@@ -41,6 +42,10 @@ def test_value_labels_and_declared_missing_codes(read, tmp_path, kind):
     assert frame["arm"].astype(object).fillna("").tolist() == ["placebo", "drug", "", "placebo"]
     assert_array_equal(frame[["age", "pain"]].T, [[40, NAN, 52, 61], [0, 3, 10, 3]])
     assert_array_equal(read(tmp_path / "data", numeric="ARM")["arm"], [1, 2, NAN, 1])
+    model = BestSplitRegressor(n_models=1, model_size=2).fit(frame[["arm", "pain"]], [1.0, 2, 4, 3])
+    new = pd.DataFrame({"arm": [2, 7], "pain": [0, 10]})
+    getattr(pyreadstat, f"write_{kind}")(new, tmp_path / "new", variable_value_labels=labels)
+    assert read(tmp_path / "new", model=model).to_dict("list") == {"arm": ["drug", "7"], "pain": [0, 10]}
     with pytest.raises(DataError, match="file cannot be read"):
         read((tmp_path / "data").read_bytes()[:150])
 

@@ -202,6 +202,13 @@ def find_identifier(table: RawTable, candidates: Collection[int]) -> int | None:
     return next((j for j in candidates if _is_distinct_text(table, j)), 0 if has_first else None)
 
 
+def sample_index(table: RawTable, column: int | None) -> pd.Index:
+    """Return the identifiers, exactly as written, or else the rows' numbers in the file, with no name."""
+    if column is None:
+        return pd.Index(table.rows)
+    return pd.Index(table.texts(column), name="id" if is_unnamed(table, column) else table.names[column])
+
+
 def _are_distinct(labels: list[str]) -> bool:
     return len(set(labels)) == len(labels) and not are_dates(labels)
 

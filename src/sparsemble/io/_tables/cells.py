@@ -134,6 +134,7 @@ class RawTable:
     factors: frozenset[str] = frozenset()
     annotations: frozenset[str] = frozenset()
     identifier: str | None = None
+    value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     other_alleles: Mapping[str, str] = field(default_factory=dict)
     expects_point: bool = True
 

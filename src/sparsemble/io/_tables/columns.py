@@ -303,7 +303,8 @@ class ColumnReader:
     def _labels(self, j: int, levels: Collection[str] = ()) -> list[str | None]:
         """Return a column as text, with None for a gap. Known `levels` are never gaps."""
         gaps = self._gaps[j].difference(levels)
-        return [None if label in gaps else label for label in self.table.texts(j)]
+        named = self.table.value_labels.get(self.table.names[j], {})
+        return [None if cell in gaps else named.get(cell, cell) for cell in self.table.texts(j)]
 
     def _booleans(self, j: int) -> ExtensionArray | None:
         labels = self._labels(j)

@@ -17,12 +17,14 @@ from scipy import sparse
 from sparsemble._design.text_columns import level_label
 from sparsemble._settings import list_names
 from sparsemble.exceptions import DataError, SettingError, SparsembleError
-from sparsemble.io._tables.cells import Cells, NameIndex, RawTable, as_cell
+from sparsemble.io._tables.cells import Cells, RawTable, as_cell
 from sparsemble.io._tables.formats import files_read
-from sparsemble.io._tables.options import ReadOptions, check_shape
+from sparsemble.io._tables.options import check_shape
 
 # A smaller matrix is given as float64, like any other table.
 _LEAST_COMPACT_CELLS = 1 << 24
+# No sample has two copies of the first allele at every one of this many variants.
+_FEW_VARIANTS = 20
 
 
 def read_arrow(data: bytes, kind: str) -> RawTable:
@@ -38,15 +40,20 @@ def read_arrow(data: bytes, kind: str) -> RawTable:
     return _from_frame(frame, [one["name"] for one in recorded if one["pandas_type"] == "categorical"])
 
 
-def read_spss_or_stata(data: bytes, kind: str, options: ReadOptions) -> RawTable:
-    """Return a file's columns, with their value labels. Declared missing codes come as gaps."""
+def read_spss_or_stata(data: bytes, kind: str, encoding: str | None) -> RawTable:
+    """Return a file's columns. One whose values all have labels is a factor. Missing codes come as gaps."""
     with _library("pyreadstat", "spss-stata", f"The {kind} file cannot be read", "Save it again") as library:
         read = library.read_sav if kind == "SPSS" else library.read_dta
-        frame, about = read(io.BytesIO(data), encoding=options.encoding)
-    return _from_frame(frame, value_labels=about.variable_value_labels, numeric=options.numeric)
+        frame, about = read(io.BytesIO(data), encoding=encoding)
+    labels = {
+        name: {level_label(code): level_label(label) for code, label in labelled.items()}
+        for name, labelled in about.variable_value_labels.items()
+    }
+    whole = [name for name in labels if frame[name].dropna().map(level_label).isin(labels[name]).all()]
+    return replace(_from_frame(frame, whole), value_labels=labels)
 
 
-def read_r(data: bytes, options: ReadOptions) -> RawTable:
+def read_r(data: bytes, wanted: str | int | None) -> RawTable:
     """Return the data frame or matrix of an RDS file, or one of those in an RData file."""
     with _library("rdata", "r", "The R file cannot be read", "Save a data frame with saveRDS") as rdata:
         classes = {
@@ -62,7 +69,7 @@ def read_r(data: bytes, options: ReadOptions) -> RawTable:
     tables = {str(name): one for name, one in objects.items() if getattr(one, "ndim", 0) == 2}
     if not tables:
         raise DataError("The R file holds no data frame or matrix. Save one with saveRDS.")
-    name = next(iter(tables)) if len(tables) == 1 and options.sheet is None else str(options.sheet)
+    name = next(iter(tables)) if len(tables) == 1 and wanted is None else str(wanted)
     if name not in tables:
         raise SettingError(f"The R file holds the tables {list_names(tables)}. Name one with --sheet.")
     frame = pd.DataFrame(tables[name].to_pandas() if hasattr(tables[name], "to_pandas") else tables[name])
@@ -76,12 +83,7 @@ def _haven_column(values: Cells, attributes: Mapping[str, Any]) -> Any:
     if "na_range" in attributes:
         column = column.mask(column.between(*attributes["na_range"]))
     by_code = {} if labels is None else {code: label for label, code in labels.to_series().items()}
-    return _labelled(column, by_code).array
-
-
-def _labelled(codes: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
-    """Return a factor of labels if every code has one. Labels on a few values leave numbers as they are."""
-    return codes.map(labels).astype("category") if codes.dropna().isin(labels).all() else codes
+    return (column.map(by_code).astype("category") if column.dropna().isin(by_code).all() else column).array
 
 
 def read_h5ad(path: Path, layer: str | None) -> RawTable:
@@ -109,12 +111,14 @@ def read_bed(path: Path, notes: list[str]) -> RawTable:
         bim, fam = map(read, files_read(path)[1:])
         check_shape(len(fam), len(bim))
         genotypes = bed_reader.open_bed(path, iid_count=len(fam), sid_count=len(bim)).read(dtype="int8")
+        stored = np.memmap(path, mode="r")
+        last_bytes = stored[3:].reshape(len(bim), -1)[:, -1] if stored[2] else np.zeros(1, np.uint8)
     # A byte holds four samples, so the size alone does not tell their number. Unused bits hold 00, or 01.
-    last_bytes = np.memmap(path, offset=3, mode="r").reshape(len(bim), -1)[:, -1]
-    if (shift := 2 * (len(fam) % 4)) and not any(
-        ((last_bytes ^ fill) >> shift == 0).all() for fill in (0, 85)
-    ):
-        raise DataError(f"The .bed file has more samples than the {len(fam):,} of the .fam file. {remedy}.")
+    shift = 2 * (len(fam) % 4) or 8
+    is_short = all(((last_bytes ^ fill) >> shift).any() for fill in (0, 0b01010101))
+    is_long = len(bim) >= _FEW_VARIANTS and (genotypes[-1] == 2).all() and shift > 2
+    if is_short or is_long:
+        raise DataError(f"The .bed file does not hold the {len(fam):,} samples of the .fam file. {remedy}.")
     if genotypes.min() < 0:
         genotypes = np.where(genotypes < 0, np.float32("nan"), genotypes)
     samples = fam.set_axis(["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"], axis="columns")
@@ -149,25 +153,15 @@ def _library(name: str, extra: str, problem: str, remedy: str) -> Iterator[Any]:
         raise DataError(f"{problem} ({error}). {remedy}.") from None
 
 
-def _from_frame(
-    frame: pd.DataFrame,
-    factors: Collection[Any] = (),
-    value_labels: Mapping[str, Mapping[Any, str]] = {},
-    numeric: Collection[str] = (),
-) -> RawTable:
-    """Return a frame's columns. Its index names the samples, and `numeric` columns keep their codes."""
+def _from_frame(frame: pd.DataFrame, factors: Collection[Any] = ()) -> RawTable:
+    """Return a frame's columns. Its index names the samples."""
     check_shape(*frame.shape)
-    index = NameIndex(list(value_labels))
-    coded = {j for name in index.split(list(numeric)) for j in index.expand(name)}
-    for name in (name for j, name in enumerate(value_labels) if j not in coded):
-        frame[name] = _labelled(frame[name], value_labels[name])
     samples = frame.iloc[:, :0]
     if frame.index.nlevels > 1:
         names = [name or f"level {k}" for k, name in enumerate(frame.index.names)]
+        keys = [" / ".join(map(level_label, key)) for key in frame.index]
         samples = frame.index.to_frame(name=names, allow_duplicates=True)
-        samples.index = pd.Index(
-            [" / ".join(map(level_label, key)) for key in frame.index], name=" / ".join(names)
-        )
+        samples.index = pd.Index(keys, name=" / ".join(names))
     columns = (_cells(values) for _, values in frame.items())
     return _table(samples, frame.columns, columns, [*factors, *frame.select_dtypes("category")])
 

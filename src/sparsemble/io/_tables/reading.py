@@ -10,18 +10,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sparsemble._design.file_conventions import FileConventions, FrameWithConventions
+from sparsemble._design.file_conventions import FileConventions
 from sparsemble._design.identifiers import has_id_name
-from sparsemble._estimator.base import TableEstimator, fitted_model
+from sparsemble._estimator.base import TableEstimator
 from sparsemble._settings import list_names
-from sparsemble._typing import Ints
 from sparsemble.exceptions import DataError, SettingError
-from sparsemble.io._tables import arranging, delimited, frames, layout, new_rows, sample_sheet, workbook
+from sparsemble.io._tables import arranging, delimited, frames, layout, workbook
 from sparsemble.io._tables.cells import NameIndex, RawTable, RowError, name_key
-from sparsemble.io._tables.columns import Column, ColumnReader, Declarations
+from sparsemble.io._tables.columns import ColumnReader, Declarations
 from sparsemble.io._tables.formats import read_contents
-from sparsemble.io._tables.new_rows import ModelInputs
+from sparsemble.io._tables.new_rows import UNKNOWN_ALLELE, ModelInputs
 from sparsemble.io._tables.options import ReadOptions, Role
+from sparsemble.io._tables.sample_sheet import join
 
 # The columns before the variants, where PLINK writes genotypes as text.
 _FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
@@ -49,72 +49,54 @@ def read(
     The column of a role may be in the response file. For new rows, a role that has no column is left out.
     """
     notes: list[str] = []
-    model = None if estimator is None else _inputs_of(estimator)
+    model = None if estimator is None else ModelInputs(estimator)
     saved = FileConventions() if model is None else model.conventions
     event = next((role for role in roles if role.flag == "event"), None)
     with _naming(path):
         table = _arranged(_opened(path, options, notes, saved.layer), options, roles, notes)
-        elsewhere = [role for role in roles if not table.index.matches(role.name)]
-        if options.response is not None and not elsewhere:
-            raise SettingError(
-                "--response takes a second file, and --target a column that only the second file has. "
-                "If both files have the column, leave out --response, or this file's copy with --drop."
-            )
         if model is None:
-            _check_training_table(table, options, roles, elsewhere)
-        found = _find_roles(table, [role for role in roles if role not in elsewhere])
+            _check_training_table(table, options, roles)
+        found = _find_roles(table, [role for role in roles if table.index.matches(role.name)])
+        matches = {} if model is None else model.match(table, may_lack=options.allow_missing_columns)
+        own_roles = {role: j for role, j in found.items() if not role.may_predict}
+        taken = {*own_roles.values(), *(j for j, _ in matches.values())}
+        identifier = _find_identifier(table, options, own_roles, taken, model, notes)
 
-    sheet, in_sheet, sheet_notes = None, {}, list[str]()
-    if options.response is not None:
+    columns, header = {}, table.names
+    if options.response is None:
+        declared = _declarations(table, [], options, roles, saved)
+    else:
+        sheet_notes: list[str] = []
         with _naming(options.response, is_main=False):
             own = ReadOptions(sheet=options.response_sheet, encoding=options.encoding)
             sheet = _opened(options.response, own, sheet_notes)
-            # A time written 12+ stands for the event that a model was fitted with.
-            wanted = [
-                role for role in elsewhere if not model or role != event or sheet.index.matches(role.name)
-            ]
+            wanted = [r for r in roles if r not in found and (not model or sheet.index.matches(r.name))]
             in_sheet = _find_roles(sheet, wanted)
-
-    with _naming(path):
-        sheet_names = [] if sheet is None else [sheet.names[j] for j in in_sheet.values()]
-        declared = _declarations(table, sheet_names, options, roles, saved)
-        matches = {}
-        if model is not None:
-            matches = new_rows.match_variables(table, model, may_lack=options.allow_missing_columns)
-        variables = [j for j, _ in matches.values()]
-        identifier = _find_identifier(table, options, found, declared, model, variables, notes)
-
-    if sheet is not None and options.response is not None:
+            table, sheet = join(table, identifier, sheet, in_sheet, options.join_by_order, sheet_notes)
+        declared = _declarations(table, [sheet.names[j] for j in in_sheet.values()], options, roles, saved)
         with _naming(options.response, is_main=False):
-            kept, rows = _paired(table, identifier, sheet, in_sheet, options, sheet_notes)
-            table = table.keeping_samples(kept)
-            reader = ColumnReader(sheet.keeping_samples(rows), declared, in_sheet, [], sheet_notes)
-            columns = reader.role_columns(event)
+            reader = ColumnReader(sheet, declared, in_sheet, [], sheet_notes)
+            columns, header = reader.role_columns(event), header + sheet.names
             reader.report()
         notes += [f"{options.response.name}: {note}" for note in sheet_notes]
-    else:
-        columns = {}
 
     with _naming(path):
-        index = _sample_index(table, identifier)
-        own_roles = {role: j for role, j in found.items() if not role.may_predict}
+        index = arranging.sample_index(table, identifier)
+        variables = [j for j in range(len(table.names)) if j not in taken and j != identifier]
         if model is None:
-            taken = {identifier, *own_roles.values()}
-            variables = [j for j in range(len(table.names)) if j not in taken]
             measured = [j for j in variables if table.names[j] not in table.annotations]
         else:
             measured = [j for name, (j, _) in matches.items() if name not in model.levels]
         reader = ColumnReader(table, declared, own_roles, measured, notes)
         columns = reader.role_columns(event) | columns
         if model is None:
-            frame = _frame(reader.variables(variables), index, declared.conventions)
+            frame = declared.conventions.frame(reader.variables(variables), index)
         else:
-            frame = _frame_for(model, new_rows.read_variables(reader, model, matches), index, notes)
+            frame = model.frame(reader, matches, index)
         for role, j in found.items() - own_roles.items():
             columns[role.flag] = pd.Series(reader.factor(j), name=table.names[j])
         reader.report()
-    columns = {flag: column.set_axis(index) for flag, column in columns.items()}
-    return ReadTable(frame, columns, [*table.names, *(sheet.names if sheet else ())], notes)
+    return ReadTable(frame, {flag: one.set_axis(index) for flag, one in columns.items()}, header, notes)
 
 
 @contextmanager
@@ -127,15 +109,6 @@ def _naming(path: Path, *, is_main: bool = True) -> Iterator[None]:
         raise DataError(f"{path.name}: {text}") from None
     except (DataError, SettingError) as error:
         raise type(error)(f"{path.name}: {error}") from None
-
-
-def _inputs_of(estimator: TableEstimator) -> ModelInputs:
-    fitted = fitted_model(estimator)
-    names, conventions = fitted.recipe.names, FileConventions.of(estimator)
-    levels = {names[j]: levels for j, levels in fitted.recipe.levels.items()}
-    needed = [names[j] for j in fitted.needed_variables]
-    is_named = "feature_names_in_" in vars(estimator)
-    return ModelInputs(names, levels, needed, fitted.roles.get("target"), conventions, is_named)
 
 
 def _opened(path: Path, options: ReadOptions, notes: list[str], saved_layer: str | None = None) -> RawTable:
@@ -152,13 +125,13 @@ def _opened(path: Path, options: ReadOptions, notes: list[str], saved_layer: str
             grid = (delimited if kind == "text" else workbook).read_grid(data, options, notes)
             table = layout.find_table(grid, notes, holds_samples=not (options.transpose or options.long))
             variants = table.names[len(_FAM_COLUMNS) :] if table.names[:6] == _FAM_COLUMNS else []
-            return replace(table, other_alleles=dict.fromkeys(variants, new_rows.UNKNOWN_ALLELE))
+            return replace(table, other_alleles=dict.fromkeys(variants, UNKNOWN_ALLELE))
         case "Parquet" | "Arrow":
             table = frames.read_arrow(data, kind)
         case "SPSS" | "Stata":
-            table = frames.read_spss_or_stata(data, kind, options)
+            table = frames.read_spss_or_stata(data, kind, options.encoding)
         case "R":
-            table = frames.read_r(data, options)
+            table = frames.read_r(data, options.sheet)
         case "AnnData":
             table = frames.read_h5ad(path, options.layer or saved_layer)
         case _:
@@ -194,9 +167,7 @@ def _arranged(table: RawTable, options: ReadOptions, roles: Sequence[Role], note
     return arranging.with_numbered_repeats(table, notes) if options.rename_duplicates else table
 
 
-def _check_training_table(
-    table: RawTable, options: ReadOptions, roles: Sequence[Role], elsewhere: Collection[Role]
-) -> None:
+def _check_training_table(table: RawTable, options: ReadOptions, roles: Sequence[Role]) -> None:
     """Refuse a table whose header or shape is not what the flags take it for."""
     is_as_saved = not (table.is_transposed or table.is_long)
     named = {role.flag: table.index.matches(role.name) for role in roles}
@@ -206,7 +177,7 @@ def _check_training_table(
         arranging.refuse_repeated_name(table, table.index.matches(name))
     if is_as_saved and "target" in named and "groups" not in named:
         arranging.refuse_long(table, next(iter(named["target"]), None))
-    for role in elsewhere if options.response is None else ():
+    for role in (role for role in roles if not named[role.flag] and options.response is None):
         if is_as_saved and name_key(role.name) in map(name_key, table.texts(0)):
             raise SettingError(
                 f"--{role.flag} names {role.name!r}, but no column has that name. A row has it: if the "
@@ -231,13 +202,13 @@ def _find_roles(table: RawTable, roles: Sequence[Role]) -> dict[Role, int]:
 
 def _declarations(
     table: RawTable,
-    sheet_names: Sequence[str],
+    sheet_names: list[str],
     options: ReadOptions,
     roles: Sequence[Role],
     saved: FileConventions,
 ) -> Declarations:
     """Return the columns that each flag gives. A pattern passes over those with a role."""
-    names = [*table.names, *sheet_names]
+    names = table.names + sheet_names
     index = NameIndex(names) if sheet_names else table.index
     spared = [*(role.name for role in roles if not role.may_predict), options.id or table.identifier or ""]
     numeric = index.find_all("--numeric", options.numeric, spared)
@@ -268,22 +239,19 @@ def _find_identifier(
     table: RawTable,
     options: ReadOptions,
     roles: Mapping[Role, int],
-    declared: Declarations,
+    taken: Collection[int],
     model: ModelInputs | None,
-    variables: Collection[int],
     notes: list[str],
 ) -> int | None:
     if options.id is not None and not table.is_transposed:
-        j = table.index.find("--id", options.id)
-        for role in (role for role, k in roles.items() if k == j and not role.holds_labels):
-            raise SettingError(f"--{role.flag} and --id name the same column. Give each its own.")
-        return j
+        column = Role("id", options.id, holds_labels=True)
+        return _find_roles(table, [*roles, column])[column]
     if table.identifier in table.names:
         return table.names.index(str(table.identifier))
-    taken = {*variables, *(j for role, j in roles.items() if not role.may_predict)}
+    asked = table.index.split([*options.numeric, *options.categorical])
+    taken = {*taken, *(j for name in asked for j in table.index.expand(name))}
     taken |= set(table.index.matches(model.target) if model and model.target else ())
-    asked = {*declared.numeric, *declared.categorical}
-    spare = [j for j, name in enumerate(table.names) if j not in taken and name not in asked]
+    spare = [j for j in range(len(table.names)) if j not in taken]
     found = arranging.find_identifier(table, spare)
     if model is not None and found is None:
         # Unlike in training, repeats do no harm: a sample may have been measured twice.
@@ -292,52 +260,3 @@ def _find_identifier(
         name = "the first column" if arranging.is_unnamed(table, found) else repr(table.names[found])
         notes.append(f"Took {name} as the sample identifiers; --id names another.")
     return found
-
-
-def _sample_index(table: RawTable, column: int | None) -> pd.Index:
-    if column is None:
-        return pd.Index(table.rows)
-    return pd.Index(
-        table.texts(column), name="id" if arranging.is_unnamed(table, column) else table.names[column]
-    )
-
-
-def _paired(
-    table: RawTable,
-    identifier: int | None,
-    sheet: RawTable,
-    roles: Mapping[Role, int],
-    options: ReadOptions,
-    notes: list[str],
-) -> tuple[Ints, Ints]:
-    if options.join_by_order:
-        notes.append("Joined by the order of the rows.")
-        return sample_sheet.pair_by_order(table, sheet)
-    outcomes = {j for role, j in roles.items() if not role.holds_labels}
-    return sample_sheet.pair_by_identifier(table, _sample_index(table, identifier), sheet, outcomes, notes)
-
-
-def _frame(variables: Mapping[str, Column], index: pd.Index, conventions: FileConventions) -> pd.DataFrame:
-    if not conventions.attributes:
-        return pd.DataFrame(variables, index)
-    frame = FrameWithConventions(variables, index)
-    frame.conventions = conventions
-    return frame
-
-
-def _frame_for(
-    model: ModelInputs, variables: dict[str, Column], index: pd.Index, notes: list[str]
-) -> pd.DataFrame:
-    absent = {name: np.full(len(index), np.nan) for name in model.needed if name not in variables}
-    frame = pd.DataFrame(variables | absent, index)
-    if model.needed and len(blank := index[np.all([pd.isna(frame[name]) for name in model.needed], axis=0)]):
-        first = f"row {blank[0]}" if index.name is None else repr(blank[0])
-        notes.append(
-            f"Samples with no value in any variable that the model uses: {len(blank):,}, the first being "
-            f"{first}. Their predictions rest on imputation alone."
-        )
-    return (
-        frame
-        if model.is_named
-        else frame.reindex(columns=model.names).set_axis(range(len(model.names)), axis=1)
-    )

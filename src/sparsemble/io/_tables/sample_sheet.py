@@ -2,39 +2,44 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from sparsemble._design.identifiers import has_id_name
 from sparsemble._settings import list_names
-from sparsemble._typing import Ints
-from sparsemble.exceptions import DataError
-from sparsemble.io._tables.arranging import is_row_counter, is_unnamed
+from sparsemble.exceptions import DataError, SettingError
+from sparsemble.io._tables.arranging import is_row_counter, is_unnamed, sample_index
 from sparsemble.io._tables.cells import RawTable, name_key
+from sparsemble.io._tables.options import Role
 
 # From this many on, unmatched samples that pair up by their numbers are no coincidence.
 _FEW_PAIRS = 3
 
 
-def pair_by_order(table: RawTable, sheet: RawTable) -> tuple[Ints, Ints]:
-    """Return the positions of the samples in the table and in the sheet, which are the same."""
-    if table.n_samples != sheet.n_samples:
-        raise DataError(
-            f"It has {sheet.n_samples:,} rows for {table.n_samples:,} samples, so their order cannot pair "
-            "them. Give it one row for each sample that is read, with NA where there is no value."
-        )
-    return np.arange(table.n_samples), np.arange(table.n_samples)
-
-
-def pair_by_identifier(
-    table: RawTable, samples: pd.Index, sheet: RawTable, outcomes: Collection[int], notes: list[str]
-) -> tuple[Ints, Ints]:
-    """Return the positions, in the table and in the sheet, of the `samples` that both have.
+def join(
+    table: RawTable,
+    identifier: int | None,
+    sheet: RawTable,
+    roles: Mapping[Role, int],
+    by_order: bool,
+    notes: list[str],
+) -> tuple[RawTable, RawTable]:
+    """Return the table and the sheet with the samples that both have, in the table's order.
 
     The sheet's other rows are never read, so they may hold units, types or comments.
     """
+    if not roles:
+        raise SettingError(
+            "--response takes a second file, and --target a column that only the second file has. "
+            "If both files have the column, leave out --response, or the main table's copy with --drop."
+        )
+    samples = sample_index(table, identifier)
+    if by_order:
+        _check_order(samples, sheet)
+        notes.append("Joined by the order of the rows.")
+        return table, sheet
     ours, theirs = _family_keys(table), _family_keys(sheet)
     if ours and theirs and any(len({iid for _, iid in keys}) < len(keys) for keys in (ours, theirs)):
         samples, labels = pd.Index(map(" / ".join, ours)), list(map(" / ".join, theirs))
@@ -45,6 +50,7 @@ def pair_by_identifier(
             "same order, add --join-by-order. Otherwise name the column of identifiers with --id."
         )
     else:
+        outcomes = {j for role, j in roles.items() if not role.holds_labels}
         labels = sheet.texts(key := _find_key(sheet, samples, outcomes))
         notes.append(f"Joined on its column {sheet.names[key] or 'id'!r}.")
     matched = _match(labels, samples)
@@ -65,7 +71,18 @@ def pair_by_identifier(
     if lost:
         notes.append(f"Left out what the response file lacks ({len(lost)}): {list_names(lost)}.")
     kept = np.flatnonzero(samples.isin(rows))
-    return kept, np.array([rows[sample] for sample in samples[kept]])
+    return table.keeping_samples(kept), sheet.keeping_samples(np.array([rows[one] for one in samples[kept]]))
+
+
+def _check_order(samples: pd.Index, sheet: RawTable) -> None:
+    if len(samples) != sheet.n_samples:
+        raise DataError(
+            f"It has {sheet.n_samples:,} rows for {len(samples):,} samples, so their order cannot pair them. "
+            "Give it one row for each sample that is read, with NA where there is no value."
+        )
+    for labels in map(sheet.texts, range(len(sheet.names))):
+        if labels != list(samples) and set(labels) == set(samples):
+            raise DataError("It names the samples, in another order. Leave out --join-by-order.")
 
 
 def _family_keys(table: RawTable) -> list[tuple[str, str]]:
