@@ -9,8 +9,8 @@ from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 
 from benchmarks.measuring import read_real
 from sparsemble import compare
-from sparsemble._families import read_response
 from sparsemble._methods import METHODS
+from sparsemble._outcomes import read_response
 
 TABLES = {
     "gaussian": "blood_brain cookie corn eyedata gasoline glass_vessels growth_barro_lee liver_toxicity "
@@ -30,11 +30,11 @@ def errors(path: Path, family: str) -> dict[str, float]:
     """Return each method's mean error over random splits, and our ratios to the peer that did best."""
     X, y = read_real(path)
     response = read_response(y, len(y), family=family)
-    splitter = ShuffleSplit if response.strata is None else StratifiedShuffleSplit
+    splitter = ShuffleSplit if response.stratify is None else StratifiedShuffleSplit
     cv = splitter(N_SPLITS, train_size=min(2 * len(y) // 3, MOST_ROWS), random_state=2024)
     methods = [name for name in PEERS + OTHERS if METHODS[name].takes(response)]
     table = compare(X, y, family=family, methods=methods, cv=cv, n_jobs=-1, random_state=0).table
-    found, floor = table.set_index("method")["error"], LOG_LOSS_FLOOR * (response.family.labels is not None)
+    found, floor = table.set_index("method")["error"], LOG_LOSS_FLOOR * (response.outcome.labels is not None)
     ratios = (found.reindex(OTHERS) + floor) / (found.reindex(PEERS).min() + floor)
     return {**found.reindex(PEERS + OTHERS), **ratios.add_suffix(" ratio")}
 
@@ -53,7 +53,7 @@ def main(folder: Path, out: Path | None) -> None:
     table = pd.DataFrame(rows)
     if out is not None:
         table.to_csv(out, index=False, float_format="%.4g")
-    click.echo(f"| Family | Tables | {' | '.join(OTHERS)} |\n|---|--:|{'--:|' * len(OTHERS)}")
+    click.echo(f"| Outcome | Tables | {' | '.join(OTHERS)} |\n|---|--:|{'--:|' * len(OTHERS)}")
     for family, own in table.groupby("family", sort=False):
         ratios = [own[f"{name} ratio"].dropna() for name in OTHERS]
         cells = [f"{r.median():.2f}, {r.max():.2f}, {(r < 1).sum()}" if len(r) else "" for r in ratios]

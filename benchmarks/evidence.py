@@ -15,7 +15,7 @@ from sparsemble import assess, compare, validate
 from sparsemble.evaluation._assessment import evidence_of
 from sparsemble.evaluation._measures import round_values
 
-FAMILIES = ["gaussian", "lognormal", "poisson", "gamma", "binomial", "multinomial", "cox"]
+OUTCOMES = ["gaussian", "lognormal", "poisson", "gamma", "binomial", "multinomial", "cox"]
 N_ROWS, N_VARIABLES, N_POPULATION = 100, 40, 40_000
 # A small grid, so that thousands of tuned fits take minutes.
 GRID = {"n_models": 2, "model_size": [2, 6], "max_sharing": 2, "shrinkage": [0.1, 3.0], "cv": 3}
@@ -117,6 +117,6 @@ STUDIES = {
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     study, runs, *families = sys.argv[1:]
-    for family in families or FAMILIES:
+    for family in families or OUTCOMES:
         shares = STUDIES[study](family, int(runs))
         print(family, *(f"{name} {share:.3f}" for name, share in shares.items()), sep="; ", flush=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.measuring import FAMILIES, fitting, method, race, row, shape, simulated_family, with_gaps
+from benchmarks.measuring import OUTCOMES, fitting, method, race, row, shape, simulated_family, with_gaps
 from sparsemble import ConditionedSubsetSelector, RandomSubsetSelector
 
 
@@ -36,7 +36,7 @@ def likelihoods(folder: Path | None) -> Iterator[str]:
     """The default selector on each family, against normal noise."""
     X, y = simulated_family("gaussian", 200, 1000)
     normal = fitting(ConditionedSubsetSelector(likelihood="normal", random_state=0), X, y)
-    for family in FAMILIES[1:]:
+    for family in OUTCOMES[1:]:
         selector = ConditionedSubsetSelector(family=family, random_state=0)
         times = race(fitting(selector, *simulated_family(family, *X.shape)), normal)
         yield row(f"Default selector: {family} against normal, {shape(X)}", *times)

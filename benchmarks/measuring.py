@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from sparsemble._families import read_response
 from sparsemble._methods import build
+from sparsemble._outcomes import read_response
 from sparsemble._text import figure
 from sparsemble._typing import Floats
 from sparsemble.datasets import make_split_regression
@@ -21,7 +21,7 @@ from sparsemble.datasets import make_split_regression
 Work = Callable[[], object]
 Clock = Callable[[], float]
 
-FAMILIES = ["gaussian", "binomial", "multinomial", "poisson", "cox"]
+OUTCOMES = ["gaussian", "binomial", "multinomial", "poisson", "cox"]
 
 _MOST_ROUNDS = 7
 _ENOUGH_SECONDS = 4.0

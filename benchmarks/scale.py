@@ -15,7 +15,7 @@ from sklearn.base import clone
 
 import sparsemble
 from benchmarks.measuring import (
-    FAMILIES,
+    OUTCOMES,
     Work,
     fitting,
     method,
@@ -38,7 +38,7 @@ _LARGE = {"sparse": (5000, 100_000), "int8": (2000, 200_000), "float64": (500, 2
 
 def growth(folder: Path | None) -> Iterator[str]:
     """Ten times the rows, and ten times the columns."""
-    cases = [("best-split", family) for family in FAMILIES]
+    cases = [("best-split", family) for family in OUTCOMES]
     cases += [(name, "gaussian") for name in ("blend", "split-elastic-net", "stepwise-split", "random-glm")]
     for name, family in [*cases, ("selector", "gaussian"), ("selector", "binomial")]:
         for side, sizes in _GROWTHS.items():

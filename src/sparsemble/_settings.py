@@ -2,12 +2,32 @@
 
 import difflib
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from numbers import Integral, Real
 from typing import Any
 
 from sparsemble.exceptions import SettingError
+
+_spellings: dict[str, str] = {}
+
+
+def spelt(setting: str) -> str:
+    """Return a setting's name as the user types it, for a message."""
+    return _spellings.get(setting, setting)
+
+
+@contextmanager
+def spelling(names: Mapping[str, str]) -> Iterator[None]:
+    """Have messages call settings by other names, as a command does by its flags, in all threads."""
+    before = dict(_spellings)
+    _spellings.update(names)
+    try:
+        yield
+    finally:
+        _spellings.clear()
+        _spellings.update(before)
 
 
 def check_integer(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
@@ -15,7 +35,7 @@ def check_integer(name: str, value: Any, low: int = 1, high: int | None = None) 
     whole = isinstance(value, Integral) and not isinstance(value, bool)
     if not whole or value < low or (high is not None and value > high):
         bounds = f"of at least {low}" if high is None else f"from {low} to {high}"
-        raise SettingError(f"{name} is {value!r}; give a whole number {bounds}.")
+        raise SettingError(f"{spelt(name)} is {value!r}; give a whole number {bounds}.")
     return int(value)
 
 
@@ -29,21 +49,21 @@ def check_number(
             bounds = f"above {low:g}" if strict else f"of at least {low:g}"
         else:
             bounds = f"strictly between {low:g} and {high:g}" if strict else f"from {low:g} to {high:g}"
-        raise SettingError(f"{name} is {value!r}; give a number {bounds}.")
+        raise SettingError(f"{spelt(name)} is {value!r}; give a number {bounds}.")
     return float(value)
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     """Return one of `choices`."""
     if not isinstance(value, str) or value not in choices:
-        raise SettingError(f"{name} is {value!r}; give one of {', '.join(map(repr, choices))}.")
+        raise SettingError(f"{spelt(name)} is {value!r}; give one of {', '.join(map(repr, choices))}.")
     return value
 
 
 def check_flag(name: str, value: Any) -> bool:
     """Return True or False."""
     if value not in (True, False):
-        raise SettingError(f"{name} is {value!r}; give True or False.")
+        raise SettingError(f"{spelt(name)} is {value!r}; give True or False.")
     return bool(value)
 
 
@@ -51,7 +71,7 @@ def as_values(name: str, value: Any) -> list[Any]:
     """Return a setting that is one value or a sequence of them as a list that is not empty."""
     values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     if not values:
-        raise SettingError(f"{name} is empty; give at least one value, or None for an automatic choice.")
+        raise SettingError(f"{spelt(name)} is empty; give at least one value, or leave it out.")
     return values
 
 

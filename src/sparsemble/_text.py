@@ -17,6 +17,14 @@ def printable(text: str) -> str:
     )
 
 
+def level_label(value: object) -> str:
+    """Return the text of a level. A gap turns whole numbers into floats, so 1.0 is the level 1."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    # A no-break space looks like any other.
+    return unicodedata.normalize("NFC", str(value).strip()).replace("\u00a0", " ").replace("\u202f", " ")
+
+
 def count(number: int, noun: str) -> str:
     """Return ``1 row`` or ``2,000 rows``."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -35,7 +35,7 @@ def load(tmp_path):
 def test_what_was_read_is_printed_and_rows_without_a_response_are_dropped(load):
     table, output = load("x,site,Y\n1,a,1.5\n2,b,\n,a,3\n4,b,2\n5,a,7\n")
     assert dict(zip(table.X.index, table.response.values, strict=True)) == {2: 1.5, 4: 3, 5: 2, 6: 7}
-    assert (table.target, list(table.X), table.response.family.name, table.groups) == (
+    assert (table.target, list(table.X), table.response.outcome.name, table.groups) == (
         "Y",
         ["x", "site"],
         "gaussian",
@@ -52,7 +52,7 @@ def test_what_was_read_is_printed_and_rows_without_a_response_are_dropped(load):
 )
 def test_a_target_with_two_values_keeps_plain_labels(load, labels, expected):
     table, _ = load("x,y\n1,{}\n2,{}\n3,NA\n".format(*labels))
-    assert list(map(str, table.response.family.labels)) == expected
+    assert list(map(str, table.response.outcome.labels)) == expected
 
 
 @pytest.mark.parametrize("flags", [[], ["--id", "subject"]])
@@ -64,7 +64,7 @@ def test_groups_are_not_predictors(load, flags):
 def test_lists_of_rows_and_columns(load):
     text = "a,b,c,d,y\n" + "".join(f"1,1,1,1,{row}\n" for row in range(2, 9))
     table, _ = load(text, "--skip-rows", "2-4,8", "--skip-rows", "6", "--drop", "a,b", "--drop", "d")
-    assert (list(table.response.family.labels), list(table.X)) == ([5, 7], ["c"])
+    assert (list(table.response.outcome.labels), list(table.X)) == ([5, 7], ["c"])
 
 
 @pytest.mark.parametrize(

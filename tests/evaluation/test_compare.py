@@ -9,8 +9,8 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict, c
 
 from sparsemble import StepwiseSplitRegressor, compare
 from sparsemble._design.problem import TrainingData
-from sparsemble._families import read_response
 from sparsemble._methods import METHODS, baselines, paths
+from sparsemble._outcomes import read_response
 from sparsemble.datasets import make_split_regression
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 
@@ -85,7 +85,7 @@ def test_two_classes_are_scored_by_log_loss(data):
     result = compare(X, y, methods={"logistic": LogisticRegression()}, cv=StratifiedKFold(4))
     expected = -cross_val_score(LogisticRegression(), X, y, cv=4, scoring="neg_log_loss")
     np.testing.assert_allclose(result.errors["logistic"], expected)
-    assert compare(X, y, methods=["mean"], binary=False).classes is None
+    assert compare(X, y, methods=["mean"], family="gaussian").classes is None
 
 
 def test_no_subject_straddles_an_outer_or_inner_fold(rng):

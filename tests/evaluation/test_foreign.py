@@ -28,7 +28,8 @@ from sparsemble import (
     compare,
     stability,
 )
-from sparsemble._families.censoring import concordant_pairs
+from sparsemble._outcomes import read_response
+from sparsemble._outcomes.ranks import concordance
 from sparsemble.exceptions import SettingError
 
 FOLDS = KFold(3, shuffle=True, random_state=0)
@@ -195,8 +196,7 @@ class Unscored(BaseEstimator):
 
 class Scored(Unscored):
     def score(self, X, y):
-        right, pairs = concordant_pairs(y["event"], y["time"], np.ones(len(y)), self.sign * self.predict(X))
-        return right / pairs
+        return concordance(read_response(y, len(y)), self.sign * self.predict(X))
 
 
 @pytest.mark.parametrize("kind", [Scored, Unscored])

@@ -10,9 +10,9 @@ from sklearn import metrics
 from statsmodels.duration.survfunc import SurvfuncRight
 
 from sparsemble import assess
-from sparsemble._families.event_measures import decision_chart
 from sparsemble.evaluation import validate
 from sparsemble.evaluation._assessment import evidence_of
+from sparsemble.report._charts import decision_chart
 
 
 def model_and_cohort(family, rng, n=120):

@@ -15,7 +15,7 @@ from sklearn.model_selection import KFold, RepeatedKFold
 
 import sparsemble as sp
 from sparsemble._estimator.base import fitted_model
-from sparsemble._families import read_response
+from sparsemble._outcomes import read_response
 from sparsemble.cli import main
 from sparsemble.exceptions import DataError, SettingError, SparsembleError
 
@@ -43,7 +43,7 @@ def run(line, **columns):
 def assert_fitted(family, y):
     model = sp.load_model("run/model.json")
     twin = clone(model).set_params(**{"positive": None} if "positive" in model.get_params() else {}).fit(X, y)
-    assert fitted_model(model).family.name == family
+    assert fitted_model(model).outcome.name == family
     assert_allclose(model.coef_, twin.coef_)
 
 
@@ -93,7 +93,7 @@ def test_a_declared_factor_is_classes():
     assert run(f"fit data.csv --target y --categorical y {QUICK}", y=CODES)[0] == 0
     assert_fitted("multinomial", CODES)
     for y in (pd.Categorical(CODES), pd.Series(CODES, dtype="category")):
-        assert read_response(y, 90).family.name == "multinomial"
+        assert read_response(y, 90).outcome.name == "multinomial"
 
 
 @pytest.mark.parametrize(
@@ -141,8 +141,8 @@ def test_a_setting_that_reading_advises(y, wrong, message, right, family):
     with pytest.raises(SparsembleError, match=message):
         read_response(y, 90, **wrong)
     response = read_response(y, 90, **right)
-    labels = response.family.labels
-    assert response.family.name == family
+    labels = response.outcome.labels
+    assert response.outcome.name == family
     assert ((response.values if labels is None else labels[response.values.astype(int)]) == y).all()
 
 

@@ -6,9 +6,10 @@ from numpy.testing import assert_allclose
 from outcomes import outcome
 
 from sparsemble import BestSplitSurvival, validate
-from sparsemble._families import read_response, read_response_like
-from sparsemble._families.censoring import concordant_pairs, kaplan_meier
-from sparsemble._families.cox import Cox
+from sparsemble._losses import Rows
+from sparsemble._outcomes import read_response, read_response_like
+from sparsemble._outcomes.ranks import concordance, kaplan_meier
+from sparsemble._outcomes.survival import Cox
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 
 
@@ -19,12 +20,17 @@ def data(rng):
 
 
 @pytest.mark.parametrize("n", [1, 2, 7, 16, 61])
-def test_concordance_agrees_with_counting_every_pair(n, rng):
+@pytest.mark.parametrize("n_strata", [1, 3])
+def test_concordance_agrees_with_counting_every_pair(n, n_strata, rng):
+    strata = rng.integers(0, n_strata, n)
     events, times, weights, risks = (rng.integers(0, top, n) * 1.0 for top in (2, 6, 4, 9))
     first = (events[:, None] > 0) & ((times[:, None] < times) | ((times[:, None] == times) & (events == 0)))
-    pairs = np.outer(weights, weights) * first
-    expected = (pairs * (1 + np.sign(risks[:, None] - risks)) / 2).sum(), pairs.sum()
-    assert concordant_pairs(events, times, weights, risks) == pytest.approx(expected)
+    pairs = np.outer(weights, weights) * first * (strata[:, None] == strata)
+    expected = (
+        (pairs * (1 + np.sign(risks[:, None] - risks)) / 2).sum() / pairs.sum() if pairs.any() else np.nan
+    )
+    rows = Rows(values=times, events=events, weights=weights, strata=strata)
+    assert concordance(rows, risks) == pytest.approx(expected, nan_ok=True)
 
 
 def test_kaplan_meier_is_that_of_statsmodels(data, rng):
@@ -41,7 +47,7 @@ def test_the_held_out_error_is_the_partial_likelihood_and_never_negative(data, r
     X, y = data
     response, peer = read_response(y, 70), sm.PHReg(y["time"], X, status=y["event"], ties="efron")
     coefs = np.vstack([np.zeros(5), 3 * rng.normal(size=5)])
-    errors = response.family.errors(response, (coefs @ X.T)[:, np.newaxis])
+    errors = response.loss.errors((coefs @ X.T)[:, np.newaxis])
     assert errors.min() >= 0
     assert np.diff(errors.sum(axis=1))[0] == pytest.approx(
         -2 * (peer.loglike(coefs[1]) - peer.loglike(coefs[0]))
@@ -173,18 +179,18 @@ def coded(y, name, event, censored):
 )
 def test_later_events_are_held_to_the_coding_of_training(training, later, is_settled, data):
     y = data[1]
-    family = read_response(coded(y, *training), 70, positive=training[1]).family
+    family = read_response(coded(y, *training), 70, positive=training[1]).outcome
     if not is_settled:
         with pytest.raises(DataError, match="--positive"):
             read_response_like(family, coded(y, *later), 70)
     found = read_response_like(family, coded(y, *later), 70, positive=None if is_settled else later[1])
-    assert_allclose(found.values, y.astype(float))
+    assert_allclose(found.observed, y.astype(float))
 
 
 def test_a_cohort_of_one_code_is_censored_only_if_that_code_is_known(data):
     y = data[1]
-    family = read_response(coded(y, "status", "D", "A"), 70, positive="D").family
-    assert not read_response_like(family, coded(y, "status", "A", "A"), 70).values[:, 0].any()
+    family = read_response(coded(y, "status", "D", "A"), 70, positive="D").outcome
+    assert not read_response_like(family, coded(y, "status", "A", "A"), 70).events.any()
     with pytest.raises(DataError, match="never saw: 'dead'"):
         read_response_like(family, coded(y, "status", "dead", "dead"), 70)
 

@@ -16,7 +16,10 @@ from sklearn.preprocessing import StandardScaler
 
 import sparsemble
 from sparsemble import assess, compare, load_model, save_model, stability
-from sparsemble._families import Family, Terms, Words, base
+from sparsemble._losses import Terms
+from sparsemble._losses.glm import DevianceLoss
+from sparsemble._outcomes import OUTCOMES
+from sparsemble._outcomes.numbers import Numbers
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 from sparsemble.report import fit_report
 
@@ -154,7 +157,7 @@ def test_a_degenerate_response_gives_a_finite_result(family, y, rng):
         ("gaussian", [0, 1, 2, 3], {"sample_weight": [1, -1, 1, 1]}, "weight is negative"),
         ("gaussian", [0, 1, 2, 3], {"sample_weight": [1, np.nan, 1, 1]}, "weight is missing"),
         ("gaussian", [0, 1, 2, 3], {"sample_weight": [1, 1]}, "one for each row"),
-        ("gaussian", [0, 1, 2, 3], {"exposure": [1, 1, 1, 1]}, "'gamma', 'poisson'"),
+        ("gaussian", [0, 1, 2, 3], {"exposure": [1, 1, 1, 1]}, "'poisson', 'gamma'"),
         ("gaussian", np.ones((4, 2)), {}, "BestSplitSurvivalCV"),
         ("binomial", [0, 0, 1, 1], {"sample_weight": [1, 1, 0, 0]}, "Only one class"),
         ("multinomial", [0.5, 1, 2, 3], {}, "continuous"),
@@ -214,22 +217,22 @@ def test_the_published_searches_say_what_they_cannot_learn(X, rng):
 
 
 def test_a_new_family_needs_no_other_file(X, table, rng, tmp_path, request):
-    request.addfinalizer(lambda: base.FAMILIES.pop("log-cosh"))
+    request.addfinalizer(lambda: OUTCOMES.pop("log-cosh"))
 
-    class LogCosh(Family):
-        name = "log-cosh"
-        words = Words(response="a number with heavy tails", model="log-cosh model", error="log-cosh error")
-
-        def row_terms(self, values, scores):
-            residuals = scores - values
+    class LogCoshLoss(DevianceLoss):
+        def row_terms(self, scores):
+            residuals = scores - self.rows.values
             losses = np.logaddexp(residuals, -residuals) - np.log(2)
             return Terms(losses[..., 0, :], np.tanh(residuals), 1 - np.tanh(residuals[..., 0, :]) ** 2)
 
-        def null_scores(self, response):
-            return np.array([np.median(response.values)])
+        def null_scores(self):
+            return np.array([np.median(self.rows.values)])
 
-        def errors(self, response, scores):
-            return 2 * self.row_terms(response.values, scores).value
+    class LogCosh(Numbers):
+        name, description, error_name = "log-cosh", "a number with heavy tails", "log-cosh error"
+
+        def loss(self, response):
+            return LogCoshLoss(response)
 
     y = 2 * X[:, 0] + rng.standard_t(2, 90)
     model = best_split("log-cosh", **SMALL).fit(table, y)
@@ -241,13 +244,13 @@ def test_a_new_family_needs_no_other_file(X, table, rng, tmp_path, request):
     assert "held-out log-cosh error" in fit_report(loaded, table, y, assessment=assessment)
 
 
-@pytest.mark.parametrize("package", ["report", "cli", "evaluation"])
-def test_no_report_command_or_evaluation_names_a_family(package):
-    for path in (Path(sparsemble.__file__).parent / package).glob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Constant):
-                assert node.value not in base.FAMILIES, path
-            elif isinstance(node, ast.ImportFrom):
-                assert (
-                    not {node.module.split(".")[-1], *(one.name for one in node.names)} & base.FAMILIES.keys()
-                ), path
+def test_only_an_outcomes_own_files_know_which_kind_it_is():
+    source = Path(sparsemble.__file__).parent
+    kinds = {kind.__name__ for kind in OUTCOMES.values()}
+    for package in ("report", "cli", "evaluation", "checking"):
+        for path in set((source / package).glob("*.py")) - {source / "report" / "_presenters.py"}:
+            for node in ast.walk(ast.parse(path.read_text())):
+                if isinstance(node, ast.Constant):
+                    assert node.value not in OUTCOMES, path
+                elif isinstance(node, ast.ImportFrom):
+                    assert not kinds & {one.name for one in node.names}, path

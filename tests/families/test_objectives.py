@@ -9,7 +9,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, mean_gamma_deviance, mean_poisson_deviance, mean_squared_error
 
-from sparsemble._families import read_response
+from sparsemble._outcomes import read_response
 
 GLMS = {"poisson": sm.families.Poisson(), "gamma": sm.families.Gamma(sm.families.links.Log())}
 
@@ -31,7 +31,7 @@ def test_derivatives_agree_with_finite_differences(family, weighting, rng):
     exposure = rng.uniform(1, 3, 24) if family in GLMS else None
     objective = read_response(
         outcome(family, X, rng), 24, family=family, sample_weight=weights, exposure=exposure
-    ).objective
+    ).loss
     scores = rng.normal(size=(1, objective.n_scores, 24))
     nudges = 1e-5 * np.eye(scores.size).reshape(-1, *scores.shape[1:])
     here, up, down = (objective.evaluate(scores + step) for step in (0, nudges, -nudges))
@@ -99,8 +99,8 @@ def test_an_unpenalised_cox_fit_with_ties_is_that_of_statsmodels(X, rng):
 def test_errors_are_scikit_learns_metrics(family, metric, X, rng):
     y = outcome(family, X, rng)
     response = read_response(y, 120, family=family)
-    scores = rng.normal(size=(response.objective.n_scores, 120))
-    predictions = response.family.predict(scores)
-    assert response.family.errors(response, scores).mean() == pytest.approx(metric(y, predictions))
-    assert_allclose(softmax(response.family.link(predictions), axis=0), softmax(scores, axis=0))
-    assert_allclose(response.family.predict(response.family.link(predictions)), predictions)
+    scores = rng.normal(size=(response.loss.n_scores, 120))
+    predictions = response.outcome.predict(scores)
+    assert response.loss.errors(scores).mean() == pytest.approx(metric(y, predictions))
+    assert_allclose(softmax(response.outcome.link(predictions), axis=0), softmax(scores, axis=0))
+    assert_allclose(response.outcome.predict(response.outcome.link(predictions)), predictions)

@@ -6,7 +6,7 @@ from sklearn.metrics import log_loss
 
 from sparsemble import BestSplitClassifier, BestSplitRegressor
 from sparsemble._design.problem import TrainingData
-from sparsemble._families import read_response
+from sparsemble._outcomes import read_response
 from sparsemble._solvers.best_split import published_search
 from sparsemble._solvers.best_split.subsets import SubsetProblem
 from sparsemble.datasets import make_split_regression

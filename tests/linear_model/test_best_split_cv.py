@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from sparsemble import BestSplitClassifierCV, BestSplitRegressor, BestSplitRegressorCV, load_model, save_model
 from sparsemble._design.problem import TrainingData
-from sparsemble._families import read_response
+from sparsemble._outcomes import read_response
 from sparsemble._solvers.best_split.choice import count_correlated
 from sparsemble.datasets import make_split_regression
 from sparsemble.exceptions import SettingError, SparsembleWarning

@@ -20,7 +20,7 @@ from sparsemble import (
 )
 from sparsemble._design.transforms import Quantile
 from sparsemble._estimator.base import fitted_model
-from sparsemble._families import read_response
+from sparsemble._outcomes import read_response
 from sparsemble.exceptions import ModelFileError, SettingError
 
 
@@ -135,8 +135,8 @@ def test_every_family_is_learnt_through_gaps_and_saved(family, rng, tmp_path):
     X[rng.random(X.shape) < 0.03] = np.nan
     model = blend(family).fit(X[:100], rows_of(y, np.arange(100)))
     new = read_response(y, 300, family=family).take(np.arange(100, 300))
-    scores, null = fitted_model(model).scores(X[100:]), new.family.null_scores(new)[:, np.newaxis]
-    assert new.family.errors(new, scores).mean() < 0.95 * new.family.errors(new, null + 0 * scores).mean()
+    scores, null = fitted_model(model).scores(X[100:]), new.loss.null_scores()[:, np.newaxis]
+    assert new.loss.errors(scores).mean() < 0.95 * new.loss.errors(null + 0 * scores).mean()
     assert model.summary()["variable"][0] in ("x0", "x1", "x2")
     save_model(model, tmp_path / "model.json")
     loaded = load_model(tmp_path / "model.json")

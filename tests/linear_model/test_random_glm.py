@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from sparsemble import RandomGLMClassifier, RandomGLMRegressor
-from sparsemble._families import read_response
+from sparsemble._outcomes import read_response
 from sparsemble._solvers.forward import ForwardSearch
 from sparsemble._solvers.random_glm import default_subset_size
 from sparsemble.exceptions import SettingError

@@ -5,7 +5,7 @@ from outcomes import response_of
 
 from sparsemble import KnockoffSelector
 from sparsemble._design.recipe import ColumnRecipe
-from sparsemble._families import read_response
+from sparsemble._outcomes import read_response
 from sparsemble._solvers.selection.data import SelectionData
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.knockoff_tables import FixedX, ModelX

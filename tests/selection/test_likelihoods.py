@@ -9,9 +9,9 @@ from scipy.stats import ks_2samp, kstest, norm, truncnorm
 
 from sparsemble import ConditionedSubsetSelector
 from sparsemble._design.recipe import ColumnRecipe
-from sparsemble._families import read_response
-from sparsemble._families.latent import Latent
 from sparsemble._kernels.latent import Constraints, _redraw, truncated_normal
+from sparsemble._outcomes import read_response
+from sparsemble._outcomes.latent import Latent
 from sparsemble._solvers.selection.chains import run_chain
 from sparsemble._solvers.selection.data import SelectionData
 from sparsemble._solvers.selection.design import SelectionDesign
@@ -54,7 +54,7 @@ def test_censored_times_get_the_steps_of_the_kaplan_meier_curve():
     y = pd.DataFrame({"event": [0, 1, 1, 0, 1, 0], "time": [0.5, 1, 1, 1, 2, 3]})
     response = read_response(y, 6)
     expected = [[0, 0.6, 0.6, 0, 0.3, 0], [1, 1, 1, 0.6, 0.6, 0.3]]
-    np.testing.assert_allclose(norm.cdf(response.family.latent(response.values).limits), expected)
+    np.testing.assert_allclose(norm.cdf(response.outcome.latent(response).limits), expected)
 
 
 def test_probit_frequencies_match_numerical_integration(rng):

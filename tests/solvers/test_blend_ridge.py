@@ -6,7 +6,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge
 
 from sparsemble._design.problem import TrainingData
-from sparsemble._families import read_response
+from sparsemble._outcomes import read_response
 from sparsemble._solvers.blend import ridge
 
 CELL = 4

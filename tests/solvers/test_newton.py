@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from sparsemble._families import read_response
+from sparsemble._outcomes import read_response
 from sparsemble._solvers.newton import newton_fit
 
 
@@ -17,7 +17,7 @@ PENALTIES = np.array([0, 0.1, 0.1, 0.1, 0.1])
 
 def fit(designs, y, penalties, start=None):
     members = np.arange(designs[..., 0].size).reshape(designs.shape[:2])
-    return newton_fit(np.vstack(designs), members, read_response(y, len(y)).objective, penalties, start)
+    return newton_fit(np.vstack(designs), members, read_response(y, len(y)).loss, penalties, start)
 
 
 def test_squared_loss_is_ridge_regression(designs, rng):

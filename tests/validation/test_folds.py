@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.problem import TrainingData
-from sparsemble._families import read_response
+from sparsemble._outcomes import read_response
 from sparsemble._validation.folds import Folds
 
 ALPHAS = (0.1, 10.0)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.model_selection import LeaveOneGroupOut
 
-from sparsemble._families import read_response
+from sparsemble._outcomes import read_response
 from sparsemble._validation.splits import make_splits
 from sparsemble.exceptions import DataError, SettingError
 
@@ -13,8 +13,7 @@ SUBJECTS = np.array([f"s{i // 2}" for i in range(30)])
 def held_out(cv, y=Y, groups=None, *, stratify=False, seed=0):
     splits = make_splits(
         cv,
-        read_response(y, len(y), family="multinomial" if stratify else "gaussian"),
-        groups,
+        read_response(y, len(y), family="multinomial" if stratify else "gaussian", groups=groups),
         random_state=seed,
     )
     for train, test in splits:

@@ -9,9 +9,10 @@ import numpy as np
 
 from sparsemble._design.compact import CompactMatrix, has_gaps
 from sparsemble._design.ensemble import LinearModels
-from sparsemble._design.scaling import Scaling, standardise
+from sparsemble._design.scaling import Scaling, centred_within_strata, standardise
 from sparsemble._design.transformation import Transformation
-from sparsemble._families import Objective, Response
+from sparsemble._losses import Objective
+from sparsemble._outcomes import Response
 from sparsemble._typing import Bools, Floats, Ints, Matrix
 
 
@@ -35,7 +36,7 @@ class Problem:
     @property
     def objective(self) -> Objective:
         """What the models minimise."""
-        return self.response.objective
+        return self.response.loss
 
     @cached_property
     def least_squares(self) -> tuple[Floats, Floats]:
@@ -52,7 +53,7 @@ class Problem:
         """Return models of the standardised data as models of the data as given."""
         coefs = models.coefs * (self.score_scale * self.x_scaling.inverse_scale[models.columns])
         # Where the level means nothing, the mean row scores 0. A NaN, which marks a failure, stays.
-        levels = self.score_shift + self.score_scale * models.intercepts * self.objective.has_level
+        levels = self.score_shift + self.score_scale * models.intercepts * self.objective.has_intercept
         return LinearModels(models.columns, coefs, levels - coefs @ self.x_scaling.mean[models.columns])
 
 
@@ -101,10 +102,10 @@ class TrainingData:
     def standardised(self, rows: Ints | None = None) -> Problem:
         """Return the problem on the chosen rows, or on all that have weight. They must have no gaps."""
         rows = self.response.counted if rows is None else rows
+        part = self.response.take(rows)
+        X = centred_within_strata(self.X, self.response, rows)
         X, x_scaling = standardise(
-            self.X, rows, self.response.weights, centre=self.fit_intercept, filled=self.gaps
+            X, rows, self.response.weights, centre=self.fit_intercept, filled=self.gaps
         )
-        response, shift, scale = self.response.family.standardised(
-            self.response.take(rows), self.fit_intercept
-        )
+        response, shift, scale = part.standardised(self.fit_intercept)
         return Problem(X, response, self.fit_intercept, self.forced, x_scaling, shift, scale, self.owners)

@@ -13,8 +13,9 @@ from pandas.api import types
 
 from sparsemble._design.compact import MISSING_GENOTYPE, has_missing_genotypes
 from sparsemble._design.identifiers import is_identifier, is_named_as_identifier
-from sparsemble._design.text_columns import MAX_LEVELS, are_meant_as_numbers, level_label, why_not_a_factor
+from sparsemble._design.text_columns import MAX_LEVELS, are_meant_as_numbers, why_not_a_factor
 from sparsemble._settings import list_names
+from sparsemble._text import level_label
 from sparsemble._typing import Floats, Ints
 from sparsemble.exceptions import DataError, SparsembleWarning
 

@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from sparsemble._design.compact import CompactMatrix
 from sparsemble._design.uninformative import ROUND_OFF, is_almost_empty, is_round_off
 from sparsemble._kernels.scaling import standardise_rows
+from sparsemble._losses import Rows
 from sparsemble._typing import Bools, Floats, Ints, Matrix
 
 # A variance below this share of the mean square is not safe to take as a difference of moments.
 _CANCELLED = 1e-4
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,24 @@ def standardise(
         barred[j] = is_round_off(X[rows[~gaps], j])
     out[:, barred], scale[barred] = 0.0, 0.0
     return out, Scaling(mean, scale)
+
+
+def centred_within_strata(X: Matrix, response: Rows, rows: Ints) -> Matrix:
+    """Return X with some rows moved, stratum by stratum, to their overall mean. Gaps stay gaps.
+
+    No stratified loss notices. But screening, scaling and penalties then see only the differences that count.
+    """
+    if response.strata is None:
+        return X
+    part, strata = X[rows], np.unique(response.strata[rows], return_inverse=True)[1]
+    members = sparse.csr_array((response.weights[rows], (strata, np.arange(len(rows)))))
+    sums, counts = members @ np.nan_to_num(part), members @ ~np.isnan(part)
+    deviations = part - (sums / np.where(counts > 0, counts, 1))[strata]
+    # A matching variable must come out constant, and not as rounding error.
+    deviations[np.abs(deviations) <= _ROUNDING * np.abs(part)] = 0.0
+    X = X.copy()
+    X[rows] = deviations + sums.sum(axis=0) / np.maximum(counts.sum(axis=0), _ROUNDING)
+    return X
 
 
 def _compact_scaling(X: CompactMatrix, weights: Floats, centre: bool) -> Scaling:

@@ -4,10 +4,8 @@ Files and data frames are judged by the same rules. Each function takes a column
 """
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import Any
 
 MAX_LEVELS = 1000
 # Up to this many different values are taken as levels, however few rows hold each.
@@ -22,14 +20,6 @@ _TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[+-]\d\d:?\d
 _DATE = re.compile(rf"{_DAY}(?:[ t]{_TIME})?|{_TIME}", re.IGNORECASE)
 # A number with a bound, a currency, brackets or a unit around it: "<0.05", "$3", "(1.2)", "5 mg".
 _DRESSED_NUMBER = re.compile(r"[<>=\u2264\u2265~($€£¥ +-]*[.,]?\d[\d.,' ]*+\)?([^\d_]{0,12})")
-
-
-def level_label(value: Any) -> str:
-    """Return the text of a level. A gap turns whole numbers into floats, so 1.0 is the level 1."""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    # A no-break space looks like any other.
-    return unicodedata.normalize("NFC", str(value).strip()).replace("\u00a0", " ").replace("\u202f", " ")
 
 
 def are_dates(labels: Sequence[str]) -> bool:

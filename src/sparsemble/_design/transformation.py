@@ -9,10 +9,10 @@ import numpy as np
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._design.spectra import wavelength_order
 from sparsemble._design.transforms import TRANSFORMS, Totals, Transform, WithPseudoCount
-from sparsemble._settings import as_values, match_names, suggest
+from sparsemble._settings import as_values, match_names, spelt, suggest
 from sparsemble._text import count, enumerate_names
 from sparsemble._typing import Floats, Ints
-from sparsemble.exceptions import DataError, SettingError
+from sparsemble.exceptions import DataError, RowError, SettingError
 
 OFFERED = {name: kind for name, kind in TRANSFORMS.items() if kind is not Totals}
 
@@ -117,10 +117,11 @@ class Transformation:
             return block
         if len(refused := np.argwhere(negative & np.isin(step.columns, needed))):
             row, place = refused[0]
-            raise DataError(
-                f"Column {self.names[step.columns[place]]!r} is negative ({block[row, place]:g}) in data row "
-                f"{row + 1}, and {step.transform.name!r} takes no negative values. Correct the cell, or give "
-                f"the transformation only its own columns, as in 'gene_*={step.transform.name}'."
+            raise RowError(
+                f"Column {self.names[step.columns[place]]!r} is negative ({block[row, place]:g})",
+                int(row),
+                f"{step.transform.name!r} takes no negative values. Correct the cell, or give the "
+                f"transformation only its own columns, as in 'gene_*={step.transform.name}'.",
             )
         return np.where(negative, np.nan, block)
 
@@ -128,12 +129,15 @@ class Transformation:
 def _read_step(text: Any, recipe: ColumnRecipe, covariates: Ints | None) -> Step:
     if not isinstance(text, str):
         raise SettingError(
-            f"transforms holds {text!r}; give text such as 'log' or 'gene_*=log', or a list of such."
+            f"{spelt('transforms')} holds {text!r}; give text such as 'log' or 'gene_*=log', or a "
+            "list of such."
         )
     chosen, has_columns, label = text.rpartition("=")
     name, has_window, window = (part.strip() for part in label.partition(":"))
     if name not in OFFERED:
-        raise SettingError(f"transforms names {name!r}, which is not known. {suggest(name, OFFERED)}")
+        raise SettingError(
+            f"{spelt('transforms')} names {name!r}, which is not known. {suggest(name, OFFERED)}"
+        )
     kind, columns = OFFERED[name], _numeric_columns(chosen if has_columns else None, recipe)
     if kind.is_across_row and not has_columns and covariates is not None:
         columns = columns[~np.isin(recipe.owners[columns], covariates)]
@@ -141,16 +145,17 @@ def _read_step(text: Any, recipe: ColumnRecipe, covariates: Ints | None) -> Step
         columns = columns[wavelength_order([recipe.names[j] for j in recipe.owners[columns]])]
     if len(columns) < kind.least_columns:
         raise SettingError(
-            f"transforms gives {name!r} {count(len(columns), 'numeric column')}, and it needs at least "
-            f"{kind.least_columns}. Give it more, or leave it out."
+            f"{spelt('transforms')} gives {name!r} {count(len(columns), 'numeric column')}, and it "
+            f"needs at least {kind.least_columns}. Give it more, or leave it out."
         )
     if not has_window:
         return Step(kind(kind.default_window(len(columns))), columns)
     if not kind.default_window(len(columns)):
-        raise SettingError(f"transforms gives {name!r} a window, and it has none. Leave that out.")
+        raise SettingError(f"{spelt('transforms')} gives {name!r} a window, and it has none. Leave that out.")
     if not window.isdecimal() or int(window) not in kind.windows(len(columns)):
         raise SettingError(
-            f"transforms gives {name!r} the window {window!r}; give an odd number from 3 to {len(columns)}."
+            f"{spelt('transforms')} gives {name!r} the window {window!r}; give an odd number from 3 "
+            f"to {len(columns)}."
         )
     return Step(kind(int(window)), columns)
 
@@ -169,6 +174,8 @@ def _numeric_columns(chosen: str | None, recipe: ColumnRecipe) -> Ints:
         matched = [recipe.names[j] for j in match_names(part, recipe.names)]
         if not (names := [name for name in matched if name in numeric]):
             hint = "Leave it out." if matched else suggest(part, numeric)
-            raise SettingError(f"transforms names {part!r}, which matches no numeric predictor. {hint}")
+            raise SettingError(
+                f"{spelt('transforms')} names {part!r}, which matches no numeric predictor. {hint}"
+            )
         found.update(numeric[name] for name in names)
     return np.array(sorted(found), dtype=np.int64)

@@ -23,7 +23,7 @@ from sparsemble._estimator.inputs import (
     with_text_names,
 )
 from sparsemble._estimator.training import TrainingFacts
-from sparsemble._families import ALL_TASKS, Response, Task
+from sparsemble._outcomes import ALL_TASKS, Response, ResponseSettings, Task
 from sparsemble._typing import Bools, Floats, Ints, Matrix, TableLike
 
 # Each is compared with every other column, which for a dense model would be quadratic work.
@@ -78,7 +78,7 @@ class TableEstimator(BaseEstimator):
     @property
     def classes_(self) -> NDArray[Any]:
         """The labels, sorted, if the response has labels."""
-        if (labels := fitted_model(self).family.labels) is None:
+        if (labels := fitted_model(self).outcome.labels) is None:
             raise AttributeError("The response has no labels.")
         return np.sort(labels)
 
@@ -103,7 +103,7 @@ class TableEstimator(BaseEstimator):
 
     def _learn_recipe(self, table: TableLike, response: Response) -> tuple[ColumnRecipe, Matrix]:
         """Return the recipe of a table that `as_table` gave, and its design matrix."""
-        weights = response.weights if self._takes_compact() else None
+        weights = response.weights if self._takes_compact() and response.strata is None else None
         recipe, design = encode_training_table(table, response.counted, weights)
         validate_data(self, _as_scikit_learn_takes_it(table), skip_check_array=True)
         # If -999 was a gap in the training file, it must not be a number in a file of new rows.
@@ -122,14 +122,14 @@ class TableEstimator(BaseEstimator):
         response_scale: float = 1.0,
         **parts: Any,
     ) -> None:
-        """Make the record, in which the family has learnt what it needs from the training rows' scores."""
+        """Make the record, in which the outcome has learnt what it needs from the training rows' scores."""
         used = imputer.fill(design, ensemble.models.columns)
         scores = ensemble.average().scores_of_used(used)[0]
         self._fitted = FittedModel(
             recipe=recipe,
             imputer=imputer.with_near_copies(design, response.weights, _leading(ensemble, imputer)),
             ensemble=ensemble,
-            family=response.family.fitted(response, response.with_offset(scores)),
+            outcome=response.outcome.fitted(response, response.with_offset(scores)),
             response_scale=response_scale,
             roles=response.roles,
             training=TrainingFacts.of(used, response, self._may_bound(recipe)[ensemble.models.columns]),
@@ -153,8 +153,8 @@ class TableEstimator(BaseEstimator):
 
     def _probabilities(self, X: TableLike) -> Floats:
         """Return a column for each of `classes_`."""
-        family = fitted_model(self).family
-        return family.probabilities(self._scores(X))[:, np.argsort(np.asarray(family.labels))]
+        outcome = fitted_model(self).outcome
+        return outcome.probabilities(self._scores(X))[:, np.argsort(np.asarray(outcome.labels))]
 
 
 def _leading(ensemble: LinearEnsemble, imputer: LowRankImputer) -> Ints:
@@ -175,7 +175,7 @@ def fitted_model(estimator: TableEstimator) -> FittedModel:
     return estimator._fitted
 
 
-def response_settings(estimator: TableEstimator) -> dict[str, Any]:
+def response_settings(estimator: TableEstimator) -> ResponseSettings:
     """Return what `read_response` needs to read y as the estimator does."""
     return {"family": estimator.family, "tasks": estimator._tasks, "positive": estimator.positive}
 

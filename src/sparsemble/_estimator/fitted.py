@@ -18,8 +18,8 @@ from sparsemble._design.transformation import Transformation
 from sparsemble._estimator.compact_inputs import compact_cells, compact_columns, is_compact
 from sparsemble._estimator.inputs import as_frame, as_matrix, refuse_infinite, with_text_names
 from sparsemble._estimator.training import TrainingFacts
-from sparsemble._families import Family, read_exposure
-from sparsemble._settings import list_names
+from sparsemble._outcomes import Outcome, Response, read_exposure
+from sparsemble._settings import list_names, spelt
 from sparsemble._text import enumerate_names
 from sparsemble._typing import Bools, Floats, Ints, TableLike
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
@@ -34,10 +34,10 @@ class FittedModel:
     recipe: ColumnRecipe
     imputer: LowRankImputer
     ensemble: LinearEnsemble
-    family: Family
+    outcome: Outcome
     # The unit of a standardised effect.
     response_scale: float = 1.0
-    # The training table's names for the "target", "event" and "exposure", as far as it had them.
+    # The training table's names for the "target" and the other roles, as far as it had them.
     roles: Mapping[str, str] = field(default_factory=dict)
     # A file of format 1 has none.
     training: TrainingFacts | None = None
@@ -190,13 +190,22 @@ class FittedModel:
         """Return the K x rows scores of the ensemble."""
         return self.ensemble.averaged(self.model_scores(X, tell=tell))
 
+    def check_roles(self, response: Response) -> None:
+        """Refuse rows that lack an exposure or strata which training had, or have one that it lacked."""
+        self._check_role("exposure", response.offset is not None)
+        self._check_role("strata", response.strata is not None)
+
+    def _check_role(self, role: str, is_given: bool) -> None:
+        if role in self.roles and not is_given:
+            for_rates = ", or 1 for rates" * (role == "exposure")
+            raise SettingError(f"The model was fitted with {spelt(role)}. Give the rows' own{for_rates}.")
+        if role not in self.roles and is_given:
+            raise SettingError(f"The model was fitted with no {spelt(role)}. Leave it out, or fit with it.")
+
     def exposed(self, scores: Floats, exposure: Any) -> Floats:
         """Return scores with the offset of an exposure, which is needed if and only if training had one."""
-        if "exposure" in self.roles and exposure is None:
-            raise SettingError("The model was fitted with an exposure. Give the rows' own, or 1 for rates.")
-        if "exposure" not in self.roles and exposure is not None:
-            raise SettingError("The model was fitted with no exposure. Leave it out, or fit with one.")
-        offset = read_exposure(self.family, exposure, scores.shape[-1])
+        self._check_role("exposure", exposure is not None)
+        offset = read_exposure(self.outcome, exposure, scores.shape[-1])
         return scores if offset is None else scores + offset
 
 

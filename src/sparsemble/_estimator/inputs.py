@@ -15,10 +15,10 @@ from sklearn.utils.validation import check_array
 from sparsemble._design.compact import MISSING_GENOTYPE, has_missing_genotypes
 from sparsemble._design.recipe import ColumnRecipe, column_names
 from sparsemble._estimator.compact_inputs import compact_cells, compact_design
-from sparsemble._families.vectors import LARGEST
-from sparsemble._settings import as_values, list_names, match_names, suggest
+from sparsemble._outcomes.vectors import LARGEST
+from sparsemble._settings import as_values, list_names, match_names, spelt, suggest
 from sparsemble._typing import Floats, Ints, Matrix, TableLike
-from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
+from sparsemble.exceptions import DataError, RowError, SettingError, SparsembleWarning
 
 _MOST_CELLS_TO_MAKE_DENSE = 100_000_000
 
@@ -119,10 +119,8 @@ def refuse_infinite(design: Matrix, recipe: ColumnRecipe) -> None:
         return
     if max(float(np.fmax.reduce(values, axis=None)), -float(np.fmin.reduce(values, axis=None))) > LARGEST:
         row, column = np.transpose((abs(design) > np.float64(LARGEST)).nonzero())[0]
-        raise DataError(
-            f"Column {recipe.column_names[column]!r} is infinite or too large ({design[row, column]}) "
-            f"in data row {row + 1}. Put a finite number there, or make it a gap."
-        )
+        fault = f"Column {recipe.column_names[column]!r} is infinite or too large ({design[row, column]})"
+        raise RowError(fault, int(row), "Put a finite number there, or make it a gap.")
 
 
 def encode_training_table(
@@ -160,7 +158,7 @@ def find_variables(setting: str, chosen: Any, recipe: ColumnRecipe) -> Ints:
             matched = [positions[variable]] if variable in positions else match_names(variable, recipe.names)
             if not matched:
                 hint = suggest(variable, recipe.names)
-                raise SettingError(f"{setting} names {variable!r}, which is not a predictor. {hint}")
+                raise SettingError(f"{spelt(setting)} names {variable!r}, which is not a predictor. {hint}")
             found.update(matched)
         elif (
             isinstance(variable, Integral)
@@ -170,7 +168,7 @@ def find_variables(setting: str, chosen: Any, recipe: ColumnRecipe) -> Ints:
             found.add(int(variable))
         else:
             raise SettingError(
-                f"{setting} holds {variable!r}; give column names, patterns, or positions from 0 to "
+                f"{spelt(setting)} holds {variable!r}; give column names, patterns, or positions from 0 to "
                 f"{len(positions) - 1}."
             )
     return np.array(sorted(found), dtype=np.int64)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._estimator.fitted import FittedModel, over_scores
-from sparsemble._families.objective import safe_exp
+from sparsemble._losses import safe_exp
 from sparsemble._typing import Floats, Ints
 
 
@@ -39,7 +39,7 @@ def variables_table(
 
 def by_score(fitted: FittedModel, name: str, values: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """Return a column of a table for each of K scores: `name` alone, or with each score's label."""
-    labels = fitted.family.score_labels
+    labels = fitted.outcome.score_labels
     return dict(
         zip([name] if len(labels) == 1 else [f"{name}_{label}" for label in labels], values, strict=True)
     )
@@ -57,7 +57,7 @@ def intercept_columns(fitted: FittedModel) -> dict[str, NDArray[Any]]:
 
 def effects_table(fitted: FittedModel) -> pd.DataFrame:
     """Return an ensemble's variables, with their coefficients and standardised effects, largest first."""
-    coefs, ratio = fitted.coefs, fitted.family.words.ratio.replace(" ", "_")
+    coefs, ratio = fitted.coefs, fitted.outcome.ratio_name.replace(" ", "_")
     details = by_score(fitted, "coefficient", coefs) | (
         by_score(fitted, ratio, safe_exp(coefs)) if ratio else {}
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from sparsemble._design.scaling import standardise
 from sparsemble._design.views import Bounded
-from sparsemble._families import Response
+from sparsemble._outcomes import Response
 from sparsemble._typing import Bools, Floats, Ints
 
 # The mean fourth power of an exponential column, once standardised. A normal one has 3.
@@ -31,7 +31,7 @@ class TrainingFacts:
     def of(cls, used: Floats, response: Response, may_bound: Bools) -> Self:
         """Return the facts of the rows that have weight, given the models' own columns."""
         rows, counts = response.counted, response.weights[:, np.newaxis] > 0
-        facts = {one.name: one.value for one in response.family.describe(response.take(rows))}
+        facts = {one.name: one.value for one in response.outcome.describe(response.take(rows))}
         candidates = np.flatnonzero(may_bound)
         squares = standardise(used[:, candidates], rows, response.weights)[0] ** 2
         return cls(

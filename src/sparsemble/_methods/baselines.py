@@ -19,9 +19,9 @@ from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._design.scaling import standardise
 from sparsemble._estimator.inputs import as_frame, as_matrix, as_table, encode_training_table
-from sparsemble._families import Response
 from sparsemble._methods import paths
-from sparsemble._typing import Floats, Ints, RandomState, TableLike
+from sparsemble._outcomes import Response
+from sparsemble._typing import Floats, RandomState, TableLike
 from sparsemble._validation.folds import Path
 from sparsemble.linear_model._base import EnsembleEstimator
 
@@ -44,11 +44,9 @@ class TunedPath(EnsembleEstimator):
         self.path = path
         self.random_state = random_state
 
-    def _tune(self, data: TrainingData, groups: Ints | None) -> None:
+    def _tune(self, data: TrainingData) -> None:
         is_single = self.path is paths.null_path
-        self.best_index_ = (
-            0 if is_single else int(self._folds(data, groups).score(self.path).mean_errors.argmin())
-        )
+        self.best_index_ = 0 if is_single else int(self._folds(data).score(self.path).mean_errors.argmin())
 
     def _solve(self, problem: Problem) -> LinearEnsemble:
         return LinearEnsemble.equally_weighted(self.path(problem).take([self.best_index_]))
@@ -131,21 +129,21 @@ def _tuned(path: Path) -> Callable[[Response], TunedPath]:
 
 def random_forest(response: Response) -> OnTable:
     """Return a forest with the usual settings of its task."""
-    if response.family.labels is None:
+    if response.outcome.labels is None:
         return OnTable(RandomForestRegressor(500, max_features=1 / 3, min_samples_split=6))
     return OnTable(RandomForestClassifier(500))
 
 
 def extra_trees(response: Response) -> OnTable:
     """Return extremely randomised trees, with scikit-learn's settings for its task."""
-    return OnTable((ExtraTreesRegressor if response.family.labels is None else ExtraTreesClassifier)(500))
+    return OnTable((ExtraTreesRegressor if response.outcome.labels is None else ExtraTreesClassifier)(500))
 
 
 def xgboost(response: Response) -> OnTable:
     """Return XGBoost with its own defaults."""
     from xgboost import XGBClassifier, XGBRegressor
 
-    return OnTable((XGBRegressor if response.family.labels is None else XGBClassifier)(n_jobs=1))
+    return OnTable((XGBRegressor if response.outcome.labels is None else XGBClassifier)(n_jobs=1))
 
 
 stepwise = _tuned(paths.stepwise_path)

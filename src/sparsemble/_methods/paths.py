@@ -27,7 +27,7 @@ _MAX_STEPS = 50
 
 def null_path(problem: Problem) -> LinearModels:
     """Return the one model that uses no variable."""
-    intercepts = problem.response.family.null_scores(problem.response)[np.newaxis]
+    intercepts = problem.response.loss.null_scores()[np.newaxis]
     return LinearModels.from_dense(np.zeros((*intercepts.shape, 0)), intercepts)
 
 

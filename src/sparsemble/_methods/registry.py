@@ -12,7 +12,7 @@ from sparsemble._text import enumerate_names
 from sparsemble.exceptions import SettingError
 
 if TYPE_CHECKING:
-    from sparsemble._families import Response
+    from sparsemble._outcomes import Response
 
 BASELINE = "mean"
 
@@ -62,22 +62,22 @@ class Ensemble(Method):
 
     def takes(self, response: "Response") -> bool:
         """Return whether the method can learn this response."""
-        return response.family.task in self.classes and self.serves(response)
+        return response.outcome.task in self.classes and self.serves(response)
 
     def estimator(self, response: "Response") -> Any:
         """Return the unfitted estimator."""
         from sparsemble import linear_model
 
-        model = getattr(linear_model, self.classes[response.family.task])(**self.fixes)
-        return model.set_params(family=response.family.name) if "family" in model.get_params() else model
+        model = getattr(linear_model, self.classes[response.outcome.task])(**self.fixes)
+        return model.set_params(family=response.outcome.name) if "family" in model.get_params() else model
 
 
 def _has_one_score(response: "Response") -> bool:
-    return response.objective.n_scores == 1
+    return response.loss.n_scores == 1
 
 
 def _suits_trees(response: "Response") -> bool:
-    return response.objective.is_quadratic or response.family.labels is not None
+    return response.loss.is_quadratic or response.outcome.labels is not None
 
 
 _BEST_SPLIT: dict[str, Any] = {
@@ -110,7 +110,7 @@ ENSEMBLES = {
     "stepwise-split": Ensemble(
         description="stepwise split selection (Christidis et al., 2023)",
         classes={"regression": "StepwiseSplitRegressor"},
-        serves=lambda response: response.objective.is_quadratic,
+        serves=lambda response: response.loss.is_quadratic,
         flags=("n_models", "model_size", "weights"),
         account=accounts.stepwise_split,
     ),
@@ -123,7 +123,7 @@ ENSEMBLES = {
     "random-glm": Ensemble(
         description="Random GLM (Song et al., 2013)",
         classes={"regression": "RandomGLMRegressor", "classification": "RandomGLMClassifier"},
-        serves=lambda response: response.objective.is_bounded,
+        serves=lambda response: response.loss.is_bounded,
         flags=("n_models",),
         account=accounts.random_glm,
     ),
@@ -172,7 +172,7 @@ def build(name: str, response: "Response", among: Mapping[str, Method] = METHODS
     if not (method := among[name]).takes(response):
         able = [other for other in among if among[other].takes(response)]
         raise SettingError(
-            f"{name} cannot learn {response.family.words.response}. These methods can: "
+            f"{name} cannot learn {response.outcome.description}. These methods can: "
             f"{enumerate_names(able, len(able))}."
         )
     if not _is_installed(method):

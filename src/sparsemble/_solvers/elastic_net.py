@@ -1,14 +1,13 @@
 """The split elastic net for any objective. One model, or no diversity, makes it the plain elastic net."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.problem import Problem
-from sparsemble._families import Objective, Terms
 from sparsemble._kernels.elastic_net import descend
+from sparsemble._losses import Objective, Terms
 from sparsemble._typing import Floats
 
 # The least gain in the objective that is worth another pass: to rank settings, for a final fit, and for
@@ -126,8 +125,8 @@ def _compressed(problem: Problem) -> tuple[Floats, Objective, Floats]:
     """Least squares sees only cross products, which the triangle of a QR holds in fewer rows."""
     triangle = np.asarray(np.linalg.qr(np.column_stack(problem.least_squares), mode="r"))
     triangle *= np.sqrt(len(triangle) / len(problem.X))
-    response = replace(problem.response, values=triangle[:, -1], weights=np.ones(len(triangle)))
-    return triangle[:, :-1], response.objective, response.shares
+    response = problem.response.outcome.coded(triangle[:, -1])
+    return triangle[:, :-1], response.loss, response.shares
 
 
 def alpha_grid(problem: Problem, l1_ratio: float, count: int, depth: float) -> Floats:

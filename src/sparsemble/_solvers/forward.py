@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from sparsemble._design.problem import Problem
-from sparsemble._families import Response, Terms
+from sparsemble._losses import Terms
+from sparsemble._outcomes import Response
 from sparsemble._solvers.newton import newton_fit_all
 from sparsemble._typing import Bools, Floats, Ints
 
@@ -74,7 +75,7 @@ class ForwardSearch:
     """Forward selection for a response of one score, among the columns of X after its first `n_fixed`."""
 
     def __init__(self, X: Floats, response: Response, n_fixed: int) -> None:
-        self._X, self._objective, self._n_rows, self._n_fixed = X, response.objective, response.size, n_fixed
+        self._X, self._objective, self._n_rows, self._n_fixed = X, response.loss, response.size, n_fixed
 
     def steps(self) -> Iterator[tuple[int, float]]:
         """Yield each column that enters and the fall in deviance that it brings, while any can help."""

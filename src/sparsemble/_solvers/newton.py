@@ -4,8 +4,8 @@ from collections import deque
 
 import numpy as np
 
-from sparsemble._families import Objective
 from sparsemble._kernels.weighted_ridge import add_products, add_scores, solve_ridges
+from sparsemble._losses import Objective
 from sparsemble._typing import Floats, Ints
 
 # A fit ends when its next step promises less than this, in units of the objective.

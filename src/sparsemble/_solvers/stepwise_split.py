@@ -10,8 +10,8 @@ from scipy.special import betainc, betaln
 
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.problem import Problem, TrainingData
-from sparsemble._families import Response
-from sparsemble._families.gaussian import Gaussian
+from sparsemble._outcomes import Response
+from sparsemble._outcomes.numbers import Gaussian
 from sparsemble._parallel import run_tasks
 from sparsemble._solvers.elastic_net import SplitNet, alpha_grid
 from sparsemble._solvers.forward import ForwardModel
@@ -107,7 +107,7 @@ def stepwise_lasso_start(X: Floats, y: Floats, weights: Floats, n_models: int) -
     X and y are standardised. The lasso's folds take every fifth row, so no seed is needed.
     """
     problem = TrainingData(
-        X, Response(Gaussian(), y, weights), True, np.empty(0, dtype=np.int64)
+        X, Response(outcome=Gaussian(), values=y, weights=weights), True, np.empty(0, dtype=np.int64)
     ).standardised()
     if len(y) < 2:
         return LinearModels.from_dense(np.zeros((n_models, X.shape[1])), np.zeros(n_models))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsemble._design.problem import TrainingData
-from sparsemble._families import Response
+from sparsemble._outcomes import Response
 from sparsemble._typing import Bools, Floats, Ints
 from sparsemble._validation.folds import Folds, Path
 from sparsemble._validation.splits import Split
@@ -48,7 +48,7 @@ class Pilot:
     @cached_property
     def marginal_errors(self) -> Floats:
         """How far each row's outcome is from a typical one."""
-        return self.data.response.family.marginal_errors(self.data.response)
+        return self.data.response.outcome.marginal_errors(self.data.response)
 
     @cached_property
     def strata(self) -> list[Ints]:
@@ -57,7 +57,7 @@ class Pilot:
         Beside such a value every other would look like an outlier.
         """
         response = self.data.response
-        kinds = response.strata
+        kinds = response.stratify
         if kinds is None:
             is_tied = response.values == np.median(response.values)
             kinds = is_tied * float(is_tied.mean() > 0.5)
@@ -67,7 +67,7 @@ class Pilot:
         """Return the error beyond which a row is an outlier in any stratum. Rounding error makes none."""
         least = max(_NEGLIGIBLE * float(np.median(self.marginal_errors)), float(np.finfo(float).eps) ** 4)
         judged = [errors[rows[among[rows]]] for rows in self.strata if among[rows].any()]
-        return max(least, *map(self.data.response.family.outlier_limit, judged))
+        return max(least, *map(self.data.response.outcome.outlier_limit, judged))
 
     def errors(self, kept: Bools) -> Floats:
         """Return the held-out error of every row, from fits to the kept ones."""
@@ -92,7 +92,7 @@ def rows_to_keep(pilot: Pilot, remote: Bools, spoiled: Bools) -> Bools:
     pilot = replace(pilot, data=replace(pilot.data, response=response))
     start = np.where(remote, np.inf, pilot.marginal_errors)
     errors = pilot.errors(_within(start, pilot.limit(start, ~remote), strata))
-    if response.strata is not None and len(strata) > 1 and not _predicts(pilot, errors):
+    if response.stratify is not None and len(strata) > 1 and not _predicts(pilot, errors):
         return np.ones(len(errors), dtype=bool)
     # Rows that were spoiled alike predict one another, so they are judged together and by the others alone.
     is_barred = spoiled.any() and np.median(errors[spoiled]) > pilot.limit(errors, ~spoiled) / 3
@@ -112,16 +112,16 @@ def rows_to_keep(pilot: Pilot, remote: Bools, spoiled: Bools) -> Bools:
         if not candidates and (kept == allowed).all():
             return kept
         errors = pilot.errors(kept)
-        candidates.append(_Candidate(kept, response.family.robust_errors(errors[allowed], limit)))
+        candidates.append(_Candidate(kept, response.outcome.robust_errors(errors[allowed], limit)))
     return _most_rows_near_the_best(candidates, response.weights[allowed])
 
 
 def _predicts(pilot: Pilot, errors: Floats) -> bool:
     """Return whether the pilot clearly beats guessing. If not, dropping its mistakes makes up a signal."""
     response, limit = pilot.data.response, pilot.limit(errors, np.ones(len(errors), dtype=bool))
-    null = np.tile(response.family.null_scores(response)[:, np.newaxis], len(errors))
-    guessed = response.family.errors(response, null)
-    gains = response.family.robust_errors(guessed, limit) - response.family.robust_errors(errors, limit)
+    null = np.tile(response.loss.null_scores()[:, np.newaxis], len(errors))
+    guessed = response.loss.errors(null)
+    gains = response.outcome.robust_errors(guessed, limit) - response.outcome.robust_errors(errors, limit)
     return bool(gains @ response.shares > standard_error(gains, np.arange(len(gains)), response.weights))
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sparsemble._families import Family
+from sparsemble._outcomes import Outcome
 from sparsemble._typing import Floats
 from sparsemble.exceptions import SettingError
 
@@ -12,12 +12,12 @@ from sparsemble.exceptions import SettingError
 _DIGITS = 9
 
 
-def check_has_intervals(family: Family) -> None:
-    """Raise an error unless intervals of one width suit the family."""
-    if not family.has_intervals:
+def check_has_intervals(outcome: Outcome) -> None:
+    """Raise an error unless intervals of one width suit the outcome."""
+    if not outcome.has_intervals:
         raise SettingError(
             f"A prediction interval needs a numeric response with even noise, and this is "
-            f"{family.words.response}. Leave it out, and use the predictions as they are."
+            f"{outcome.description}. Leave it out, and use the predictions as they are."
         )
 
 

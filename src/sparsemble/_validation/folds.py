@@ -12,7 +12,7 @@ from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.low_rank import GapPattern
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._parallel import run_tasks
-from sparsemble._typing import Floats, Ints
+from sparsemble._typing import Floats
 from sparsemble._validation.held_out import HeldOut, HeldOutScores
 from sparsemble._validation.splits import Split
 
@@ -25,17 +25,11 @@ Result = TypeVar("Result")
 class Folds:
     """Fixed splits of the training data, on which any number of paths can be scored."""
 
-    def __init__(
-        self,
-        data: TrainingData,
-        splits: Sequence[Split],
-        n_jobs: int | None = None,
-        groups: Ints | None = None,
-    ) -> None:
+    def __init__(self, data: TrainingData, splits: Sequence[Split], n_jobs: int | None = None) -> None:
         self.data = data
         self.splits = splits
         self.n_jobs = n_jobs
-        self.held_out = HeldOut.of(data.response, splits, groups)
+        self.held_out = HeldOut.of(data.response, splits)
 
     @cached_property
     def _gaps(self) -> GapPattern | None:

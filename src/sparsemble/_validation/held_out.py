@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from sparsemble._families import Response
+from sparsemble._outcomes import Response
 from sparsemble._typing import Floats, Ints
 from sparsemble._validation.splits import Split
 from sparsemble._validation.standard_errors import standard_error
@@ -23,11 +23,11 @@ class HeldOut:
     response: Response
 
     @classmethod
-    def of(cls, response: Response, splits: Sequence[Split], groups: Ints | None = None) -> Self:
+    def of(cls, response: Response, splits: Sequence[Split]) -> Self:
         """Return the test rows of the splits."""
         rows = np.concatenate([test for _, test in splits])
         folds = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
-        return cls(rows, folds, rows if groups is None else groups[rows], response.take(rows))
+        return cls(rows, folds, response.units[rows], response.take(rows))
 
     def take(self, places: Ints) -> Self:
         """Return some of the stack, or all of it in another order."""
@@ -44,11 +44,11 @@ class HeldOut:
 
     def errors(self, scores: Floats) -> Floats:
         """Return the ... x rows errors of ... x K x rows scores. A fold is scored by itself."""
-        if not self.response.family.words.errors_grow:
-            return self.response.family.errors(self.response, self.response.with_offset(scores))
+        if not self.response.loss.compares_rows:
+            return self.response.loss.errors(scores)
         errors = np.empty(scores[..., 0, :].shape)
         for places, response in self.by_fold:
-            errors[..., places] = response.family.errors(response, response.with_offset(scores[..., places]))
+            errors[..., places] = response.loss.errors(scores[..., places])
         return errors
 
     def mean(self, errors: Floats) -> Floats:

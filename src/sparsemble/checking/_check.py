@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from sparsemble._estimator.inputs import as_frame, as_matrix, warn_if_unaligned, with_text_names
-from sparsemble._families import read_response
+from sparsemble._outcomes import read_response
+from sparsemble._outcomes.reading import read_codes
 from sparsemble._typing import TableLike
-from sparsemble._validation.splits import group_codes
 from sparsemble.checking import _leaks, _rows, _values
 from sparsemble.checking._table import Finding, Table
 from sparsemble.exceptions import DataError
@@ -18,10 +18,10 @@ from sparsemble.exceptions import DataError
 def _kind_of_response(table: Table) -> Iterator[Finding]:
     """Find that the response may be of another kind than it was read as."""
     if table.response is not None:
-        for doubt in table.response.family.doubts(table.response, table.target, table.names):
-            # A doubt that involves another column is a leak.
+        for advice in table.response.outcome.advice(table.response, table.target, table.names):
+            # Advice that involves another column is a leak.
             yield Finding(
-                rule="kind of response", level="warning" if doubt.columns else "note", **vars(doubt)
+                rule="kind of response", level="warning" if advice.columns else "note", **vars(advice)
             )
 
 
@@ -82,6 +82,7 @@ def check_table(
     warn_if_unaligned(X, y=y, groups=groups, exposure=exposure)
     response = None if y is None else read_response(y, len(frame), family=family, exposure=exposure)
     groups_name = str(groups.name) if isinstance(groups, pd.Series) else None
-    table = Table.of(with_text_names(frame), response, group_codes(groups, len(frame)), groups_name)
+    codes = None if groups is None else read_codes(groups, len(frame), "group", "groups")[0]
+    table = Table.of(with_text_names(frame), response, codes, groups_name)
     findings = [finding for rule in RULES for finding in rule(table)]
     return sorted(findings, key=lambda finding: finding.level == "note")

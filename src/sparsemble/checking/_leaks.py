@@ -89,7 +89,7 @@ def _copies(table: Table) -> Iterator[Finding]:
     numbers, offset, names = table.numbers, table.response.offset, []
     rates = [] if offset is None else list(table.outcomes / np.exp(offset))
     for outcome in [*table.outcomes, *rates]:
-        for j in _shortlist(table, outcome, table.response.family.labels is not None):
+        for j in _shortlist(table, outcome, table.response.outcome.labels is not None):
             seen = ~np.isnan(numbers.values[j])
             if not _is_counter(numbers.values[j]) and _is_copy(numbers.values[j, seen], outcome[seen], table):
                 names.append(numbers.names[j])
@@ -142,7 +142,7 @@ def _products(table: Table) -> Iterator[Finding]:
 def _other_endpoints(table: Table) -> Iterator[Finding]:
     """Find other times on the clock of a censored time, and the columns that hold their events."""
     assert table.response is not None
-    if table.response.family.task != "survival":
+    if table.response.outcome.task != "survival":
         return
     numbers, (event, time) = table.numbers, table.outcomes
     crossings = np.minimum((numbers.values > time).sum(axis=1), (numbers.values < time).sum(axis=1))
@@ -172,7 +172,7 @@ def _other_analytes(table: Table) -> Iterator[Finding]:
     """Find columns beside a spectrum that it measures, as it does the reference values of its samples."""
     assert table.response is not None
     numbers = table.numbers
-    if table.response.family.labels is not None or len(table.outcomes) > 1 or not numbers.in_spectrum.any():
+    if table.response.outcome.labels is not None or len(table.outcomes) > 1 or not numbers.in_spectrum.any():
         return
     others = np.flatnonzero(~numbers.in_spectrum & (numbers.n_distinct >= _LEAST_ROWS / 2))
     # Many further columns are a second block of predictors.

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from sparsemble._design.spectra import find_spectrum
-from sparsemble._families import Response
+from sparsemble._outcomes import Response
 from sparsemble._text import enumerate_names
 from sparsemble._typing import Bools, Floats, Ints
 
@@ -170,12 +170,12 @@ class Table:
         """The columns x rows values of the response, as its family codes them."""
         if self.response is None:
             return np.empty((0, self.n_rows))
-        return self.response.values.reshape(self.n_rows, -1).T
+        return self.response.observed.reshape(self.n_rows, -1).T
 
     @property
     def measured(self) -> list[NumericColumns]:
         """The numbers in which a cell can be wrong: the response's, and the predictors'."""
-        if self.response is None or self.response.family.labels is not None:
+        if self.response is None or self.response.outcome.labels is not None:
             return [self.numbers]
         return [NumericColumns([self.target] * len(self.outcomes), self.outcomes), self.numbers]
 

@@ -143,7 +143,7 @@ def separation(table: Table) -> Iterator[Finding]:
     found = [
         (name, f"{name} = {label} ({count(len(rows), 'row')}, {lack})", rows)
         for name, label, rows in _levels(table)
-        if 1 < len(rows) < table.n_rows and (lack := response.family.lack(response.take(rows)))
+        if 1 < len(rows) < table.n_rows and (lack := response.outcome.lack(response.take(rows)))
     ]
     if found:
         names = list(dict.fromkeys(name for name, _, _ in found))

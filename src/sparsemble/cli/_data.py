@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from sparsemble._text import count
+from sparsemble._text import count, level_label
 from sparsemble.cli._console import say
 from sparsemble.cli._findings import check_training_table
 from sparsemble.cli._response import as_response
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from sparsemble._estimator.base import TableEstimator
-    from sparsemble._families import Response
+    from sparsemble._outcomes import Response
     from sparsemble._typing import Bools
     from sparsemble.io._tables.reading import ReadTable
 
@@ -70,6 +70,7 @@ _ROLES = {
     "exposure": _RoleFlag("The time or size that a count is proportional to."),
     "sample-weight": _RoleFlag("The weight of each row; whole numbers count copies."),
     "groups": _RoleFlag("The subject of each row; no split divides a subject.", holds_labels=True),
+    "strata": _RoleFlag("The matched set, or for --event the stratum, of each row.", holds_labels=True),
     "by": _RoleFlag("Also give results for each value of this column.", holds_labels=True, may_predict=True),
 }
 
@@ -96,6 +97,7 @@ _TRAINING_OPTIONS = [
     _option("--positive", "LABEL", "Which of two classes the models describe, or which value is the event."),
     *_SHEET_OPTIONS,
     _role("groups"),
+    _role("strata"),
     _option("--categorical", "COLUMNS", "Read as factors.", multiple=True),
 ]
 _EXPOSURE, _WEIGHT, _BY = _role("exposure"), _role("sample-weight"), _role("by")
@@ -193,7 +195,8 @@ any_table = _passes_source(
     ]
 )
 assessed_table = _passes_source([_DATA, *_TRAINING_OPTIONS, _EXPOSURE, _WEIGHT, _BY, *_READING_OPTIONS])
-new_table = _passes_source([_DATA, _EXPOSURE, _ALLOW_MISSING, *_READING_OPTIONS])
+_STRATA = _role("strata", "The strata or matched sets, if they have another name than in training.")
+new_table = _passes_source([_DATA, _EXPOSURE, _STRATA, _ALLOW_MISSING, *_READING_OPTIONS])
 cohort_table = _passes_source(
     [
         _DATA,
@@ -202,7 +205,7 @@ cohort_table = _passes_source(
         _role("censor-time"),
         *_SHEET_OPTIONS,
         _role("groups", "The subject or site of each row, which the intervals respect."),
-        *(_EXPOSURE, _WEIGHT, _BY, _ALLOW_MISSING, *_READING_OPTIONS),
+        *(_EXPOSURE, _STRATA, _WEIGHT, _BY, _ALLOW_MISSING, *_READING_OPTIONS),
     ]
 )
 
@@ -288,8 +291,6 @@ def _load(
 
 def _with_all_times(table: "ReadTable") -> dict[str, "pd.Series"]:
     """Return the roles, with the times of a status that has none in --target taken from --censor-time."""
-    from sparsemble._design.text_columns import level_label
-
     columns = dict(table.roles)
     second = columns.pop("censor-time", None)
     if not {"target", "event"} <= columns.keys():

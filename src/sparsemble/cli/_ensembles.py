@@ -1,19 +1,18 @@
 """The flags of `fit` that choose an ensemble and its settings, and the estimator that they describe."""
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from sparsemble._methods import ENSEMBLES, build
+from sparsemble._settings import spelt
 from sparsemble._text import enumerate_names
 from sparsemble.cli._runtime import Command
 from sparsemble.exceptions import SettingError
 
 if TYPE_CHECKING:
-    from sparsemble._families import Response
+    from sparsemble._outcomes import Response
 
 
 class _Values(click.ParamType):
@@ -46,10 +45,6 @@ _SETTINGS: dict[str, tuple[click.ParamType, str | None, str]] = {
 }
 
 
-def _flag(setting: str) -> str:
-    return "--transform" if setting == "transforms" else "--" + setting.replace("_", "-")
-
-
 transform_option = click.option(
     "--transform",
     "transforms",
@@ -73,7 +68,9 @@ def ensemble_options(command: Command) -> Command:
         "--whole-factors", is_flag=True, default=None, help="Take or leave a factor whole, and count it once."
     )(command)
     for setting, (kind, metavar, text) in reversed(_SETTINGS.items()):
-        command = click.option(_flag(setting), type=kind, metavar=metavar, help=text)(command)
+        command = click.option(f"--{setting.replace('_', '-')}", type=kind, metavar=metavar, help=text)(
+            command
+        )
     return click.option(
         "--method",
         type=click.Choice(list(ENSEMBLES)),
@@ -90,7 +87,7 @@ def given_settings(method: str, flags: dict[str, Any]) -> dict[str, Any]:
         if setting not in ENSEMBLES[method].flags:
             takers = [name for name, other in ENSEMBLES.items() if setting in other.flags]
             raise SettingError(
-                f"{_flag(setting)} applies to {enumerate_names(takers)}, and not to {method}. "
+                f"{spelt(setting)} applies to {enumerate_names(takers)}, and not to {method}. "
                 "Leave it out, or change --method."
             )
     return given
@@ -101,7 +98,7 @@ def make_ensemble(method: str, settings: dict[str, Any], response: "Response", *
     model = build(method, response, ENSEMBLES)
     for setting in settings.keys() - model.get_params().keys():
         raise SettingError(
-            f"{_flag(setting)} does not apply to {response.family.words.response}. Leave it out."
+            f"{spelt(setting)} does not apply to {response.outcome.description}. Leave it out."
         )
     return model.set_params(**settings, **{k: v for k, v in if_taken.items() if k in model.get_params()})
 
@@ -117,15 +114,3 @@ def column_names(values: Sequence[str], columns: Sequence[str]) -> list[str] | N
         return [columns[j] for j in found] or [text.strip()]
 
     return [name for text in index.split(values) for name in named(text)] or None
-
-
-@contextmanager
-def naming_flags() -> Iterator[None]:
-    """Reword an estimator's complaint about a setting in terms of its flag."""
-    try:
-        yield
-    except SettingError as error:
-        # Quoted text is the user's own, and stays as it is.
-        pattern = rf"'[^']*'|\b({'|'.join([*_SETTINGS, 'always_include', 'transforms', 'whole_factors'])})\b"
-        message = re.sub(pattern, lambda found: _flag(found[1]) if found[1] else found[0], str(error))
-        raise SettingError(message.replace("or None for", "or leave it out for")) from None

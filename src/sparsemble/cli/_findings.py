@@ -11,7 +11,7 @@ from sparsemble.cli._console import say
 if TYPE_CHECKING:
     import pandas as pd
 
-    from sparsemble._families import Response
+    from sparsemble._outcomes import Response
     from sparsemble.checking import Finding
 
 

@@ -1,26 +1,26 @@
 """From the columns that flags name to the response that the estimators take."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sparsemble._text import count
-from sparsemble.exceptions import DataError, SettingError
+from sparsemble.cli._runtime import naming_rows
+from sparsemble.exceptions import DataError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from sparsemble._families import Family, Response
+    from sparsemble._outcomes import Outcome, Response
 
 
 def as_response(
-    columns: Mapping[str, "pd.Series"], family: "str | Family | None", positive: str | None = None
+    columns: Mapping[str, "pd.Series"], family: "str | Outcome | None", positive: str | None = None
 ) -> "Response":
-    """Return the response, given the complete column of each role, and a family's name or a fitted family."""
+    """Return the response, given each role's complete column, and a family's name or a fitted outcome."""
     import pandas as pd
 
-    from sparsemble._families import ALL_TASKS, Family, read_response, read_response_like
+    from sparsemble._outcomes import ALL_TASKS, ByRow, Outcome, read_response, read_response_like
 
     target = columns["target"]
     if len(target) < 2:
@@ -30,29 +30,25 @@ def as_response(
     y = _plainest(target)
     if "event" in columns:
         y = pd.DataFrame({columns["event"].name: _plainest(columns["event"]), "time": target})
-    by_row: dict[str, Any] = {
-        "sample_weight": columns.get("sample-weight"),
-        "exposure": columns.get("exposure"),
-    }
+    by_row = ByRow(
+        sample_weight=columns.get("sample-weight"),
+        exposure=columns.get("exposure"),
+        strata=columns.get("strata"),
+    )
     try:
-        if isinstance(family, Family):
-            response = read_response_like(family, y, len(y), positive=positive, **by_row)
-        else:
-            tasks = ("survival",) if "event" in columns else ALL_TASKS
-            response = read_response(
-                y, len(y), family=family or "auto", tasks=tasks, positive=positive, **by_row
-            )
-    except SettingError as error:
-        raise SettingError(
-            re.sub(r"^(family|positive|exposure)\b|(?<=set )family", r"--\g<0>", str(error))
-        ) from None
+        with naming_rows(y.index):
+            if isinstance(family, Outcome):
+                response = read_response_like(family, y, len(y), positive=positive, **by_row)
+            else:
+                tasks = ("survival",) if "event" in columns else ALL_TASKS
+                response = read_response(
+                    y, len(y), family=family or "auto", tasks=tasks, positive=positive, **by_row
+                )
     except DataError as error:
-        named = ", ".join(
+        named = [
             f"--{role} {column.name!r}" for role, column in columns.items() if role not in ("groups", "by")
-        )
-        # Rows with gaps have gone, so a position must become the row's own name or number again.
-        message = re.sub(r"(?<=in data row )\d+", lambda row: str(y.index[int(row[0]) - 1]), str(error))
-        raise DataError(f"{named}: {message}") from None
+        ]
+        raise error.within(f"{', '.join(named)}:") from None
     names = {role: str(columns[role].name) for role in ("target", "event") if role in columns}
     return replace(response, roles={**response.roles, **names})
 

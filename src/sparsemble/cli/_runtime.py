@@ -12,9 +12,10 @@ from typing import Any
 
 import click
 
+from sparsemble._settings import spelling
 from sparsemble.cli._console import printable, progress_display, say
 from sparsemble.cli._interrupt import stopping_on_interrupt
-from sparsemble.exceptions import SettingError, SparsembleError
+from sparsemble.exceptions import RowError, SettingError, SparsembleError
 
 Command = Callable[..., None]
 
@@ -36,12 +37,12 @@ class _Refusal(click.ClickException):
 
 
 def reports_errors(command: Command) -> Command:
-    """Obey Ctrl-C, show each warning once, and give status 2 to an error that the user can put right."""
+    """Obey Ctrl-C, call settings by their flags, show each warning once, and give status 2 to an error."""
 
     @functools.wraps(command)
     def run(**options: Any) -> None:
         say_once = functools.cache(functools.partial(say, label="Warning:", err=True))
-        with stopping_on_interrupt(), warnings.catch_warnings():
+        with stopping_on_interrupt(), spelling(_flags()), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say_once(str(message))
             try:
                 command(**options)
@@ -54,6 +55,21 @@ def reports_errors(command: Command) -> Command:
                 raise _Refusal(f"{error}. {remedy}") from None
 
     return run
+
+
+def _flags() -> dict[str, str]:
+    """Return the running command's flag for each of its settings."""
+    options = [one for one in click.get_current_context().command.params if isinstance(one, click.Option)]
+    return {name: one.opts[0] for one in options for name in (str(one.name), one.opts[0].removeprefix("--"))}
+
+
+@contextmanager
+def naming_rows(labels: Sequence[object]) -> Iterator[None]:
+    """Have an error name a row by its identifier, or its number in the file, and not by its position."""
+    try:
+        yield
+    except RowError as error:
+        raise error.by_label(labels[error.position]) from None
 
 
 def computes(command: Command) -> Command:

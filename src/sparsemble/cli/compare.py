@@ -8,9 +8,9 @@ import click
 
 from sparsemble.cli._console import say, show_table
 from sparsemble.cli._data import Source, load_training, weighted_table
-from sparsemble.cli._ensembles import column_names, naming_flags
+from sparsemble.cli._ensembles import column_names
 from sparsemble.cli._evidence import repeats_option
-from sparsemble.cli._runtime import computes, results_folder, saving_results, seed_option
+from sparsemble.cli._runtime import computes, naming_rows, results_folder, saving_results, seed_option
 
 if TYPE_CHECKING:
     from sparsemble.evaluation import Comparison
@@ -58,14 +58,13 @@ def compare(
     from sparsemble import evaluation
     from sparsemble.io._csv_text import csv_text
     from sparsemble.report import comparison_report
+    from sparsemble.report._presenters import present
 
     table = load_training(source)
-    if (family := table.response.family).account(table.response, table.target):
-        scoring = (
-            f"{table.target!r} is {family.words.response}, so methods are scored by {family.words.error}."
-        )
-        say(scoring, label="Response")
-    with naming_flags():
+    outcome = table.response.outcome
+    if reading := present(outcome).reading(table.response, table.target):
+        say(f"{reading} Methods are scored by {outcome.error_name}.", label="Response")
+    with naming_rows(table.X.index):
         comparison = evaluation.compare(
             table.X,
             table.response,
@@ -78,7 +77,7 @@ def compare(
         )
     tables = {"comparison.csv": comparison.table, "fold_errors.csv": comparison.errors.reset_index()}
     with saving_results(out, {name: csv_text(frame) for name, frame in tables.items()}) as files:
-        _show(comparison, family.words.error)
+        _show(comparison, outcome.error_name)
         files["report.html"] = comparison_report(
             comparison, table.response, notes=table.account, cautions=table.cautions, seed=seed
         )

@@ -14,16 +14,15 @@ from sparsemble.cli._ensembles import (
     ensemble_options,
     given_settings,
     make_ensemble,
-    naming_flags,
 )
 from sparsemble.cli._evidence import cut_options, evidence_files, repeats_option, show_parts
-from sparsemble.cli._runtime import computes, results_folder, saving_results, seed_option
+from sparsemble.cli._runtime import computes, naming_rows, results_folder, saving_results, seed_option
 from sparsemble.exceptions import SettingError, SparsembleError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from sparsemble._families import Family
+    from sparsemble._outcomes import Outcome
     from sparsemble.evaluation import Assessment, Stability
 
 _LEADING = 10
@@ -104,11 +103,12 @@ def fit(
     for flag in (flag for flag, value in judging.items() if no_assess and value is not None):
         raise SettingError(f"--{flag} needs the outer cross-validation. Drop it, or drop --no-assess.")
 
-    from sparsemble._families import Cuts
+    from sparsemble._outcomes import Cutoffs
     from sparsemble.io._csv_text import csv_text
     from sparsemble.io._model_file import model_text
     from sparsemble.report import fit_report
     from sparsemble.report._fit_text import stability_verdict
+    from sparsemble.report._presenters import present
 
     table = load_training(source)
     settings["always_include"] = column_names(always_include, table.X.columns)
@@ -116,13 +116,13 @@ def fit(
     model = make_ensemble(
         method, settings, table.response, cv=folds, random_state=seed, positive=source.positive
     )
-    cuts = table.response.family.cuts(table.response, Cuts(threshold, horizon))
-    asked = {"cv": folds, "n_repeats": repeats, "blocks": _read_blocks(blocks, table), **vars(cuts)}
-    with naming_flags():
+    cutoffs = table.response.outcome.cutoffs(table.response, Cutoffs(threshold, horizon))
+    asked = {"cv": folds, "n_repeats": repeats, "blocks": _read_blocks(blocks, table), **vars(cutoffs)}
+    with naming_rows(table.X.index):
         model.fit(table.X, table.response, groups=table.groups)
         assessment = None if no_assess else _assess(model, table, seed, **asked)
         refits = None if n_subsamples is None else _refit(model, table, n_subsamples, seed)
-    if assessment is not None and table.response.family.has_intervals:
+    if assessment is not None and table.response.outcome.has_intervals:
         model.calibrate(assessment.residuals[assessment.repeats == 0])
     variables = model.summary() if refits is None else _with_stability(model.summary(), refits)
 
@@ -130,7 +130,7 @@ def fit(
     results |= {} if assessment is None else evidence_files(assessment, "held_out.csv")
     with saving_results(out, results) as files:
         _say_warnings(assessment)
-        if account := table.response.family.account(table.response, table.target):
+        if account := present(table.response.outcome).reading(table.response, table.target):
             say(account, label="Response")
         _say_model(model, method)
         _say_error(assessment)
@@ -139,7 +139,7 @@ def fit(
             say(stability_verdict(refits), label="Stability")
         if assessment is not None:
             show_parts(assessment)
-        _show_leading(variables, table.response.family)
+        _show_leading(variables, table.response.outcome)
         files["report.html"] = fit_report(
             model,
             table.X,
@@ -179,7 +179,7 @@ def _assess(model: Any, table: TrainingTable, seed: int, **asked: Any) -> "Asses
             model, table.X, table.response, groups=table.groups, by=table.by, random_state=seed, **asked
         )
     except SparsembleError as error:
-        raise type(error)(f"{error} To fit without the outer cross-validation, add --no-assess.") from None
+        raise error.within(after="To fit without the outer cross-validation, add --no-assess.") from None
 
 
 def _refit(model: Any, table: TrainingTable, n_subsamples: int, seed: int) -> "Stability":
@@ -190,7 +190,7 @@ def _refit(model: Any, table: TrainingTable, n_subsamples: int, seed: int) -> "S
             model, table.X, table.response, groups=table.groups, n_subsamples=n_subsamples, random_state=seed
         )
     except SparsembleError as error:
-        raise type(error)(f"{error} To fit without refits on halves, leave out --stability.") from None
+        raise error.within(after="To fit without refits on halves, leave out --stability.") from None
 
 
 def _outliers(model: Any, table: TrainingTable, assessment: "Assessment | None") -> dict[str, str]:
@@ -244,20 +244,20 @@ def _say_error(assessment: "Assessment | None") -> None:
     from sparsemble.report._evidence_text import describe_folds, highlights, verdict_sentences
 
     evidence = evidence_of(assessment)
-    words, others = (
-        evidence.family.words,
+    outcome, others = (
+        evidence.outcome,
         "".join(f"; {value} {phrase}" for phrase, value in highlights(evidence)),
     )
     folds = f"outer cross-validation, {describe_folds(evidence.rounds)}"
     if evidence.covariates is not None or evidence.rounds.has_sites:
         # The plain comparison with the baseline would mislead.
-        say(f"{words.error} {figure(assessment.error)}{others} ({folds})", label="Held-out")
+        say(f"{outcome.error_name} {figure(assessment.error)}{others} ({folds})", label="Held-out")
         if sentences := verdict_sentences(evidence):
             say(" ".join(sentences), label="Verdict")
     else:
-        baseline = f"{figure(assessment.baseline_error)} for predicting {words.baseline}"
+        baseline = f"{figure(assessment.baseline_error)} for predicting {outcome.baseline_name}"
         say(
-            f"{words.error} {figure(assessment.error)}, against {baseline}{others} ({folds})",
+            f"{outcome.error_name} {figure(assessment.error)}, against {baseline}{others} ({folds})",
             label="Held-out",
         )
 
@@ -270,19 +270,19 @@ def _largest_effect(row: "pd.Series", labels: Sequence[str], is_factor: bool) ->
     return f"{'towards' if row[f'effect_{label}'] > 0 else 'away from'} {label}"
 
 
-def _show_leading(variables: "pd.DataFrame", family: "Family") -> None:
+def _show_leading(variables: "pd.DataFrame", outcome: "Outcome") -> None:
     used = variables[(variables["level"] == "") & (variables["n_models"] > 0)]
     leading = used.head(_LEADING)
     columns = {"variable": leading.get("term", leading["variable"]).fillna(leading["variable"])}
-    for title in ("coefficient", family.words.ratio):
+    for title in ("coefficient", outcome.ratio_name):
         if (name := title.replace(" ", "_")) in leading:
             columns[title] = [figure(value) or "by level" for value in leading[name]]
     if "shape" in leading:
         columns["shape"] = leading["shape"].fillna("by level")
-    if len(family.score_labels) > 1:
+    if len(outcome.score_labels) > 1:
         factors = set(variables["variable"][variables["level"] != ""])
         columns["largest effect"] = [
-            _largest_effect(row, family.score_labels, row["variable"] in factors)
+            _largest_effect(row, outcome.score_labels, row["variable"] in factors)
             for _, row in leading.iterrows()
         ]
     columns |= {"standardised effect": leading["effect"].map(figure), "models": leading["n_models"].map(str)}

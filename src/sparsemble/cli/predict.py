@@ -10,7 +10,7 @@ import click
 from sparsemble._text import printable
 from sparsemble.cli._console import say
 from sparsemble.cli._data import Source, load_new_rows, new_table
-from sparsemble.cli._runtime import check_outputs, reports_errors
+from sparsemble.cli._runtime import check_outputs, naming_rows, reports_errors
 from sparsemble.exceptions import SettingError
 
 if TYPE_CHECKING:
@@ -60,13 +60,13 @@ def predict(
     model = load_model(model_file)
     if level is not None:
         _check_has_intervals(model)
-    trained = {role: name for role, name in fitted_model(model).roles.items() if role == "exposure"}
-    source = replace(source, roles=trained | source.roles)
-    X, columns, _ = load_new_rows(source, model)
-    predictions, cohort = (
-        _predictions(model, X, columns.get("exposure"), level, horizon),
-        Cohort(fitted_model(model), X),
+    fitted, needed = fitted_model(model), ["exposure"] if horizon is None else ["exposure", "strata"]
+    source = replace(
+        source, roles={role: fitted.roles[role] for role in needed if role in fitted.roles} | source.roles
     )
+    X, columns, _ = load_new_rows(source, model)
+    with naming_rows(X.index):
+        predictions, cohort = _predictions(model, X, columns, level, horizon), Cohort(fitted, X)
     warn_of(cohort.empty_account() if source.reading["allow_missing_columns"] else [])
     warn_of(outside := cohort.outside_account())
     text = csv_text(predictions.assign(outside=cohort.marks()) if outside else predictions)
@@ -85,7 +85,7 @@ def _check_has_intervals(model: Any) -> None:
     from sparsemble._estimator.base import fitted_model
     from sparsemble._validation.conformal import check_has_intervals
 
-    check_has_intervals(fitted_model(model).family)
+    check_has_intervals(fitted_model(model).outcome)
     if not hasattr(model, "held_out_residuals_"):
         raise SettingError(
             "This model holds no held-out residuals, which --interval needs. "
@@ -94,19 +94,21 @@ def _check_has_intervals(model: Any) -> None:
 
 
 def _predictions(
-    model: Any, X: "pd.DataFrame", exposure: "pd.Series | None", level: float | None, horizon: float | None
+    model: Any, X: "pd.DataFrame", roles: dict[str, "pd.Series"], level: float | None, horizon: float | None
 ) -> "pd.DataFrame":
     import numpy as np
     import pandas as pd
 
     from sparsemble._estimator.base import fitted_model
+    from sparsemble._outcomes.reading import read_strata
 
     fitted = fitted_model(model)
     fitted.warn_of_wrong_cells(X)
-    scores = fitted.exposed(fitted.scores(X, tell=True), exposure)
-    columns = fitted.family.prediction_columns(scores)
+    scores = fitted.exposed(fitted.scores(X, tell=True), roles.get("exposure"))
+    columns = fitted.outcome.prediction_columns(scores)
     if horizon is not None:
-        columns["risk"] = fitted.family.risks(scores, np.array([horizon]))[:, 0]
+        strata = read_strata(roles["strata"], len(X)) if "strata" in roles else None
+        columns["risk"] = fitted.outcome.risks(scores, np.array([horizon]), strata)[:, 0]
     if level is not None:
         columns["lower"], columns["upper"] = model.predict_interval(X, level).T
     if X.index.name is not None:

@@ -9,8 +9,8 @@ import click
 from sparsemble._text import count, enumerate_names
 from sparsemble.cli._console import say, show_table
 from sparsemble.cli._data import Source, load_training, training_table
-from sparsemble.cli._ensembles import column_names, naming_flags, transform_option
-from sparsemble.cli._runtime import computes, results_folder, saving_results, seed_option
+from sparsemble.cli._ensembles import column_names, transform_option
+from sparsemble.cli._runtime import computes, naming_rows, results_folder, saving_results, seed_option
 from sparsemble.exceptions import SettingError
 
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ def select(
         positive=source.positive,
         random_state=seed,
     )
-    with naming_flags(), warnings.catch_warnings(record=True) as caught:
+    with naming_rows(table.X.index), warnings.catch_warnings(record=True) as caught:
         selector.fit(table.X, table.response, table.groups)
     cautions = list(dict.fromkeys(str(warning.message) for warning in caught))
     for caution in cautions:

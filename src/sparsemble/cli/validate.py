@@ -9,7 +9,7 @@ from sparsemble.cli._console import say
 from sparsemble.cli._data import Source, cohort_table, load_new_rows
 from sparsemble.cli._evidence import cut_options, evidence_files, show_figures, show_parts
 from sparsemble.cli._response import as_response
-from sparsemble.cli._runtime import reports_errors, results_folder, write_results
+from sparsemble.cli._runtime import naming_rows, reports_errors, results_folder, saving_results
 from sparsemble.exceptions import SettingError
 
 
@@ -61,25 +61,26 @@ def validate(
     if "target" not in source.roles:
         raise SettingError("The model does not know the name of its outcome. Give the column with --target.")
     X, columns, notes = load_new_rows(source, model, is_judged=True)
-    validation = evaluation.validate(
-        model,
-        X,
-        as_response(columns, fitted.family, event_code),
-        groups=columns.get("groups"),
-        by=columns.get("by"),
-        threshold=threshold,
-        horizon=horizon,
-        time_scale=time_scale,
-    )
-    evidence = evidence_of(validation)
-    for warning in verdict_warnings(evidence):
-        say(warning, label="Warning:")
-    if sentences := verdict_sentences(evidence):
-        say(" ".join(sentences), label="Verdict")
-    show_figures(measure_table(evidence))
-    show_parts(validation)
-    say()
-    origin = f"The model was read from {model_file.name}, and the cohort from {source.path.name}."
-    page = validation_report(validation, notes=[origin, *notes])
-    files = evidence_files(validation, "predictions.csv")
-    write_results(out, files | {"cohort.csv": csv_text(validation.cohort), "report.html": page})
+    with naming_rows(X.index):
+        validation = evaluation.validate(
+            model,
+            X,
+            as_response(columns, fitted.outcome, event_code),
+            groups=columns.get("groups"),
+            by=columns.get("by"),
+            threshold=threshold,
+            horizon=horizon,
+            time_scale=time_scale,
+        )
+    tables = evidence_files(validation, "predictions.csv") | {"cohort.csv": csv_text(validation.cohort)}
+    with saving_results(out, tables) as files:
+        evidence = evidence_of(validation)
+        for warning in verdict_warnings(evidence):
+            say(warning, label="Warning:")
+        if sentences := verdict_sentences(evidence):
+            say(" ".join(sentences), label="Verdict")
+        show_figures(measure_table(evidence))
+        show_parts(validation)
+        say()
+        origin = f"The model was read from {model_file.name}, and the cohort from {source.path.name}."
+        files["report.html"] = validation_report(validation, notes=[origin, *notes])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparsemble._estimator.base import TableEstimator, fitted_model
-from sparsemble._families import Cuts, Family, Predicted
+from sparsemble._outcomes import Cutoffs, Outcome, Predicted
 from sparsemble._parallel import restoring_warning_filters, task_seeds
 from sparsemble._typing import Floats, Ints, RandomState, Splitter, TableLike
 from sparsemble._validation.splits import Split
@@ -15,7 +15,7 @@ from sparsemble.evaluation._assessment import Assessment
 from sparsemble.evaluation._cohort import variable_shares
 from sparsemble.evaluation._contenders import Contender, covariates_alone, without_blocks
 from sparsemble.evaluation._evidence import Evidence, Rival
-from sparsemble.evaluation._refit import Sample, family_of, read_sample, refit, run_refits, scores_of
+from sparsemble.evaluation._refit import Sample, fitted_outcome, read_sample, refit, run_refits, scores_of
 from sparsemble.evaluation._rounds import Rounds, draw_rounds
 from sparsemble.evaluation._subgroups import read_divisions
 from sparsemble.exceptions import DataError
@@ -23,11 +23,11 @@ from sparsemble.linear_model._base import EnsembleEstimator
 
 
 class _Scored(NamedTuple):
-    """What a refit gives a fold's rows: the ensemble, any single models, and the family as it was fitted."""
+    """What a refit gives a fold's rows: the ensemble, any single models, and the outcome as it was fitted."""
 
     scores: Floats
     singles: Floats | None
-    family: Family
+    outcome: Outcome
 
 
 @restoring_warning_filters
@@ -39,6 +39,7 @@ def assess(
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
     cv: Splitter = 5,
     n_repeats: int | None = 1,
     blocks: Mapping[str, Any] | None = None,
@@ -67,6 +68,8 @@ def assess(
         of its own receives them, in a pipeline or a search too. Few, large groups are taken as sites.
     sample_weight, exposure : array-like of shape (n_samples,), default=None
         As for an ensemble's `fit`. The errors are weighted too.
+    strata : array-like of shape (n_samples,), default=None
+        Each row's matched set or stratum, as for an ensemble's `fit`. No fold divides a matched set.
     cv : int, splitter or iterable of splits, default=5
         A number gives shuffled folds that share out classes or events, and fewer if the rows are too few.
     n_repeats : int or None, default=1
@@ -88,29 +91,31 @@ def assess(
     -------
     Assessment
     """
-    sample = read_sample(estimator, X, y, groups, sample_weight=sample_weight, exposure=exposure)
-    response = sample.response
+    sample = read_sample(
+        estimator, X, y, groups=groups, sample_weight=sample_weight, exposure=exposure, strata=strata
+    )
+    response = sample.judged
     if (n_rows := len(response.counted)) < 3:
         raise DataError(f"Holding rows out needs at least 3, and there are {n_rows}. Add more data.")
-    cuts = response.family.cuts(response, Cuts(threshold, horizon))
+    cutoffs = response.outcome.cutoffs(response, Cutoffs(threshold, horizon))
     divisions = read_divisions(groups, by, len(response))
     covariates, reduced = covariates_alone(estimator, sample), without_blocks(estimator, sample, blocks)
     contenders = [Contender(estimator), *reduced.values(), *filter(None, [covariates])]
 
-    splits = draw_rounds(cv, response, sample.groups, n_repeats, random_state)
+    splits = draw_rounds(cv, response, n_repeats, random_state)
     folds = list(zip(splits, task_seeds(random_state, len(splits)), strict=True))
     tasks = [(k, *fold) for k in range(len(contenders)) for fold in folds]
     scored = run_refits(_score_fold, tasks, shared=(contenders, sample), n_jobs=n_jobs, label="Assessing")
 
-    rounds = Rounds.of(response, splits, sample.groups)
+    rounds = Rounds.of(response, splits)
     rounds = rounds.take(order := np.argsort(rounds.held_out.rows, kind="stable"))
 
     def stacked(parts: Sequence[Floats]) -> Floats:
         return np.concatenate(parts, axis=-1)[..., order]
 
     def predicted(k: int) -> Predicted:
-        scores, _, families = zip(*scored[k * len(folds) : (k + 1) * len(folds)], strict=True)
-        return Predicted(rounds.held_out.response, stacked(scores), rounds.held_out.folds, families, cuts)
+        scores, _, fitted = zip(*scored[k * len(folds) : (k + 1) * len(folds)], strict=True)
+        return Predicted(rounds.held_out.response, stacked(scores), rounds.held_out.folds, fitted, cutoffs)
 
     singles = _single_models(scored[: len(folds)]) if isinstance(estimator, EnsembleEstimator) else None
     evidence = Evidence(
@@ -134,8 +139,10 @@ def _score_fold(contenders: list[Contender], sample: Sample, task: tuple[int, Sp
     k, split, seed = task
     train = contenders[k].shown(sample.take(split[0]))
     if (model := refit(contenders[k].estimator, train, seed)) is None:
-        return _Scored(_null_scores(sample, split), None, sample.response.family)
-    return _Scored(*scores_of(model, contenders[k].shown(sample.take(split[1]))), family_of(model, train))
+        return _Scored(_null_scores(sample, split), None, sample.judged.outcome)
+    return _Scored(
+        *scores_of(model, contenders[k].shown(sample.take(split[1]))), fitted_outcome(model, train)
+    )
 
 
 def _share(estimator: Any, sample: Sample, variables: Ints) -> float:
@@ -148,7 +155,7 @@ def _share(estimator: Any, sample: Sample, variables: Ints) -> float:
 
 
 def _null_scores(sample: Sample, split: Split) -> Floats:
-    null = sample.response.family.null_scores(sample.response.take(split[0]))
+    null = sample.judged.take(split[0]).loss.null_scores()
     return np.tile(null[:, np.newaxis], len(split[1]))
 
 

@@ -47,12 +47,12 @@ class Assessment:
     @property
     def classes(self) -> NDArray[Any] | None:
         """The labels, or None. Of two, the second is the one that the models describe."""
-        return self._held_out.response.family.labels
+        return self._held_out.response.outcome.labels
 
     @property
     def observed(self) -> Floats:
         """Its response: a number, the position of its label in `classes`, or its event and time."""
-        return self._held_out.response.values
+        return self._held_out.response.observed
 
     @property
     def predictions(self) -> Floats:
@@ -149,9 +149,9 @@ class Assessment:
     def residuals(self) -> Floats:
         """Observed minus predicted or, for the lognormal family, the difference of their logarithms."""
         if self.observed.shape != self.predictions.shape:
-            kind = self._held_out.response.family.words.response
+            kind = self._held_out.response.outcome.description
             raise SettingError(f"There are no plain residuals for {kind}. Use observed and predictions.")
-        return self._held_out.response.family.residuals(self.observed, self.predictions)
+        return self._held_out.response.outcome.residuals(self.observed, self.predictions)
 
     def to_frame(self) -> pd.DataFrame:
         """Return a line for each held-out prediction, round by round.
@@ -168,7 +168,7 @@ class Assessment:
             columns["group"] = evidence.divisions["groups"].to_numpy()[self.rows]
         if response.is_weighted:
             columns["weight"] = response.weights
-        columns |= response.family.held_out_columns(evidence.predicted)
+        columns |= response.outcome.held_out_columns(evidence.predicted)
         labels = evidence.row_labels
         name = "row" if labels.name is None or labels.name in columns else labels.name
         frame = pd.DataFrame({name: labels.to_numpy()[self.rows], **columns})
@@ -183,7 +183,7 @@ class Assessment:
         return float(values[name].mean()) if name in values else None
 
     def _predictions(self, scores: Floats) -> Floats:
-        return self._held_out.response.family.predict(self._held_out.response.with_offset(scores))
+        return self._held_out.response.outcome.predict(self._held_out.response.with_offset(scores))
 
 
 def evidence_of(assessment: Assessment) -> Evidence:

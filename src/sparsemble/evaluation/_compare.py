@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 
-from sparsemble._families import ALL_TASKS, Response, Task, Words
 from sparsemble._methods import BASELINE, build, default_methods
+from sparsemble._outcomes import ByRow, Outcome, Response
 from sparsemble._parallel import restoring_warning_filters, run_tasks, task_seeds
-from sparsemble._settings import as_values, check_flag
+from sparsemble._settings import as_values
 from sparsemble._typing import RandomState, Splitter, TableLike
 from sparsemble._validation.splits import Split
 from sparsemble.evaluation._comparison_table import COVARIATES, comparison_table
@@ -49,7 +49,6 @@ class Comparison:
     table: pd.DataFrame
     errors: pd.DataFrame
     classes: NDArray[Any] | None
-    _words: Words
     _rounds: Rounds
     _covariates: Sequence[str]
     # Whether the gains were judged within sites.
@@ -64,7 +63,7 @@ class Comparison:
         best, others = self.table.iloc[0], self.table.iloc[1:]
         where = " within groups" * self._is_within
         if not self.table["beats_mean"].any():
-            return f"No method is clearly better than predicting {self._words.baseline}{where}."
+            return f"No method is clearly better than predicting {outcome_of(self).baseline_name}{where}."
         if self._covariates and not self.table["beats_covariates"].any():
             return f"Every method is no better than the covariates{where}: none has a gain clear of chance."
         close = others.loc[others["difference"] <= _CLEAR * others["difference_standard_error"], "method"]
@@ -80,9 +79,9 @@ def setting_of(comparison: Comparison) -> tuple[Rounds, Sequence[str], bool]:
     return comparison._rounds, comparison._covariates, comparison._is_within
 
 
-def words_of(comparison: Comparison) -> Words:
-    """Return the terms of the family whose errors were compared."""
-    return comparison._words
+def outcome_of(comparison: Comparison) -> Outcome:
+    """Return the outcome whose errors were compared."""
+    return comparison._rounds.held_out.response.outcome
 
 
 @restoring_warning_filters
@@ -93,10 +92,10 @@ def compare(
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
     family: str = "auto",
     methods: Sequence[str] | Mapping[str, Any] | None = None,
     always_include: Any = None,
-    binary: bool | None = None,
     cv: Splitter = 5,
     n_repeats: int | None = None,
     n_jobs: int | None = None,
@@ -116,6 +115,8 @@ def compare(
         The subject of each row. No subject straddles a fold, outer or inner.
     sample_weight, exposure : array-like of shape (n_samples,), default=None
         As for an ensemble's `fit`. The errors are weighted too.
+    strata : array-like of shape (n_samples,), default=None
+        Each row's matched set or stratum, as for an ensemble's `fit`. No fold divides a matched set.
     family : str, default="auto"
         "gaussian", "binomial", "multinomial", "poisson", "gamma", "lognormal" or "cox". "auto" tells numbers,
         two values, text labels and censored times apart. Counts, amounts and classes coded 1, 2, 3 must be
@@ -128,8 +129,6 @@ def compare(
     always_include : sequence of str or int, default=None
         Covariates, by name, pattern or position. A regression on them alone runs as "covariates". Methods
         that have this setting are given it; to the others they are variables like the rest.
-    binary : bool, default=None
-        Whether to classify. None leaves that to `family`.
     cv : int, splitter or iterable of splits, default=5
         The outer folds. A number gives shuffled folds that share out classes or events.
     n_repeats : int, default=None
@@ -144,14 +143,14 @@ def compare(
     -------
     Comparison
     """
-    by_row = {"sample_weight": sample_weight, "exposure": exposure}
-    sample = Sample.read(X, y, groups, family=family, tasks=_tasks(binary), **by_row)
+    by_row = ByRow(groups=groups, sample_weight=sample_weight, exposure=exposure, strata=strata)
+    sample = Sample.read(X, y, family=family, **by_row)
     response = sample.response
     contenders = _contenders(_estimators(methods, response), sample, always_include)
     # A fault of the table is raised here, once, and not taken for the failure of every method.
     build(BASELINE, response).fit(sample.X, response)
-    splits = draw_rounds(cv, response, sample.groups, n_repeats, random_state)
-    if not all(response.family.can_learn(response.take(train)) for train, _ in splits):
+    splits = draw_rounds(cv, response, n_repeats, random_state)
+    if not all(response.take(train).can_learn for train, _ in splits):
         raise DataError(
             "A fold's training rows all have the same response, so no method can learn from them. "
             "Add rows, or subjects, with other values."
@@ -165,7 +164,7 @@ def compare(
     )
     by_method = {name: outcomes[k :: len(contenders)] for k, name in enumerate(contenders)}
 
-    rounds = Rounds.of(response, splits, sample.groups)
+    rounds = Rounds.of(sample.judged, splits)
     repeats = pd.Series(rounds.repeats + 1).groupby(rounds.held_out.folds).first()
     errors = pd.DataFrame(
         {name: [np.nan if isinstance(t, str) else t.error for t in by_method[name]] for name in by_method},
@@ -180,17 +179,11 @@ def compare(
     return Comparison(
         table=table,
         errors=errors[table["method"].tolist()],
-        classes=response.family.labels,
-        _words=response.family.words,
+        classes=response.outcome.labels,
         _rounds=rounds,
         _covariates=covariates,
         _is_within=rounds.gain_within(null, null) is not None,
     )
-
-
-def _tasks(binary: bool | None) -> list[Task]:
-    is_wanted = None if binary is None else check_flag("binary", binary)
-    return [task for task in ALL_TASKS if is_wanted in (None, task == "classification")]
 
 
 def _estimators(methods: Any, response: Response) -> dict[str, Any]:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import sem
 
-from sparsemble._families import Family, Predicted
-from sparsemble._families.measure import Scale, fact
-from sparsemble._families.recalibration import best_levels
+from sparsemble._outcomes import Outcome, Predicted
+from sparsemble._outcomes.base import Measure, Scale
+from sparsemble._outcomes.calibration import best_intercepts
 from sparsemble._typing import Floats, Ints
 from sparsemble.evaluation._measures import Result, interval, measured
 from sparsemble.evaluation._rounds import Gain, Rounds, t_quantile
@@ -49,9 +49,9 @@ class Evidence:
     earlier_errors: Floats | None = None
 
     @property
-    def family(self) -> Family:
-        """The family that judges the predictions."""
-        return self.predicted.response.family
+    def outcome(self) -> Outcome:
+        """The outcome that judges the predictions."""
+        return self.predicted.response.outcome
 
     @cached_property
     def first_round(self) -> Predicted:
@@ -66,13 +66,13 @@ class Evidence:
     @property
     def has_verdict(self) -> bool:
         """Whether there is a reference to beat. One fitted to an outcome that does not vary is perfect."""
-        return not self.is_external or self.family.can_learn(self.predicted.response)
+        return not self.is_external or self.predicted.response.can_learn
 
     @property
     def is_off_level(self) -> bool:
         """Whether the gain would be clear, were the level of the scores fitted to these rows."""
         scores = self.predicted.scores
-        levelled = scores + best_levels(self.predicted.response, scores)[:, np.newaxis]
+        levelled = scores + best_intercepts(self.predicted.response, scores)[:, np.newaxis]
         return self.within_gain is None and self.rounds.gain(levelled, self.baseline_scores).is_clear
 
     @property
@@ -120,13 +120,17 @@ class Evidence:
 
     @cached_property
     def results(self) -> list[Result]:
-        """The sizes, the settings, the family's measures, and the errors with their differences."""
-        rounds, cuts = self.rounds, vars(self.predicted.cuts)
-        sizes = [fact("rows", "Rows", rounds.n_rows, "count")]
+        """The sizes, the settings, the outcome's measures, and the errors with their differences."""
+        rounds, cutoffs = self.rounds, vars(self.predicted.cutoffs)
+        sizes = [Measure.fact("rows", "Rows", rounds.n_rows, "count")]
         if rounds.n_units < rounds.n_rows:
-            sizes.append(fact("groups", "Groups", rounds.n_units, "count"))
-        settings = [fact(name, name.capitalize(), value) for name, value in cuts.items() if value is not None]
-        facts = [*sizes, *self.family.describe(self.first_round.response), *settings]
+            sizes.append(Measure.fact("groups", "Groups", rounds.n_units, "count"))
+        settings = [
+            Measure.fact(name, name.capitalize(), value)
+            for name, value in cutoffs.items()
+            if value is not None
+        ]
+        facts = [*sizes, *self.outcome.describe(self.first_round.response), *settings]
         return [
             *(Result(one, one.value) for one in facts),
             *measured(rounds, self.predicted),
@@ -134,12 +138,12 @@ class Evidence:
         ]
 
     def _errors(self) -> list[Result]:
-        words, scores = self.family.words, self.predicted.scores
-        results = [self._error("error", words.error[0].upper() + words.error[1:], scores)]
+        error, baseline, scores = self.outcome.error_name, self.outcome.baseline_name, self.predicted.scores
+        results = [self._error("error", error[0].upper() + error[1:], scores)]
         if not self.has_verdict:
             return results
-        results.append(self._error("baseline_error", f"The same for {words.baseline}", self.baseline_scores))
-        gains = {"gain": (f"Gain over {words.baseline}", self.overall_gain)}
+        results.append(self._error("baseline_error", f"The same for {baseline}", self.baseline_scores))
+        gains = {"gain": (f"Gain over {baseline}", self.overall_gain)}
         if self.within_gain is not None:
             gains["gain_within_groups"] = "Gain within groups", self.within_gain
         if self.covariates is not None:
@@ -161,4 +165,4 @@ class Evidence:
 
 def _result(name: str, title: str, scale: Scale, value: float, lower: float, upper: float) -> Result:
     is_known = np.isfinite([lower, upper]).all()
-    return Result(fact(name, title, value, scale), value, *((lower, upper) if is_known else ()))
+    return Result(Measure.fact(name, title, value, scale), value, *((lower, upper) if is_known else ()))

@@ -16,7 +16,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from sparsemble._estimator.base import TableEstimator
-from sparsemble._families import Family, Response
+from sparsemble._outcomes import Outcome, Response
 from sparsemble._typing import Floats, Ints, TableLike
 from sparsemble.exceptions import SettingError
 
@@ -34,12 +34,14 @@ def wrapped(estimator: Any) -> Iterator[Any]:
         yield from wrapped(estimator.estimator)
 
 
-def fit_foreign(model: Any, X: TableLike, response: Response, groups: Ints | None) -> Any:
-    """Fit a fresh copy, and hand the groups, weights and exposure to every part of it that takes them."""
-    model.set_params(**_for_codes(model, response.family))
-    y = response.family.as_target(response.values)
+def fit_foreign(model: Any, X: TableLike, response: Response) -> Any:
+    """Fit a fresh copy, and hand the groups and the other columns to every part of it that takes them."""
+    model.set_params(**_for_codes(model, response.outcome))
+    y, groups = response.outcome.as_target(response), response.groups
     by_row: dict[str, Any] = {"sample_weight": response.weights} if response.is_weighted else {}
     by_row |= {} if response.offset is None else {"exposure": np.exp(response.offset)}
+    if response.strata is not None:
+        by_row["strata"] = np.array(response.stratum_labels)[response.strata]
     for name in by_row:
         if not _takes(model, name):
             raise SettingError(f"A {type(model).__name__} takes no {name}. Leave that out, or use another.")
@@ -60,7 +62,7 @@ def fit_foreign(model: Any, X: TableLike, response: Response, groups: Ints | Non
         else:
             model.fit(X, y, **_by_step(model, offered))
     with sklearn.config_context(enable_metadata_routing=False):
-        response.family.check_estimator(model, X, response)
+        response.outcome.check_estimator(model, X, response)
     return model
 
 
@@ -68,7 +70,7 @@ def ask_foreign(model: Any, X: TableLike, response: Response) -> Floats:
     """Return the K x rows scores, without their offset."""
     keywords = {} if response.offset is None else {"exposure": 1}
     with sklearn.config_context(enable_metadata_routing=False):
-        return response.family.link(response.family.ask(model, X, **keywords))
+        return response.outcome.link(response.outcome.ask(model, X, **keywords))
 
 
 def _members(estimator: Any) -> list[Any]:
@@ -119,7 +121,7 @@ def _by_group(part: Any, response: Response, groups: Ints) -> Any | None:
     if not _passes_on(part) or "cv" not in part.get_params(deep=False):
         return None
     if (cv := part.cv) is None or isinstance(cv, Integral):
-        splitter = GroupKFold if response.family.labels is None else StratifiedGroupKFold
+        splitter = GroupKFold if response.outcome.labels is None else StratifiedGroupKFold
         return splitter(min(int(cv or 5), len(np.unique(groups))))
     return cv if get_routing_for_object(cv).consumes("split", ["groups"]) else None
 
@@ -127,7 +129,7 @@ def _by_group(part: Any, response: Response, groups: Ints) -> Any | None:
 def _fix_folds(part: Any, response: Response, groups: Ints) -> None:
     """Give the rows of grouped folds to each part that is fitted to all the rows."""
     if splitter := _by_group(part, response, groups):
-        y = response.family.as_target(response.values)
+        y = response.outcome.as_target(response)
         part.set_params(cv=list(splitter.split(y, y, groups)))
         return
     for inner in [step for _, step in part.steps] if isinstance(part, Pipeline) else _members(part):
@@ -135,11 +137,11 @@ def _fix_folds(part: Any, response: Response, groups: Ints) -> None:
             _fix_folds(inner, response, groups)
 
 
-def _for_codes(model: Any, family: Family) -> dict[str, Any]:
+def _for_codes(model: Any, outcome: Outcome) -> dict[str, Any]:
     """Translate the settings that name labels, since another library's estimator is given their codes."""
-    if family.labels is None:
+    if outcome.labels is None:
         return {}
-    codes, settings = {label: code for code, label in enumerate(family.labels.tolist())}, model.get_params()
+    codes, settings = {label: code for code, label in enumerate(outcome.labels.tolist())}, model.get_params()
 
     def coded(value: Any) -> Any:
         """Return class weights, or a grid that holds some, by code."""

@@ -21,15 +21,15 @@ def influence_shares(model: EnsembleEstimator, sample: Sample, assessment: Asses
     """Return each row's share of the total of Cook's distance, ``e^2 h / v``.
 
     h is the row's leverage, v the curvature of its loss, and e the gradient when it is left out. That comes
-    from the assessment, which also sees the row's pull on the choice of variables, or else from the
-    training gradient over ``1 - h``.
+    from an assessment of the same scores, which also sees the row's pull on the choice of variables, or else
+    from the training gradient over ``1 - h``.
     """
     fitted, response = fitted_model(model), sample.response
     # A row that a robust fit left out pulls on nothing.
     is_used = ~np.isin(np.arange(len(response)), getattr(model, "trimmed_rows_", []))
     X, objective = (
         fitted.used_columns(sample.X),
-        replace(response, weights=response.weights * is_used).objective,
+        replace(response, weights=response.weights * is_used).loss,
     )
     scores = fitted.ensemble.average().scores_of_used(X)
     _, (gradient,), (curvature,) = objective.evaluate(scores)
@@ -40,12 +40,12 @@ def influence_shares(model: EnsembleEstimator, sample: Sample, assessment: Asses
     gradient = gradient / (1 - leverage)
     if assessment is not None:
         if assessment.rows.max() >= len(X) or not np.array_equal(
-            response.values[assessment.rows], assessment.observed
+            response.observed[assessment.rows], assessment.observed
         ):
             raise DataError("The assessment is of other rows than X and y. Pass the same ones to assess.")
-        rows = (evidence := evidence_of(assessment)).first_rows
-        scores[0][:, rows] = evidence.first_round.scores
-        gradient[:, rows] = objective.evaluate(scores).gradient[0][:, rows]
+        if (evidence := evidence_of(assessment)).first_round.scores.shape[0] == scores.shape[1]:
+            scores[0][:, rows := evidence.first_rows] = evidence.first_round.scores
+            gradient[:, rows] = objective.evaluate(scores).gradient[0][:, rows]
     residuals = np.linalg.norm(gradient / (fitted.response_scale or 1.0), axis=0) * len(X)
     distances = residuals**2 * leverage / curvature
     is_exact = residuals.max() < 1e-6 or distances.sum() == 0

@@ -1,4 +1,4 @@
-"""A family's measures with their 95% intervals, from a jackknife that leaves out whole groups."""
+"""An outcome's measures with their 95% intervals, from a jackknife that leaves out whole groups."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ import pandas as pd
 import sklearn
 from scipy.special import expit, logit
 
-from sparsemble._families import Measure, Predicted
-from sparsemble._families.measure import Scale
-from sparsemble._families.objective import safe_exp
+from sparsemble._losses import safe_exp
+from sparsemble._outcomes import Measure, Predicted
+from sparsemble._outcomes.base import Scale
 from sparsemble._typing import Ints
 from sparsemble.evaluation._rounds import Rounds, t_quantile
 
@@ -40,14 +40,14 @@ def round_values(rounds: Rounds, predicted: Predicted, *, key_only: bool = False
 
 
 def measured(rounds: Rounds, predicted: Predicted, *, key_only: bool = False) -> list[Result]:
-    """Return the family's measures of the predictions."""
-    places, family = rounds.by_repeat[0], predicted.response.family
+    """Return the outcome's measures of the predictions."""
+    places, outcome = rounds.by_repeat[0], predicted.response.outcome
     first, values = predicted.take(places), round_values(rounds, predicted, key_only=key_only)
     changes = _jackknife_changes(rounds, predicted, values, key_only)
     n_batches, units = len(changes), rounds.held_out.units[places]
     spreads = np.sqrt((changes**2).sum(skipna=False) * (n_batches - 1) / max(n_batches, 1))
     results = []
-    for measure in (one for one in family.measures(first) if one.name in values):
+    for measure in (one for one in outcome.measures(first) if one.name in values):
         value, ends = float(values[measure.name].mean()), (np.nan, np.nan)
         if n_batches and measure.scale not in ("count", "fact"):
             if np.isnan(spread := spreads[measure.name]):
@@ -63,7 +63,7 @@ def measured(rounds: Rounds, predicted: Predicted, *, key_only: bool = False) ->
 def _values(predicted: Predicted, key_only: bool) -> dict[str, float]:
     # The checks would take most of the time.
     with sklearn.config_context(skip_parameter_validation=True, assume_finite=True):
-        measures = predicted.response.family.measures(predicted)
+        measures = predicted.response.outcome.measures(predicted)
         return {one.name: one.value for one in measures if one.is_key or not key_only}
 
 

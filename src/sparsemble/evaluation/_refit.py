@@ -2,20 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from functools import cached_property
+from typing import Any, Self, TypeVar, Unpack
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
-from sklearn.utils.validation import has_fit_parameter
 
 from sparsemble._design.recipe import column_names
 from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings
 from sparsemble._estimator.inputs import as_table
-from sparsemble._families import Family, Response, read_response
+from sparsemble._outcomes import ByRow, Outcome, Response, read_response
 from sparsemble._parallel import ignoring_warnings, run_tasks
 from sparsemble._typing import Floats, Ints, TableLike
-from sparsemble._validation.splits import group_codes
 from sparsemble.evaluation._foreign import ask_foreign, fit_foreign, wrapped
 from sparsemble.exceptions import SparsembleError, SparsembleWarning
 
@@ -28,18 +27,17 @@ class Sample:
 
     X: TableLike
     response: Response
-    groups: Ints | None = None
 
     @classmethod
-    def read(cls, X: TableLike, y: Any, groups: Any = None, **settings: Any) -> Self:
+    def read(cls, X: TableLike, y: Any, **settings: Any) -> Self:
         """Check what a user passed. `settings` are those of `read_response`."""
-        table = as_table(X, y=y, groups=groups, **settings)
-        return cls(table, read_response(y, table.shape[0], **settings), group_codes(groups, table.shape[0]))
+        table = as_table(X, y=y, **settings)
+        return cls(table, read_response(y, table.shape[0], **settings))
 
-    @property
-    def units(self) -> Ints:
-        """The independent unit behind each row: its group, or else the row itself."""
-        return np.arange(len(self.response)) if self.groups is None else self.groups
+    @cached_property
+    def judged(self) -> Response:
+        """The response under the outcome that judges predictions of it."""
+        return self.response.judged()
 
     @property
     def variable_names(self) -> tuple[str, ...]:
@@ -55,59 +53,56 @@ class Sample:
     def take(self, rows: Ints) -> Self:
         """Return the chosen rows."""
         X = self.X.iloc[rows] if isinstance(self.X, pd.DataFrame) else self.X[rows]
-        return type(self)(X, self.response.take(rows), None if self.groups is None else self.groups[rows])
+        return type(self)(X, self.response.take(rows))
 
 
-def read_sample(estimator: Any, X: TableLike, y: Any, groups: Any = None, **by_row: Any) -> Sample:
+def read_sample(estimator: Any, X: TableLike, y: Any, **by_row: Unpack[ByRow]) -> Sample:
     """Return the rows with the response that the estimator, or the one that it wraps, would read."""
     for part in wrapped(estimator):
         if isinstance(part, TableEstimator):
-            return Sample.read(X, y, groups, **response_settings(part), **by_row)
+            return Sample.read(X, y, **response_settings(part), **by_row)
     tasks = ["classification"] if is_classifier(estimator) else ["regression", "survival"]
-    return Sample.read(X, y, groups, tasks=tasks, **by_row)
+    return Sample.read(X, y, tasks=tasks, **by_row)
 
 
 def refit(estimator: Any, part: Sample, seed: int) -> Any | None:
     """Return a copy fitted and tuned on these rows alone, or None if their response has nothing to learn."""
-    if not part.response.family.can_learn(part.response):
+    if not part.response.can_learn:
         return None
     model = clone(estimator)
     settings = model.get_params()
     model.set_params(**{k: seed for k, v in settings.items() if k.endswith("random_state") and v is None})
     try:
         if not _is_own(model):
-            return fit_foreign(model, part.X, part.response, part.groups)
-        return model.fit(
-            part.X, part.response, **({"groups": part.groups} if has_fit_parameter(model, "groups") else {})
-        )
+            return fit_foreign(model, part.X, part.response)
+        return model.fit(part.X, part.response)
     except SparsembleError as error:
-        raise type(error)(f"A refit on {len(part.response):,} of the rows failed. {error}") from None
+        raise error.within(f"A refit on {len(part.response):,} of the rows failed.") from None
 
 
 def scores_of(model: Any, sample: Sample) -> tuple[Floats, Floats | None]:
     """Return a fitted model's K x rows scores, without their offset, and those of any single models."""
-    family = sample.response.family
+    judge = sample.judged.outcome
     if _is_own(model):
         fitted = fitted_model(model)
         singles = fitted.model_scores(sample.X)
-        if type(fitted.family) is type(family):
-            return fitted.ensemble.averaged(singles), singles
-        return family.link(fitted.family.predict(fitted.ensemble.averaged(singles))), None
+        scores = fitted.ensemble.averaged(singles)
+        if type(fitted.outcome) is type(judge):
+            return scores, singles
+        return judge.link(fitted.outcome.predict(scores)), judge.link(fitted.outcome.predict(singles))
     keywords = {} if sample.response.offset is None else {"exposure": 1}
     each = model.predict_models(sample.X, **keywords) if hasattr(model, "predict_models") else np.empty(0)
-    return ask_foreign(model, sample.X, sample.response), family.link(
-        each.swapaxes(0, 1)
-    ) if each.size else None
+    return ask_foreign(model, sample.X, sample.judged), judge.link(each.swapaxes(0, 1)) if each.size else None
 
 
-def family_of(model: Any, trained_on: Sample) -> Family:
-    """Return the family with whatever it learns from a refit's scores of its own rows."""
-    response = trained_on.response
-    if not response.family.learns_from_scores:
-        return response.family
+def fitted_outcome(model: Any, trained_on: Sample) -> Outcome:
+    """Return the outcome with whatever it learns from a refit's scores of its own rows."""
+    response = trained_on.judged
+    if not response.outcome.learns_from_scores:
+        return response.outcome
     if _is_own(model):
-        return fitted_model(model).family
-    return response.family.fitted(response, response.with_offset(ask_foreign(model, trained_on.X, response)))
+        return fitted_model(model).outcome
+    return response.outcome.fitted(response, response.with_offset(ask_foreign(model, trained_on.X, response)))
 
 
 def _is_own(model: Any) -> bool:

@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 from scipy.special import stdtrit
 
-from sparsemble._families import Response
-from sparsemble._families.recalibration import best_levels
+from sparsemble._outcomes import Response
+from sparsemble._outcomes.calibration import best_intercepts
 from sparsemble._parallel import task_seeds
 from sparsemble._settings import check_integer
 from sparsemble._typing import Floats, Ints, RandomState, Splitter
@@ -34,20 +34,20 @@ _LEAST_GAIN = 0.01
 
 
 def draw_rounds(
-    cv: Splitter, response: Response, groups: Ints | None, n_repeats: int | None, random_state: RandomState
+    cv: Splitter, response: Response, n_repeats: int | None, random_state: RandomState
 ) -> list[Split]:
     """Return the folds of all the rounds. Left to choose, it repeats only folds that can differ."""
     is_count = cv is None or isinstance(cv, Integral)
     if n_repeats is not None and check_integer("n_repeats", n_repeats, high=MAX_REPEATS) > 1 and not is_count:
         raise SettingError("n_repeats needs cv to be a number of folds. Let your splitter do the repeating.")
-    splits, rows = make_splits(cv, response, groups, random_state=random_state), response.counted
+    splits, rows = make_splits(cv, response, random_state=random_state), response.counted
     if n_repeats is None:
-        n_units = len(rows if groups is None else np.unique(groups[rows]))
+        n_units = len(np.unique(response.units[rows]))
         n_repeats = (
             _REPEATS_FOR_FEW_ROWS if is_count and len(splits) < n_units and len(rows) <= _FEW_ROWS else 1
         )
     for seed in task_seeds(random_state, n_repeats)[1:] if n_repeats > 1 else ():
-        splits += make_splits(cv, response, groups, random_state=seed)
+        splits += make_splits(cv, response, random_state=seed)
     return splits
 
 
@@ -81,7 +81,7 @@ class Rounds:
     overlap: float = 1.0
 
     @classmethod
-    def of(cls, response: Response, splits: Sequence[Split], groups: Ints | None = None) -> Self:
+    def of(cls, response: Response, splits: Sequence[Split]) -> Self:
         """Return the test rows of the splits. A round ends when a row is held out again."""
         seen, repeats = np.zeros(len(response), dtype=bool), [0]
         for _, test in splits:
@@ -89,7 +89,7 @@ class Rounds:
                 seen[:] = False
             repeats.append(repeats[-1] + is_new)
             seen[test] = True
-        held_out = HeldOut.of(response, splits, groups)
+        held_out = HeldOut.of(response, splits)
         return cls(held_out, np.array(repeats[1:])[held_out.folds], _OVERLAP if len(splits) > 1 else 1.0)
 
     def take(self, places: Ints) -> Self:
@@ -117,8 +117,10 @@ class Rounds:
 
     @property
     def has_sites(self) -> bool:
-        """Whether the groups are few and large."""
-        return 2 <= self.n_units <= min(_MOST_SITES, self.n_rows / _LEAST_SITE_ROWS)
+        """Whether the groups are few and large. Matched sets are only ever judged within."""
+        return not self.held_out.response.is_matched and 2 <= self.n_units <= min(
+            _MOST_SITES, self.n_rows / _LEAST_SITE_ROWS
+        )
 
     @property
     def widening(self) -> float:
@@ -150,10 +152,10 @@ class Rounds:
         cells = replace(held_out, folds=held_out.folds * (held_out.units.max() + 1) + held_out.units)
         levelled, is_mixed = np.array([scores, reference]), np.zeros(len(self.repeats), dtype=bool)
         for places, response in cells.by_fold:
-            if response.family.can_learn(response):
+            if response.can_learn:
                 is_mixed[places] = True
                 for one in levelled:
-                    one[:, places] += best_levels(response, one[:, places])[:, np.newaxis]
+                    one[:, places] += best_intercepts(response, one[:, places])[:, np.newaxis]
         if is_mixed.mean() < _LEAST_MIXED:
             return None
         mixed = np.flatnonzero(is_mixed)

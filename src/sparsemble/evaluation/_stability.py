@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._estimator.inputs import find_variables
-from sparsemble._families import Response
+from sparsemble._outcomes import Response
 from sparsemble._parallel import restoring_warning_filters, task_seeds
 from sparsemble._settings import check_integer
 from sparsemble._typing import Bools, Floats, Ints, RandomState, TableLike
@@ -88,6 +88,7 @@ def stability(
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
     n_subsamples: int = 50,
     n_permutations: int = 9,
     n_jobs: int | None = None,
@@ -110,6 +111,8 @@ def stability(
         The subject of each row. Halves hold whole subjects, and a subject's responses are permuted together.
     sample_weight, exposure : array-like of shape (n_samples,), default=None
         As for an ensemble's `fit`. They are permuted with the response.
+    strata : array-like of shape (n_samples,), default=None
+        Each row's matched set or stratum, within which its response is permuted.
     n_subsamples : int, default=50
         The number of refits for each response.
     n_permutations : int, default=9
@@ -127,7 +130,9 @@ def stability(
         raise SettingError(f"estimator is a {type(estimator).__name__}; give one of sparsemble's own.")
     check_integer("n_subsamples", n_subsamples, low=2, high=MAX_REFITS // 2)
     check_integer("n_permutations", n_permutations, high=MAX_REFITS // n_subsamples - 1)
-    sample = read_sample(estimator, X, y, groups, sample_weight=sample_weight, exposure=exposure)
+    sample = read_sample(
+        estimator, X, y, groups=groups, sample_weight=sample_weight, exposure=exposure, strata=strata
+    )
     if len(counted := sample.response.counted) < len(sample.response):
         sample = sample.take(counted)
     if len(counted) < 4:
@@ -159,15 +164,15 @@ def stability(
 
 
 def _permuted(sample: Sample, seed: int) -> Response:
-    """Shuffle the subjects, and the rows within each.
+    """Shuffle the subjects, and the rows within each, inside each stratum.
 
     A plain shuffle would lose the likeness of one subject's responses, and set the level too low.
     """
-    rng, units = np.random.default_rng(seed), sample.units
-    sources = np.lexsort((rng.random(len(units)), rng.permutation(units.max() + 1)[units]))
+    rng, units, strata = np.random.default_rng(seed), sample.response.units, sample.response.stratum_codes
+    sources = np.lexsort((rng.random(len(units)), rng.permutation(units.max() + 1)[units], strata))
     order = np.empty_like(sources)
-    order[np.argsort(units, kind="stable")] = sources
-    return sample.response.take(order)
+    order[np.lexsort((units, strata))] = sources
+    return sample.response.permuted(order)
 
 
 def _halves(sample: Sample, count: int, seed: int) -> list[tuple[Ints, int]]:
@@ -175,7 +180,7 @@ def _halves(sample: Sample, count: int, seed: int) -> list[tuple[Ints, int]]:
     halves: list[tuple[Ints, int]] = []
     for pair_seed in task_seeds(seed, count):
         if len(halves) < count:
-            pair = make_splits(2, sample.response, sample.groups, random_state=pair_seed)
+            pair = make_splits(2, sample.response, random_state=pair_seed)
             halves += [(rows, pair_seed) for rows, _ in pair]
     return halves[:count]
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sparsemble._design.text_columns import level_label
-from sparsemble._families import Predicted
-from sparsemble._families.measure import fact
+from sparsemble._outcomes import Predicted
+from sparsemble._outcomes.base import Measure
+from sparsemble._text import level_label
 from sparsemble.evaluation._measures import Result, measured
 from sparsemble.evaluation._rounds import Rounds
 from sparsemble.exceptions import DataError
@@ -75,8 +75,11 @@ def subgroups(rounds: Rounds, predicted: Predicted, divisions: Mapping[str, pd.S
         for code in np.unique(codes):
             part = whole.take(places := np.flatnonzero(codes == code))
             own = predicted.take(places)
-            described = own.response.family.describe(own.response.take(part.by_repeat[0]))
-            facts = [fact("rows", "Rows", part.n_rows, "count"), *(one for one in described if one.is_key)]
+            described = own.response.outcome.describe(own.response.take(part.by_repeat[0]))
+            facts = [
+                Measure.fact("rows", "Rows", part.n_rows, "count"),
+                *(one for one in described if one.is_key),
+            ]
             results = [*(Result(one, one.value) for one in facts), *measured(part, own, key_only=True)]
             found.append(Subgroup(str(labels.name), labels.cat.categories[code], results))
     return found

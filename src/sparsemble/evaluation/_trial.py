@@ -28,7 +28,7 @@ class Trial:
 
 def run_trial(estimator: Any, sample: Sample, split: Split, seed: int) -> tuple[Trial, Any]:
     """Fit and tune a copy of the estimator on the training rows alone. Return its trial, and the copy."""
-    held_out = HeldOut.of(sample.response, [split])
+    held_out = HeldOut.of(sample.judged, [split])
     # A grid's far end often fails to converge, and a fold often lacks a level. Neither is news.
     with ignoring_warnings():
         start = time.thread_time()

@@ -12,17 +12,16 @@ from scipy import sparse
 from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._estimator.fitted import FittedModel
 from sparsemble._estimator.inputs import as_frame, as_table, with_text_names
-from sparsemble._families import Cuts, Predicted, Response, read_response_like
+from sparsemble._outcomes import ByRow, Cutoffs, Predicted, Response, read_response_like
 from sparsemble._parallel import ignoring_warnings, restoring_warning_filters
 from sparsemble._settings import check_flag, check_number, list_names
 from sparsemble._typing import TableLike
 from sparsemble._validation.held_out import HeldOut
-from sparsemble._validation.splits import group_codes
 from sparsemble.evaluation._assessment import Assessment, evidence_of
 from sparsemble.evaluation._cohort import Cohort, warn_of, with_absent_columns
 from sparsemble.evaluation._contenders import covariates_alone
 from sparsemble.evaluation._evidence import Evidence, Rival
-from sparsemble.evaluation._refit import Sample, family_of, refit, scores_of
+from sparsemble.evaluation._refit import Sample, fitted_outcome, refit, scores_of
 from sparsemble.evaluation._rounds import Rounds
 from sparsemble.evaluation._subgroups import read_divisions
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
@@ -92,6 +91,7 @@ def validate(
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
     by: ArrayLike | None = None,
     threshold: float | None = None,
     horizon: float | None = None,
@@ -117,6 +117,8 @@ def validate(
         The weight of each row in every measure.
     exposure : array-like of shape (n_samples,), default=None
         Needed if the model was fitted with one. None finds it in X, under its name in training.
+    strata : array-like of shape (n_samples,), default=None
+        Likewise needed and found, if the model was fitted with matched sets or strata. They may be new ones.
     by, threshold, horizon
         As for `assess`.
     allow_missing_columns : bool, default=False
@@ -136,25 +138,26 @@ def validate(
             f"estimator is a {type(estimator).__name__}; give one of sparsemble's own, fitted."
         )
     fitted = fitted_model(estimator)
-    table = as_table(X, y=y, groups=groups, sample_weight=sample_weight, exposure=exposure, by=by)
-    response = _read_outcome(fitted, table, y, positive, sample_weight, exposure)
+    by_row = ByRow(groups=groups, sample_weight=sample_weight, exposure=exposure, strata=strata)
+    table = as_table(X, y=y, by=by, **by_row)
+    response = _read_outcome(fitted, table, y, positive, by_row)
     if time_scale is not None:
         check_number("time_scale", time_scale, strict=True)
-    response = fitted.family.in_training_unit(response, time_scale)
+    response = fitted.outcome.in_training_unit(response, time_scale)
     table = with_absent_columns(fitted, table, check_flag("allow_missing_columns", allow_missing_columns))
-    whole, rows = Sample(table, response, group_codes(groups, len(response))), response.counted
+    whole, rows = Sample(table, response), response.counted
     sample = whole if len(rows) == len(response) else whole.take(rows)
-    cuts = response.family.cuts(response, Cuts(threshold, horizon))
+    cutoffs = response.outcome.cutoffs(response, Cutoffs(threshold, horizon))
 
     fitted.warn_of_wrong_cells(table)
     scores, singles = scores_of(estimator, sample)
     one_fold = np.zeros(len(rows), dtype=np.int64)
-    predicted = Predicted(sample.response, scores, one_fold, [fitted.family], cuts)
+    predicted = Predicted(sample.judged, scores, one_fold, [fitted.outcome], cutoffs)
     residuals = getattr(estimator, "held_out_residuals_", None)
     evidence = Evidence(
-        rounds=Rounds(HeldOut(rows, one_fold, whole.units[rows], sample.response), one_fold),
+        rounds=Rounds(HeldOut(rows, one_fold, response.units[rows], sample.judged), one_fold),
         predicted=predicted,
-        baseline_scores=np.tile(response.family.null_scores(sample.response)[:, np.newaxis], len(rows)),
+        baseline_scores=np.tile(sample.judged.loss.null_scores()[:, np.newaxis], len(rows)),
         model_scores=singles,
         covariates=_covariates(estimator, sample, predicted),
         variable_names=fitted.recipe.names,
@@ -168,9 +171,7 @@ def validate(
     return Validation(evidence, cohort)
 
 
-def _read_outcome(
-    fitted: FittedModel, table: TableLike, y: Any, positive: Any, weights: Any, exposure: Any
-) -> Response:
+def _read_outcome(fitted: FittedModel, table: TableLike, y: Any, positive: Any, by_row: ByRow) -> Response:
     frame, roles = as_frame(table), fitted.roles
     columns: Mapping[str, Any] = {} if frame is None else with_text_names(frame)
     if y is None:
@@ -183,22 +184,13 @@ def _read_outcome(
         y = columns[roles["target"]]
         if "event" in roles:
             y = pd.DataFrame({roles["event"]: columns[roles["event"]], "time": y})
-    if exposure is None and "exposure" in roles:
-        exposure = columns.get(roles["exposure"])
+    for role in ("exposure", "strata"):
+        if by_row.get(role) is None and role in roles:
+            by_row[role] = columns.get(roles[role])
     if table.shape[0] < 2:
         raise DataError("A model cannot be judged on one row. Give more, or only predict it.")
-    response = read_response_like(
-        fitted.family, y, table.shape[0], positive=positive, sample_weight=weights, exposure=exposure
-    )
-    zeros = np.zeros((len(fitted.family.score_labels), len(response)))
-    offsets = fitted.exposed(zeros, None if response.offset is None else np.exp(response.offset))
-    with np.errstate(all="ignore"):
-        errors = response.family.errors(response, offsets)
-    if len(wrong := np.flatnonzero(~np.isfinite(errors))):
-        raise DataError(
-            f"The outcome in data row {wrong[0] + 1} is not possible for {response.family.words.response}. "
-            "Correct it, or drop the row."
-        )
+    response = read_response_like(fitted.outcome, y, table.shape[0], positive=positive, **by_row)
+    fitted.check_roles(response)
     return replace(response, roles={**roles, **response.roles})
 
 
@@ -224,6 +216,6 @@ def _covariates(estimator: Any, sample: Sample, predicted: Predicted) -> Rival |
         if model is None:
             return None
         return Rival(
-            replace(predicted, scores=scores_of(model, shown)[0], families=[family_of(model, shown)]),
+            replace(predicted, scores=scores_of(model, shown)[0], fitted=[fitted_outcome(model, shown)]),
             contender.only,
         )

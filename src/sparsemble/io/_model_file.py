@@ -19,7 +19,7 @@ from sparsemble._design.transforms import TRANSFORMS, Transform
 from sparsemble._design.views import VIEWS, Views
 from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings, restore_fitted_model
 from sparsemble._estimator.fitted import FittedModel, without_single_score
-from sparsemble._families import FAMILIES
+from sparsemble._outcomes import OUTCOMES
 from sparsemble._version import __version__
 from sparsemble.exceptions import ModelFileError, SettingError
 from sparsemble.io import _schema as schema
@@ -98,17 +98,17 @@ def model_text(model: TableEstimator) -> str:
     if not model.__sklearn_is_fitted__():
         raise ModelFileError("The model is not fitted. Call fit before saving it.")
     fitted = fitted_model(model)
-    recipe, imputer, family = fitted.recipe, fitted.imputer, fitted.family
-    if family.labels is not None and not np.array_equal(decode(encode(family.labels)), family.labels):
+    recipe, imputer, outcome = fitted.recipe, fitted.imputer, fitted.outcome
+    if outcome.labels is not None and not np.array_equal(decode(encode(outcome.labels)), outcome.labels):
         raise ModelFileError("Only labels that are text, numbers or booleans can be saved. Recode them.")
-    state = {field.name: encode(getattr(family, field.name)) for field in fields(family)}
+    state = {field.name: encode(getattr(outcome, field.name)) for field in fields(outcome)}
     levels = {recipe.names[variable]: levels for variable, levels in recipe.levels.items()}
     file = schema.ModelFile(
         format=FORMAT,
         format_version=FORMAT_VERSION,
         written_by=__version__,
         estimator=schema.Estimator.of(model),
-        response=schema.Response(family.name, state, fitted.response_scale, dict(fitted.roles)),
+        response=schema.Response(outcome.name, state, fitted.response_scale, dict(fitted.roles)),
         ensemble=_ensemble_section(fitted.ensemble),
         recipe=schema.Recipe(names=recipe.names, is_named=recipe.is_named, levels=levels),
         results={name: encode(getattr(model, name)) for name in sorted(filter(_is_result, vars(model)))},
@@ -154,8 +154,8 @@ def _restore(file: schema.ModelFile) -> TableEstimator:
     levels = {j: file.recipe.levels[name] for j, name in enumerate(names) if name in file.recipe.levels}
     recipe = ColumnRecipe(names, levels, is_named)
     state = {name: decode(entry) for name, entry in file.response.state.items()}
-    family = schema.convert(state, look_up(FAMILIES, file.response.family, "family"))
-    require(family.task in response_settings(model)["tasks"], "the family does not suit the estimator")
+    outcome = schema.convert(state, look_up(OUTCOMES, file.response.family, "family"))
+    require(outcome.task in response_settings(model)["tasks"], "the family does not suit the estimator")
     require(bool(file.ensemble.views) == hasattr(model, "effect_curve"), "only a blend has `views`")
     file.check_shapes(inputs, n_columns := len(recipe.owners))
     steps = [_restore_step(one, look_up(TRANSFORMS, one.name, "step"), n_columns) for one in file.transforms]
@@ -163,8 +163,8 @@ def _restore(file: schema.ModelFile) -> TableEstimator:
     fitted = FittedModel(
         recipe=recipe,
         imputer=LowRankImputer(scaling, imputer.loadings, imputer.noise, imputer.near_copies),
-        ensemble=_restore_ensemble(file.ensemble, len(family.score_labels)),
-        family=family,
+        ensemble=_restore_ensemble(file.ensemble, len(outcome.score_labels)),
+        outcome=outcome,
         training=file.training,
         screen=file.screen,
         transformation=Transformation(tuple(steps), recipe.column_names if steps else ()),

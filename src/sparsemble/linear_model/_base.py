@@ -19,12 +19,12 @@ from sparsemble._estimator.base import TableEstimator, fitted_model, response_se
 from sparsemble._estimator.fitted import without_single_score
 from sparsemble._estimator.inputs import as_table, find_variables
 from sparsemble._estimator.summary import effects_table
-from sparsemble._families import read_response
+from sparsemble._outcomes import ByRow, read_response
 from sparsemble._parallel import one_blas_thread
-from sparsemble._settings import check_flag, check_integer
+from sparsemble._settings import check_flag, check_integer, spelt
 from sparsemble._typing import Floats, Ints, TableLike
 from sparsemble._validation.folds import Folds
-from sparsemble._validation.splits import group_codes, make_splits
+from sparsemble._validation.splits import make_splits
 from sparsemble.exceptions import SettingError, SparsembleWarning
 
 MAX_MODELS = 10_000
@@ -53,6 +53,7 @@ class EnsembleEstimator(TableEstimator):
         *,
         sample_weight: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
     ) -> Self:
         """Fit the ensemble.
 
@@ -69,6 +70,9 @@ class EnsembleEstimator(TableEstimator):
             weights are relative, and are scaled to a mean of 1.
         exposure : array-like of shape (n_samples,), default=None
             For a count or an amount, the time or size that it is proportional to. Its logarithm is an offset.
+        strata : array-like of shape (n_samples,), default=None
+            Each row's matched set or stratum. Two classes then get a conditional logistic regression, and a
+            censored time a baseline hazard for each stratum.
 
         Returns
         -------
@@ -76,10 +80,9 @@ class EnsembleEstimator(TableEstimator):
         """
         check_integer("n_models", self.n_models, high=MAX_MODELS)
         self._forget()
-        table = as_table(X, y=y, groups=groups, sample_weight=sample_weight, exposure=exposure)
-        response = read_response(
-            y, table.shape[0], **response_settings(self), sample_weight=sample_weight, exposure=exposure
-        )
+        by_row = ByRow(groups=groups, sample_weight=sample_weight, exposure=exposure, strata=strata)
+        table = as_table(X, y=y, **by_row)
+        response = read_response(y, table.shape[0], **response_settings(self), **by_row)
         recipe, design = self._learn_recipe(table, response)
         fit_intercept = check_flag("fit_intercept", self.fit_intercept)
         forced = self._forced(recipe, response.size)
@@ -88,16 +91,15 @@ class EnsembleEstimator(TableEstimator):
         )
         _warn_if_weights(groups)
         with one_blas_thread:
-            subjects = group_codes(groups, len(design))
             asked = Transformation.read(self.transforms, recipe, recipe.owners[forced])
             transformation, data = data.transformed(asked, response.counted)
-            data, screen = self._clean(data, subjects)
-            self._tune(data, subjects)
+            data, screen = self._clean(data)
+            self._tune(data)
             imputer = LowRankImputer.fit(data.X, data.response.weights)
             filled = imputer.fill(data.X)
             ensemble = self._fit_filled(data.filled(filled))
             # About the mean, even where the models have no intercept.
-            scale = response.family.standardised(data.response, centre=True)[2]
+            scale = data.response.standardised()[2]
             self._keep(
                 recipe,
                 imputer,
@@ -110,11 +112,11 @@ class EnsembleEstimator(TableEstimator):
             )
         return self
 
-    def _clean(self, data: TrainingData, groups: Ints | None) -> tuple[TrainingData, CellScreen | None]:
+    def _clean(self, data: TrainingData) -> tuple[TrainingData, CellScreen | None]:
         """Return the data to learn from, and anything that should screen new rows likewise."""
         return data, None
 
-    def _tune(self, data: TrainingData, groups: Ints | None) -> None:
+    def _tune(self, data: TrainingData) -> None:
         """Check the settings, and choose those that are left open."""
 
     def _fit_filled(self, data: TrainingData) -> LinearEnsemble:
@@ -130,10 +132,10 @@ class EnsembleEstimator(TableEstimator):
         """Return the ensemble for standardised data."""
         raise NotImplementedError
 
-    def _folds(self, data: TrainingData, groups: Ints | None) -> Folds:
+    def _folds(self, data: TrainingData) -> Folds:
         """Return the folds of an estimator that has `cv`, `random_state` and `n_jobs`."""
-        splits = make_splits(self.cv, data.response, groups, random_state=self.random_state)
-        return Folds(data, splits, self.n_jobs, groups)
+        splits = make_splits(self.cv, data.response, random_state=self.random_state)
+        return Folds(data, splits, self.n_jobs)
 
     def _owners(self, recipe: ColumnRecipe) -> Ints | None:
         """Return the variable of each column, if the method is to keep a factor's columns together."""
@@ -144,7 +146,8 @@ class EnsembleEstimator(TableEstimator):
         columns = np.flatnonzero(np.isin(recipe.owners, variables))
         if len(columns) >= n_rows:
             raise SettingError(
-                f"always_include makes {len(columns)} columns, too many for {n_rows} rows. Name fewer."
+                f"{spelt('always_include')} makes {len(columns)} columns, too many for {n_rows} rows. "
+                "Name fewer."
             )
         return columns
 
@@ -206,6 +209,7 @@ class EnsembleEstimator(TableEstimator):
             Times, counts and amounts add the `hazard_ratio`, `rate_ratio` or `mean_ratio` for one unit.
             Several classes have a `coefficient_LABEL` and an `effect_LABEL` each, and `effect` is the root
             mean square of those. With `transforms`, `term` says what a coefficient multiplies.
+            `intercept`, or `intercept_LABEL`, is the same on every row.
         """
         return effects_table(fitted_model(self))
 

@@ -11,7 +11,7 @@ from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._estimator.inputs import find_variables
-from sparsemble._settings import as_values, check_choice, check_flag, check_integer, check_number
+from sparsemble._settings import as_values, check_choice, check_flag, check_integer, check_number, spelt
 from sparsemble._solvers.best_split import grid, tuning
 from sparsemble._solvers.best_split.choice import RULES
 from sparsemble._typing import Bools, Ints, RandomState, Splitter
@@ -43,36 +43,39 @@ class _BestSplitBase(RobustEstimator):
         if not check_flag("whole_factors", self.whole_factors) or widths.max() == 1:
             return None
         if self.search != "swap":
-            raise SettingError(f"whole_factors needs the search 'swap', and search is {self.search!r}.")
+            raise SettingError(
+                f"{spelt('whole_factors')} needs the search 'swap', and {spelt('search')} is {self.search!r}."
+            )
         if widths.max() > _MOST_WHOLE_LEVELS:
             raise SettingError(
-                f"Column {recipe.names[widths.argmax()]!r} has {widths.max():,} levels, and whole_factors "
-                f"takes up to {_MOST_WHOLE_LEVELS}. Merge its rare levels, or let them enter one by one."
+                f"Column {recipe.names[widths.argmax()]!r} has {widths.max():,} levels, and "
+                f"{spelt('whole_factors')} takes up to {_MOST_WHOLE_LEVELS}. Merge its rare levels, or let "
+                "them enter one by one."
             )
         return recipe.owners
 
     def _check_search(self, data: TrainingData) -> None:
         check_integer("n_models", self.n_models, high=grid.MAX_PLACES)
         is_published = check_choice("search", self.search, tuning.SEARCHES) != "swap"
-        if is_published and not data.response.objective.is_bounded:
+        if is_published and not data.response.loss.is_bounded:
             raise SettingError(
-                f"search is {self.search!r}, which is published for numbers and two classes, and this is "
-                f"{data.response.family.words.response}. Give 'swap'."
+                f"{spelt('search')} is {self.search!r}, which is published for numbers and two classes, and "
+                f"this is {data.response.outcome.description}. Give 'swap'."
             )
 
     def _checked_size(self, data: TrainingData, value: Any) -> int:
         size = check_integer("model_size", value)
         if min(size, tuning.free_columns(data)) * self.n_models > grid.MAX_PLACES:
             raise SettingError(
-                f"n_models x model_size is {self.n_models} x {size}, and the limit is {grid.MAX_PLACES:,}. "
-                "Lower either."
+                f"{spelt('n_models')} x {spelt('model_size')} is {self.n_models} x {size}, and the limit is "
+                f"{grid.MAX_PLACES:,}. Lower either."
             )
         return size
 
     def _checked_sharing(self, value: Any) -> int:
         if check_integer("max_sharing", value) > self.n_models:
             raise SettingError(
-                f"max_sharing is {value}, but n_models is {self.n_models}. "
+                f"{spelt('max_sharing')} is {value}, but {spelt('n_models')} is {self.n_models}. "
                 f"Give a whole number from 1 to {self.n_models}."
             )
         return int(value)
@@ -97,7 +100,7 @@ class _BestSplit(_BestSplitBase):
     whole_factors: bool = False
     transforms: str | Sequence[str] | None = None
 
-    def _tune(self, data: TrainingData, groups: Ints | None) -> None:
+    def _tune(self, data: TrainingData) -> None:
         self._check_search(data)
         size, sharing = self.model_size, self.max_sharing
         if size is None:
@@ -110,7 +113,7 @@ class _BestSplit(_BestSplitBase):
         self.slope_ = check_number("slope", self.slope)
         if min(size, tuning.free_columns(data)) > tuning.free_rows(data):
             raise SettingError(
-                f"model_size is {size}, too large for {data.response.size} rows. "
+                f"{spelt('model_size')} is {size}, too large for {data.response.size} rows. "
                 f"Give a whole number from 1 to {tuning.free_rows(data)}."
             )
 
@@ -134,13 +137,13 @@ class _BestSplitCV(_BestSplitBase):
         exempt = [*find_variables("always_include", self.always_include, recipe), *recipe.levels]
         return ~np.isin(recipe.owners, exempt) & (self.search == "swap" and self.rule != "min")
 
-    def _tune(self, data: TrainingData, groups: Ints | None) -> None:
+    def _tune(self, data: TrainingData) -> None:
         self._check_search(data)
         is_ours = self.search == "swap"
         rule = ("guarded" if is_ours else "min") if self.rule is None else self.rule
         check_choice("rule", rule, RULES)
         cells, scored, null = tuning.score_grid(
-            self._folds(data, groups),
+            self._folds(data),
             self.search,
             self._grid(data),
             extend=is_ours and self.model_size is None,
@@ -148,8 +151,8 @@ class _BestSplitCV(_BestSplitBase):
         )
         if not np.isfinite(scored.mean_errors).any():
             raise SettingError(
-                f"A model_size of {int(cells[:, 2].min())} is too large for the training rows of a fold. "
-                "Give a smaller size, or None for an automatic choice."
+                f"A {spelt('model_size')} of {int(cells[:, 2].min())} is too large for the training rows of "
+                "a fold. Give a smaller size, or leave it out for an automatic choice."
             )
         choice = RULES[rule](cells, scored, null, self.n_models, data)
         self.best_index_, self.slope_ = choice.index, float(choice.slopes[choice.index])

@@ -15,7 +15,7 @@ from sparsemble._estimator.base import fitted_model
 from sparsemble._estimator.curves import additive_ensemble, curve_table, curves_table
 from sparsemble._estimator.fitted import without_single_score
 from sparsemble._solvers.blend.blending import Blend
-from sparsemble._typing import Floats, Ints, RandomState, Splitter
+from sparsemble._typing import Floats, RandomState, Splitter
 from sparsemble.linear_model._robust import RobustEstimator
 from sparsemble.linear_model._tasks import EnsembleClassifier, EnsembleRegressor, EnsembleSurvival
 
@@ -31,8 +31,8 @@ class _Blended(RobustEstimator):
     # It is no setting here: the table decides how many members there are.
     n_models = 1
 
-    def _tune(self, data: TrainingData, groups: Ints | None) -> None:
-        self._blend = blend = Blend.tune(self._folds(data, groups))
+    def _tune(self, data: TrainingData) -> None:
+        self._blend = blend = Blend.tune(self._folds(data))
         self.members_ = {
             "method": np.array([member.method for member in blend.members]),
             "views": np.array([" and ".join(member.views) for member in blend.members]),

@@ -13,7 +13,7 @@ from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_integer
 from sparsemble._solvers.random_glm import fit_bag, gather, out_of_bag_scores
-from sparsemble._typing import Ints, RandomState
+from sparsemble._typing import RandomState
 from sparsemble.linear_model._base import EnsembleEstimator
 from sparsemble.linear_model._tasks import EnsembleClassifier, EnsembleRegressor
 
@@ -29,14 +29,12 @@ class _RandomGLM(EnsembleEstimator):
     n_jobs: int | None = None
     random_state: RandomState = None
 
-    def _tune(self, data: TrainingData, groups: Ints | None) -> None:
+    def _tune(self, data: TrainingData) -> None:
         if self.subset_size is not None:
             check_integer("subset_size", self.subset_size)
         check_integer("n_candidates", self.n_candidates)
         self._response = data.response
-        self._units = pd.factorize(
-            data.response.counted if groups is None else groups[data.response.counted]
-        )[0]
+        self._units = pd.factorize(data.response.units[data.response.counted])[0]
 
     def _solve(self, problem: Problem) -> LinearEnsemble:
         shared = (problem, self._units, self.subset_size, self.n_candidates)
@@ -45,7 +43,7 @@ class _RandomGLM(EnsembleEstimator):
         models = gather(bags)
         scores = problem.score_shift + problem.score_scale * out_of_bag_scores(problem.X, models, bags)
         self.oob_prediction_ = np.full(len(self._response), np.nan)
-        self.oob_prediction_[self._response.counted] = self._response.family.predict(scores)
+        self.oob_prediction_[self._response.counted] = self._response.outcome.predict(scores)
         return LinearEnsemble.equally_weighted(models)
 
 

@@ -13,7 +13,7 @@ from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._settings import as_values, check_number
 from sparsemble._solvers.elastic_net import ADEQUATE, PRECISE
 from sparsemble._solvers.split_net_tuning import tune_in_turn, warmed_up
-from sparsemble._typing import Floats, Ints, RandomState, Splitter
+from sparsemble._typing import Floats, RandomState, Splitter
 from sparsemble.exceptions import SparsembleWarning
 from sparsemble.linear_model._base import EnsembleEstimator
 from sparsemble.linear_model._tasks import EnsembleClassifier, EnsembleRegressor
@@ -47,10 +47,10 @@ class _SplitNetCV(EnsembleEstimator):
     n_jobs: int | None = None
     random_state: RandomState = None
 
-    def _tune(self, data: TrainingData, groups: Ints | None) -> None:
+    def _tune(self, data: TrainingData) -> None:
         l1_ratio = check_number("l1_ratio", self.l1_ratio, high=1)
         grids = _grid("alpha", self.alpha), _grid("diversity", self.diversity)
-        cells = tune_in_turn(self._folds(data, groups), self.n_models, l1_ratio, *grids)
+        cells = tune_in_turn(self._folds(data), self.n_models, l1_ratio, *grids)
         self.cv_results_ = {
             "param_alpha": np.array([cell.alpha for cell in cells]),
             "param_diversity": np.array([cell.diversity for cell in cells]),

@@ -11,7 +11,7 @@ from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._settings import check_choice, check_integer, check_number
 from sparsemble._solvers.stepwise_split import DEFAULT_THRESHOLDS, Stop, fit_models, split_variables
 from sparsemble._solvers.weighting import WEIGHTINGS
-from sparsemble._typing import Ints, RandomState, Splitter
+from sparsemble._typing import RandomState, Splitter
 from sparsemble.exceptions import SettingError
 from sparsemble.linear_model._tasks import EnsembleRegressor
 
@@ -93,12 +93,12 @@ class StepwiseSplitRegressor(EnsembleRegressor):
         tags.regressor_tags.poor_score = self.n_models != 1 and self.weights != "stacking"
         return tags
 
-    def _tune(self, data: TrainingData, groups: Ints | None) -> None:
+    def _tune(self, data: TrainingData) -> None:
         check_choice("final_fit", self.final_fit, _L1_RATIOS)
         check_choice("weights", self.weights, WEIGHTINGS)
         # The problem holds only the rows that count.
         places = np.cumsum(data.response.weights > 0) - 1
-        self._splits = [(places[train], places[test]) for train, test in self._folds(data, groups).splits]
+        self._splits = [(places[train], places[test]) for train, test in self._folds(data).splits]
 
     def _solve(self, problem: Problem) -> LinearEnsemble:
         supports = split_variables(problem, self.n_models, self._stop())

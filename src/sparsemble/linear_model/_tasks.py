@@ -10,8 +10,9 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from sparsemble._estimator.base import fitted_model
 from sparsemble._estimator.inputs import as_data_error, warn_if_unaligned
-from sparsemble._families import Predicted, read_response
-from sparsemble._families.survival_measures import concordance
+from sparsemble._outcomes import read_response_like
+from sparsemble._outcomes.ranks import concordance
+from sparsemble._outcomes.reading import read_strata
 from sparsemble._settings import check_number
 from sparsemble._typing import Floats, TableLike
 from sparsemble._validation.conformal import check_has_intervals, conformal_half_width
@@ -40,7 +41,7 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
         """
         warn_if_unaligned(X, stacklevel=3, exposure=exposure)
         fitted = fitted_model(self)
-        return fitted.family.predict(fitted.exposed(self._scores(X), exposure))
+        return fitted.outcome.predict(fitted.exposed(self._scores(X), exposure))
 
     def predict_models(self, X: TableLike, *, exposure: ArrayLike | None = None) -> Floats:
         """Predict with each single model.
@@ -56,7 +57,7 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
         """
         warn_if_unaligned(X, stacklevel=3, exposure=exposure)
         fitted = fitted_model(self)
-        return fitted.family.predict(fitted.exposed(self._model_scores(X), exposure)).T
+        return fitted.outcome.predict(fitted.exposed(self._model_scores(X), exposure)).T
 
     def score(
         self,
@@ -96,7 +97,7 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
         -------
         self
         """
-        check_has_intervals(fitted_model(self).family)
+        check_has_intervals(fitted_model(self).outcome)
         with as_data_error():
             values = check_array(residuals, ensure_2d=False, dtype=np.float64, input_name="residuals")
             self.held_out_residuals_ = column_or_1d(values).copy()
@@ -120,7 +121,7 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
         ndarray of shape (n_samples, 2)
             The lower and upper ends.
         """
-        check_has_intervals(fitted_model(self).family)
+        check_has_intervals(fitted_model(self).outcome)
         level = check_number("level", level, high=1, strict=True)
         if not hasattr(self, "held_out_residuals_"):
             raise SettingError(
@@ -129,7 +130,7 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
             )
         half_width = conformal_half_width(self.held_out_residuals_, level)
         ends = np.add.outer([-half_width, half_width], self._scores(X))
-        return fitted_model(self).family.predict(ends).T
+        return fitted_model(self).outcome.predict(ends).T
 
 
 class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):
@@ -153,7 +154,7 @@ class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):
         if len(scores) > 1:
             return scores.T
         # scikit-learn's scorers take the order of `classes_` for granted.
-        return scores[0] if np.all(self.classes_ == fitted_model(self).family.labels) else -scores[0]
+        return scores[0] if np.all(self.classes_ == fitted_model(self).outcome.labels) else -scores[0]
 
     def predict_proba(self, X: TableLike) -> Floats:
         """Return the probability of each of `classes_`.
@@ -195,7 +196,7 @@ class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):
         -------
         ndarray of shape (n_samples, n_models) or (n_samples, n_models, n_classes)
         """
-        return fitted_model(self).family.predict(self._model_scores(X)).swapaxes(0, 1)
+        return fitted_model(self).outcome.predict(self._model_scores(X)).swapaxes(0, 1)
 
     def score(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the share of labels that are predicted, as every classifier of scikit-learn does.
@@ -249,7 +250,7 @@ class EnsembleSurvival(EnsembleEstimator):
         """
         return self._model_scores(X)[:, 0].T
 
-    def predict_survival(self, X: TableLike, times: ArrayLike) -> Floats:
+    def predict_survival(self, X: TableLike, times: ArrayLike, *, strata: ArrayLike | None = None) -> Floats:
         """Return the probability of no event up to and including each time, from Breslow's baseline hazard.
 
         Parameters
@@ -258,6 +259,8 @@ class EnsembleSurvival(EnsembleEstimator):
             New rows, as for `predict`.
         times : float or array-like of shape (n_times,)
             In the unit of the training times. One beyond the longest of those gets a warning.
+        strata : array-like of shape (n_samples,), default=None
+            The rows' strata, if the model was fitted with some.
 
         Returns
         -------
@@ -265,9 +268,13 @@ class EnsembleSurvival(EnsembleEstimator):
         """
         with as_data_error():
             horizons = np.ravel(times).astype(np.float64)
-        return 1 - fitted_model(self).family.risks(self._scores(X), horizons)
+        scores = self._scores(X)
+        labels = None if strata is None else read_strata(strata, scores.shape[1])
+        return 1 - fitted_model(self).outcome.risks(scores, horizons, labels)
 
-    def score(self, X: TableLike, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self, X: TableLike, y: Any, sample_weight: ArrayLike | None = None, *, strata: ArrayLike | None = None
+    ) -> float:
         """Return Harrell's concordance: the share of pairs in which the first event had the higher risk.
 
         Parameters
@@ -278,16 +285,15 @@ class EnsembleSurvival(EnsembleEstimator):
             Their event and time, as for `fit`.
         sample_weight : array-like of shape (n_samples,), default=None
             A pair counts by the product of its weights.
+        strata : array-like of shape (n_samples,), default=None
+            The rows' strata. Only the pairs within one count.
 
         Returns
         -------
         float
             0.5 is chance. NaN if no pair can be ordered.
         """
-        warn_if_unaligned(X, stacklevel=3, y=y, sample_weight=sample_weight)
-        scores = self._scores(X)
-        response = read_response(
-            y, scores.shape[1], tasks=self._tasks, sample_weight=sample_weight, check=False
-        )
-        as_one_fold = Predicted(response, scores, np.zeros(len(response), dtype=np.int64))
-        return concordance(as_one_fold)
+        warn_if_unaligned(X, stacklevel=3, y=y, sample_weight=sample_weight, strata=strata)
+        (risks,), outcome = self._scores(X), fitted_model(self).outcome
+        response = read_response_like(outcome, y, len(risks), sample_weight=sample_weight, strata=strata)
+        return concordance(response, risks)

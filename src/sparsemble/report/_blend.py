@@ -16,6 +16,7 @@ from sparsemble._typing import Floats, Ints
 from sparsemble.report import _canvas as canvas
 from sparsemble.report._canvas import BLUE, GREY, HALF_WIDTH, INK, RED, SKY
 from sparsemble.report._page import Block, Plot, Section, Table
+from sparsemble.report._presenters import present
 
 _MOST_ROWS, _MOST_CURVES = 15, 6
 # Lines differ in pattern too, for a page printed in grey.
@@ -40,7 +41,7 @@ def curves_section(model: Any, target: str) -> Section:
 
 def members_section(model: Any) -> Section:
     """Return the table of the members, heaviest first."""
-    members, error = model.members_, fitted_model(model).family.words.error
+    members, error = model.members_, fitted_model(model).outcome.error_name
     rows = [
         (
             members["method"][m].capitalize(),
@@ -62,7 +63,7 @@ def members_section(model: Any) -> Section:
 def _leading_table(fitted: FittedModel, leading: Ints, target: str) -> Table:
     effects, shapes, names = fitted.averaged_effects, curve_shapes(fitted), fitted.column_names
     header = ["Variable"]
-    for label in fitted.family.score_labels:
+    for label in fitted.outcome.score_labels:
         header += [label or "Effect", "Shape"]
     rows = []
     for j in leading[:_MOST_ROWS]:
@@ -70,7 +71,8 @@ def _leading_table(fitted: FittedModel, leading: Ints, target: str) -> Table:
         rows.append([names[j], *(cell for pair in zip(signed, shapes[:, j], strict=True) for cell in pair)])
     caption = (
         "The blend adds up one curve for each variable. An effect is the standard deviation, over the "
-        f"training rows, of what a curve adds to {fitted.family.effect_unit(target).removesuffix(',')}. Its "
+        f"training rows, of what a curve adds to "
+        f"{present(fitted.outcome).effect_unit(target).removesuffix(',')}. Its "
         "sign is that of the overall slope. Correlated variables share an effect, so none should be read as "
         "a cause."
     )
@@ -84,10 +86,12 @@ def _curves(fitted: FittedModel, leading: Ints, target: str) -> list[Block]:
     models, recipe, names = additive_ensemble(fitted).models, fitted.recipe, fitted.column_names
     spectrum = models.columns[models.views.spectrum]
     is_drawn = ~np.isin(recipe.owners[leading], list(recipe.levels)) & ~np.isin(leading, spectrum)
-    (knots, heights), labels = curves(fitted), fitted.family.score_labels
+    (knots, heights), labels = curves(fitted), fitted.outcome.score_labels
     shown = leading[is_drawn][:_MOST_CURVES]
     places = np.searchsorted(models.columns, shown)
-    axis = "Change in " + (fitted.family.score_names(target)[0] if len(labels) == 1 else "a class's score")
+    axis = "Change in " + (
+        present(fitted.outcome).score_names(target)[0] if len(labels) == 1 else "a class's score"
+    )
     draw = partial(_draw_curve, labels=labels, axis=axis, extent=heights[..., places])
     plots = [
         Plot(f"The effect of {names[j]}", "", partial(draw, names[j], knots[:, at], heights[..., at]))

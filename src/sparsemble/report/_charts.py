@@ -1,67 +1,181 @@
-"""Drawing what a family describes, with no knowledge of which family it is."""
+"""Charts and tables of held-out predictions, as plain values. Those of an event take it as two classes."""
 
 from collections.abc import Sequence
-from functools import partial
-from itertools import cycle
+from dataclasses import dataclass
+from typing import Literal
 
-from matplotlib.axes import Axes
+import numpy as np
+from scipy.special import betaincinv
+from sklearn.metrics import auc, confusion_matrix, roc_curve
 
-from sparsemble._families.exhibits import Chart, Exhibit, Series
-from sparsemble.report import _canvas as canvas
-from sparsemble.report._canvas import BLUE, GREY, HALF_WIDTH, RED, SKY, text_style
-from sparsemble.report._page import Plot, Table
+from sparsemble._outcomes import Predicted
+from sparsemble._outcomes.classes import as_event
+from sparsemble._outcomes.ranks import kaplan_meier
+from sparsemble._outcomes.survival import survival_columns
+from sparsemble._text import figure, percent
+from sparsemble._typing import Floats
+from sparsemble.report._page import Table
 
-# Lines differ in pattern too, for a page printed in grey.
-_LOOKS = ((BLUE, "-"), (GREY, "--"), (RED, "-."), (SKY, ":"))
+_RISK_GROUPS = {1: ["All"], 2: ["Low", "High"], 3: ["Low", "Middle", "High"]}
 
 
-def as_blocks(exhibits: Sequence[Exhibit]) -> tuple[list[Plot], list[Table]]:
-    """Return a family's charts and tables as blocks of a page."""
-    return (
-        [
-            Plot(one.title, one.caption, partial(draw_chart, one))
-            for one in exhibits
-            if isinstance(one, Chart)
-        ],
-        [Table(one.header, one.rows, one.caption) for one in exhibits if not isinstance(one, Chart)],
+@dataclass(frozen=True)
+class Series:
+    """Points, and how to join them. `ends` gives each point a bar from its first row to its second."""
+
+    style: Literal["dots", "line", "steps", "marked"]
+    x: Floats
+    y: Floats
+    label: str = ""
+    ends: Floats | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chart:
+    """A square plot. An axis named in `shares` runs from 0% to 100%. With no series, `note` says why."""
+
+    title: str
+    caption: str
+    x_label: str
+    y_label: str
+    series: Sequence[Series]
+    shares: Literal["", "x", "y", "xy"] = ""
+    y_limits: tuple[float, float] | None = None
+    has_diagonal: bool = True
+    note: str = ""
+
+
+def predictions_chart(held_out: Predicted) -> Chart:
+    """Return the observed numbers against the predicted."""
+    return Chart(
+        title="Held-out predictions",
+        caption="Each row is predicted by a model that never saw it. Perfect predictions lie on the line.",
+        x_label="Predicted when held out",
+        y_label="Observed",
+        series=[Series("dots", held_out.predictions, held_out.response.values)],
     )
 
 
-def draw_chart(chart: Chart, ax: Axes | None = None) -> Axes:
-    """Draw a chart on square axes."""
-    if not chart.series:
-        return canvas.nothing_to_show(ax, chart.note)
-    has_legend = any(series.label for series in chart.series)
-    ax = canvas.canvas(ax, HALF_WIDTH, HALF_WIDTH - 1, left=0.8, top=0.3)
-    keys = {}
-    for series, (color, pattern) in zip(chart.series, cycle(_LOOKS)):
-        _draw_series(ax, series, color, pattern)
-        keys[series.label] = canvas.key(color=color, linestyle=pattern)
-    for name in chart.shares:
-        canvas.share_axis(getattr(ax, f"{name}axis"))
-        ax.set(**{f"{name}lim": (-0.02, 1.02)})
-    if chart.y_limits is not None:
-        ax.set_ylim(chart.y_limits)
-    if chart.has_diagonal:
-        ends = [*ax.get_xlim(), *ax.get_ylim()]
-        span = min(ends), max(ends)
-        ax.plot(span, span, color=GREY, linewidth=0.8, linestyle="--", zorder=1)
-        ax.set(xlim=span, ylim=span)
-    if has_legend:
-        canvas.legend(ax, keys)
-    if chart.note:
-        ax.text(0.96, 0.05, chart.note, ha="right", transform=ax.transAxes, **text_style())
-    canvas.label_axes(ax, canvas.short(chart.x_label), canvas.short(chart.y_label))
-    return ax
+def roc_chart(held_out: Predicted, event: str) -> Chart:
+    """Return the ROC curve."""
+    response, series, note = held_out.response, [], "The rows are all of one class."
+    if np.ptp(response.values) > 0:
+        false, true, _ = roc_curve(response.values, held_out.predictions, sample_weight=response.weights)
+        series, note = [Series("line", false, true)], f"Area under the curve: {auc(false, true):.2f}"
+    return Chart(
+        title="ROC curve",
+        caption=f"How well held-out probabilities pick out {event}, over all cut-offs. Guessing follows the "
+        "line.",
+        x_label="False positive rate",
+        y_label="True positive rate",
+        series=series,
+        shares="xy",
+        note=note,
+    )
 
 
-def _draw_series(ax: Axes, series: Series, color: str, pattern: str) -> None:
-    if series.ends is not None:
-        ax.vlines(series.x, *series.ends, color=SKY)
-    if series.style == "dots":
-        canvas.dots(ax, series.x, series.y, color)
-    elif series.style == "marked":
-        ax.plot(series.x, series.y, "o-", color=color, linewidth=1, markersize=4.5)
-    else:
-        joined = "steps-post" if series.style == "steps" else "default"
-        ax.plot(series.x, series.y, color=color, linestyle=pattern, linewidth=1.6, drawstyle=joined)
+def calibration_chart(held_out: Predicted, event: str) -> Chart:
+    """Return the observed share of an event in 2 to 10 equal bins of its probability."""
+    probabilities, happened, weights = (
+        held_out.predictions,
+        held_out.response.values,
+        held_out.response.weights,
+    )
+    n_bins = int(np.clip(len(probabilities) // 12, 2, 10))
+    edges = np.quantile(probabilities, np.arange(1, n_bins) / n_bins)
+    bins = np.unique(np.searchsorted(edges, probabilities), return_inverse=True)[1]
+    totals = np.bincount(bins, weights)
+    observed = np.bincount(bins, weights * happened) / totals
+    # Jeffreys intervals, on as many rows as the unequal weights are worth.
+    sizes = totals**2 / np.bincount(bins, weights**2)
+    low, high = betaincinv(observed * sizes + 0.5, (1 - observed) * sizes + 0.5, [[0.025], [0.975]])
+    ends = np.array([np.where(observed == 0, 0, low), np.where(observed == 1, 1, high)])
+    return Chart(
+        title="Calibration",
+        caption=f"How often {event} among rows with similar held-out probabilities, with 95% intervals. "
+        "Probabilities that mean what they say lie on the line.",
+        x_label="Predicted probability",
+        y_label="Observed share",
+        series=[Series("marked", np.bincount(bins, weights * probabilities) / totals, observed, ends=ends)],
+        shares="xy",
+    )
+
+
+def decision_chart(held_out: Predicted, event: str) -> Chart:
+    """Return the net benefit of acting on the rows above each threshold, on all of them, and on none."""
+    response, thresholds = held_out.response, np.arange(1, 100) / 100
+    costs, cases = thresholds / (1 - thresholds), response.shares * response.values
+    n_passed = np.searchsorted(thresholds, held_out.predictions)
+    true, false = (
+        np.cumsum(np.bincount(n_passed, shares, 100)[::-1])[::-1][1:]
+        for shares in (cases, response.shares - cases)
+    )
+    prevalence = float(cases.sum())
+    series = [
+        Series("line", thresholds, true - costs * false, "By the model"),
+        Series("line", thresholds, prevalence - costs * (1 - prevalence), "On all"),
+        Series("line", thresholds, 0 * thresholds, "On none"),
+    ]
+    has_both = np.ptp(response.values) > 0
+    return Chart(
+        title="Decision curve",
+        caption=f"The net benefit of acting when the probability of {event} passes a threshold: cases found "
+        "per row, less false alarms weighed by the threshold's odds. The model helps where its curve is the "
+        "highest.",
+        x_label="Threshold probability",
+        y_label="Net benefit",
+        series=series if has_both else [],
+        shares="x",
+        y_limits=(-0.25 * prevalence, 1.05 * prevalence),
+        has_diagonal=False,
+        note="" if has_both else "The rows are all of one class.",
+    )
+
+
+def of_likeliest_label(held_out: Predicted) -> Predicted:
+    """Return rows of several classes as the event that their most probable label is right."""
+    response, probabilities = held_out.response, held_out.predictions
+    is_right = probabilities.argmax(axis=1) == response.values
+    return as_event(held_out, is_right, probabilities.max(axis=1), response.weights)
+
+
+def confusion_table(held_out: Predicted, target: str) -> Table:
+    """Return how often each of several classes was given each label."""
+    response, labels = held_out.response, held_out.response.outcome.score_labels
+    given, codes = held_out.predictions.argmax(axis=1), range(len(labels))
+    counts = confusion_matrix(response.values, given, labels=codes, sample_weight=response.weights)
+    rows = [
+        [label, *(f"{n:,.0f}" for n in row), percent(row[k] / row.sum()) if row.any() else ""]
+        for k, label, row in zip(codes, labels, counts, strict=True)
+    ]
+    caption = (
+        f"Confusion matrix. A row is the observed {target}, and a column the most probable label when "
+        f"the row was held out.{' Rows count by their weights.' * response.is_weighted}"
+    )
+    return Table(["Observed", *labels, "Right"], rows, caption)
+
+
+def risk_groups(held_out: Predicted, target: str) -> list[Chart | Table]:
+    """Return the Kaplan-Meier curve of each third of the rows by risk score, and the numbers at risk."""
+    risks = held_out.scores[0]
+    thirds = np.unique(np.searchsorted(np.quantile(risks, [1 / 3, 2 / 3]), risks), return_inverse=True)[1]
+    marks = np.linspace(0, held_out.response.values.max(), 5)[1:-1]
+    series, rows = [], []
+    for third, name in enumerate(_RISK_GROUPS[thirds.max() + 1]):
+        events, times, weights = survival_columns(held_out.response.take(np.flatnonzero(thirds == third)))
+        x, y = kaplan_meier(events, times, weights)
+        series.append(Series("steps", np.r_[0, x, times.max()], np.r_[1, y, y.min(initial=1)], name))
+        counts = [len(times), int(events.sum()), *(times[:, np.newaxis] >= marks).sum(axis=0)]
+        rows.append([name, *(f"{n:,}" for n in counts)])
+    chart = Chart(
+        title="Kaplan-Meier curves",
+        caption="Rows are divided into thirds by the risk score that they got when held out. The further "
+        "apart the curves, the better the model tells risks apart. Their ends rest on few rows.",
+        x_label=target,
+        y_label="Free of the event",
+        series=series,
+        shares="y",
+        has_diagonal=False,
+    )
+    header = ["Held-out risk", "Rows", "Events", *(f"At risk at {figure(mark)}" for mark in marks)]
+    return [chart, Table(header, rows, "The rows behind the Kaplan-Meier curves.")]

@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from sparsemble._families import Words
 from sparsemble._methods import BASELINE, METHODS
+from sparsemble._outcomes import Outcome
 from sparsemble._parallel import restoring_warning_filters
 from sparsemble._text import count, enumerate_names, figure, percent
 from sparsemble.evaluation import Comparison
-from sparsemble.evaluation._compare import setting_of, words_of
+from sparsemble.evaluation._compare import outcome_of, setting_of
 from sparsemble.evaluation._comparison_table import COVARIATES
 from sparsemble.report._comparison_plots import check_comparison, plot_comparison, plot_tradeoff
 from sparsemble.report._evidence_text import describe_folds, rule_methods
@@ -49,10 +49,10 @@ def comparison_report(
         One self-contained HTML file, to be saved as UTF-8.
     """
     table = check_comparison(comparison).table
-    ranked, words = table.dropna(subset="error"), words_of(comparison)
+    ranked, outcome = table.dropna(subset="error"), outcome_of(comparison)
     rounds, covariates, is_within = setting_of(comparison)
-    methods, where = _methods(comparison, words.error, seed), " within groups" * is_within
-    reference, beats = (words.baseline, ranked["beats_mean"])
+    methods, where = _methods(comparison, outcome.error_name, seed), " within groups" * is_within
+    reference, beats = (outcome.baseline_name, ranked["beats_mean"])
     if covariates and beats.any():
         reference, beats = "the covariates", ranked["beats_covariates"]
     informative = beats.any()
@@ -66,8 +66,8 @@ def comparison_report(
         title=f"Comparing methods for {response_name(comparison, y)}",
         subtitle=" · ".join([*rows, count(len(table), "method"), describe_folds(rounds)]),
         warnings=cautions if informative else [*cautions, no_better],
-        answer=[*_added(ranked, where), *_answer(ranked, words), *failures],
-        key_figures=_key_figures(ranked, words, bool(covariates)) if informative else [],
+        answer=[*_added(ranked, where), *_answer(ranked, outcome), *failures],
+        key_figures=_key_figures(ranked, outcome, bool(covariates)) if informative else [],
         evidence=[
             Section("Errors on held-out rows", _errors(comparison, ranked)),
             Section("What the accuracy costs in variables", _tradeoff(comparison, ranked)),
@@ -94,16 +94,15 @@ def _added(ranked: pd.DataFrame, where: str) -> list[str]:
     ]
 
 
-def _answer(ranked: pd.DataFrame, words: Words) -> list[str]:
+def _answer(ranked: pd.DataFrame, outcome: Outcome) -> list[str]:
     best, baseline = ranked.iloc[0], ranked.set_index("method").loc[BASELINE]
     against = (
         ""
         if best["method"] == BASELINE
-        else f", against {figure(baseline['error'])} for predicting {words.baseline}"
+        else f", against {figure(baseline['error'])} for predicting {outcome.baseline_name}"
     )
-    lowest = (
-        f"The lowest held-out {words.error} is that of {best['method']}: {figure(best['error'])}{against}."
-    )
+    lowest = f"The lowest held-out {outcome.error_name} is that of {best['method']}: "
+    lowest += f"{figure(best['error'])}{against}."
     close = ranked[ranked["difference"] <= 2 * ranked["difference_standard_error"]]
     if len(close) <= 1:
         return [lowest + " Every other method is over two standard errors behind." * (len(ranked) > 1)]
@@ -115,18 +114,18 @@ def _answer(ranked: pd.DataFrame, words: Words) -> list[str]:
     if len(counted) > 1 and counted["variables"].nunique() > 1:
         leanest = counted.loc[counted["variables"].idxmin()]
         answer.append(
-            f"Among those of them that clearly beat {words.baseline}, {leanest['method']} uses the fewest "
-            f"variables: {leanest['variables']:,.0f} on average."
+            f"Among those of them that clearly beat {outcome.baseline_name}, {leanest['method']} uses "
+            f"the fewest variables: {leanest['variables']:,.0f} on average."
         )
     return answer
 
 
-def _key_figures(ranked: pd.DataFrame, words: Words, has_covariates: bool) -> list[tuple[str, str]]:
+def _key_figures(ranked: pd.DataFrame, outcome: Outcome, has_covariates: bool) -> list[tuple[str, str]]:
     errors = ranked.set_index("method")["error"]
-    name, reference = ("the covariates", COVARIATES) if has_covariates else (words.baseline, BASELINE)
+    name, reference = ("the covariates", COVARIATES) if has_covariates else (outcome.baseline_name, BASELINE)
     return [
         ("has the lowest error", errors.index[0]),
-        (f"held-out {words.error}", figure(errors.iloc[0])),
+        (f"held-out {outcome.error_name}", figure(errors.iloc[0])),
         (f"less error than {name}", percent(1 - errors.iloc[0] / errors[reference])),
     ]
 
@@ -161,7 +160,7 @@ def _errors(comparison: Comparison, ranked: pd.DataFrame) -> list[Block]:
         "The paired differences in the table are the better guide."
     )
     over = (
-        words_of(comparison).baseline
+        outcome_of(comparison).baseline_name
         + " and the covariates" * bool(covariates)
         + ", within groups," * is_within
     )

@@ -10,7 +10,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 from sparsemble._methods import BASELINE
 from sparsemble._typing import Floats
 from sparsemble.evaluation import Comparison
-from sparsemble.evaluation._compare import words_of
+from sparsemble.evaluation._compare import outcome_of
 from sparsemble.exceptions import SettingError
 from sparsemble.report import _canvas as canvas
 from sparsemble.report._canvas import BLUE, CUT_OFF, INK, PALE, SKY
@@ -52,11 +52,13 @@ def plot_comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     entries = {
         "One fold": canvas.key("o", SKY, markersize=4),
         "All folds": ax.plot(table["error"], rows, "|", color=INK, markersize=13, markeredgewidth=2)[0],
-        f"Predicting {words_of(comparison).baseline}": ax.axvline(_baseline_error(comparison), **CUT_OFF),
+        f"Predicting {outcome_of(comparison).baseline_name}": ax.axvline(
+            _baseline_error(comparison), **CUT_OFF
+        ),
     }
     canvas.legend(ax, entries)
     scale = _fit_scale(ax, "x", folds)
-    canvas.label_axes(ax, f"Held-out {words_of(comparison).error}{scale}")
+    canvas.label_axes(ax, f"Held-out {outcome_of(comparison).error_name}{scale}")
     return ax
 
 
@@ -86,7 +88,7 @@ def plot_tradeoff(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     ax.margins(0.1)
     ax.plot(x, y, "o", color=BLUE, markeredgecolor="white", markersize=7, zorder=3)
     scales = _fit_scale(ax, "x", x), _fit_scale(ax, "y", y)
-    error = f"Held-out {words_of(comparison).error}"
+    error = f"Held-out {outcome_of(comparison).error_name}"
     canvas.label_axes(ax, f"Variables used{scales[0]}", error + scales[1])
     label_points(ax, labels.tolist(), np.column_stack([x, y]))
     return ax

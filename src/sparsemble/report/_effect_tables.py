@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparsemble._estimator.fitted import FittedModel, over_scores
-from sparsemble._families.objective import safe_exp
+from sparsemble._losses import safe_exp
 from sparsemble._text import count, figure
 from sparsemble.report._page import Block, Table
 
@@ -12,7 +12,7 @@ _MOST_ROWS = 25
 
 def effect_tables(fitted: FittedModel) -> list[Block]:
     """Return each score's effects if there are several, or else the family's ratios if it has any."""
-    coefs, labels, ratio = fitted.coefs, fitted.family.score_labels, fitted.family.words.ratio
+    coefs, labels, ratio = fitted.coefs, fitted.outcome.score_labels, fitted.outcome.ratio_name
     effects, used = fitted.averaged_effects, fitted.ensemble.models.columns
     shown = used[np.argsort(-np.abs(over_scores(effects)[used]), kind="stable")][:_MOST_ROWS]
     if len(labels) > 1:

@@ -5,15 +5,16 @@ import numpy as np
 from sparsemble._text import count, enumerate_names, figure, percent
 from sparsemble.evaluation._evidence import Evidence
 from sparsemble.evaluation._rounds import Gain, Rounds
+from sparsemble.report._presenters import present
 
 
 def verdict_warnings(evidence: Evidence | None) -> list[str]:
     """Return what must be said first if the model gains nothing or does not carry over."""
     if evidence is None:
         return []
-    words, where = evidence.family.words, _where(evidence)
+    outcome, where = evidence.outcome, _where(evidence)
     if not evidence.has_verdict:
-        lack = evidence.family.lack(evidence.predicted.response) or "one value"
+        lack = evidence.outcome.lack(evidence.predicted.response) or "one value"
         return [
             f"The outcome does not vary in these rows ({lack}), so they cannot show how well the model tells "
             "rows apart. Measures that need that are left empty."
@@ -21,7 +22,7 @@ def verdict_warnings(evidence: Evidence | None) -> list[str]:
     warnings = []
     if (rise := evidence.rise) is not None:
         warnings.append(
-            f"The model does not carry over to this cohort: its {words.error} has risen from "
+            f"The model does not carry over to this cohort: its {outcome.error_name} has risen from "
             f"{figure(rise[0])}, on held-out rows when it was made, to {figure(rise[1])}. Its prediction "
             "intervals are too narrow here. Check how the cohort was chosen and measured."
         )
@@ -32,17 +33,17 @@ def verdict_warnings(evidence: Evidence | None) -> list[str]:
             "variables add anything."
         )
     if not evidence.gain.is_clear:
-        figures = _against(evidence, evidence.gain, f"predicting {words.baseline}")
+        figures = _against(evidence, evidence.gain, f"predicting {outcome.baseline_name}")
         warnings.append(
-            f"This model is no better than {words.baseline}{where}: {figures}. {_advice(evidence)}"
+            f"This model is no better than {outcome.baseline_name}{where}: {figures}. {_advice(evidence)}"
         )
     return warnings
 
 
 def verdict_sentences(evidence: Evidence) -> list[str]:
     """Return the gains that are clear, with that over any covariates first, and what qualifies them."""
-    words, gain, sentences = evidence.family.words, evidence.covariate_gain, []
-    baseline, where = f"predicting {words.baseline}", _where(evidence)
+    outcome, gain, sentences = evidence.outcome, evidence.covariate_gain, []
+    baseline, where = f"predicting {outcome.baseline_name}", _where(evidence)
     if not evidence.has_verdict:
         return []
     if evidence.gain.is_clear:
@@ -52,7 +53,7 @@ def verdict_sentences(evidence: Evidence) -> list[str]:
         subject = "The model" if gain is None else "With the covariates, the model"
         verb = "beats" if evidence.rise is None else "does worse than expected, though it beats"
         sentences.append(
-            f"{subject} {verb} {words.baseline}{where}: {_against(evidence, evidence.gain, baseline)}."
+            f"{subject} {verb} {outcome.baseline_name}{where}: {_against(evidence, evidence.gain, baseline)}."
         )
     n_groups, overall = count(evidence.rounds.n_units, "group"), evidence.overall_gain
     if evidence.within_gain is not None:
@@ -70,10 +71,10 @@ def verdict_sentences(evidence: Evidence) -> list[str]:
 
 
 def key_figures(evidence: Evidence) -> list[tuple[str, str]]:
-    """Return the error, its gain over the strictest reference, and the family's highlights."""
-    words, where = evidence.family.words, _where(evidence)
-    figures = [(f"held-out {words.error}{where}", figure(evidence.gain.error))]
-    gain, name, phrase = evidence.gain, words.baseline, f"predicting {words.baseline}"
+    """Return the error, its gain over the strictest reference, and the outcome's highlights."""
+    outcome, where = evidence.outcome, _where(evidence)
+    figures = [(f"held-out {outcome.error_name}{where}", figure(evidence.gain.error))]
+    gain, name, phrase = evidence.gain, outcome.baseline_name, f"predicting {outcome.baseline_name}"
     if evidence.covariate_gain is not None and gain.is_clear:
         gain, name, phrase = evidence.covariate_gain, "the covariates", "the covariates alone"
     if gain.is_clear and evidence.has_verdict:
@@ -84,9 +85,9 @@ def key_figures(evidence: Evidence) -> list[tuple[str, str]]:
 
 
 def highlights(evidence: Evidence) -> list[tuple[str, str]]:
-    """Return the family's own summary, unless sites make figures of all the rows together misleading."""
+    """Return the outcome's own summary, unless sites make figures of all the rows together misleading."""
     values = {one.measure.name: one.value for one in evidence.results}
-    return [] if evidence.within_gain is not None else evidence.family.highlights(values)
+    return [] if evidence.within_gain is not None else present(evidence.outcome).highlights(values)
 
 
 def describe_folds(rounds: Rounds) -> str:
@@ -118,15 +119,15 @@ def rule_methods(rounds: Rounds, is_within: bool) -> list[str]:
 
 def measure_methods(evidence: Evidence) -> list[str]:
     """Return the sentences on the measures, their intervals and what the model was compared with."""
-    rounds, cuts, sentences = evidence.rounds, evidence.predicted.cuts, []
+    rounds, cutoffs, sentences = evidence.rounds, evidence.predicted.cutoffs, []
     if len(rounds.by_repeat) > 1:
         sentences.append("Each measure was computed on the pooled predictions of a repeat, and averaged.")
-    if cuts.threshold is not None:
-        sentences.append(f"Sensitivity and specificity were taken at a probability of {cuts.threshold:g}.")
-    if cuts.horizon is not None:
-        sentences.append(f"Risks were judged at a horizon of {cuts.horizon:g}.")
+    if cutoffs.threshold is not None:
+        sentences.append(f"Sensitivity and specificity were taken at a probability of {cutoffs.threshold:g}.")
+    if cutoffs.horizon is not None:
+        sentences.append(f"Risks were judged at a horizon of {cutoffs.horizon:g}.")
     units = "whole groups" if rounds.n_units < rounds.n_rows else "rows"
-    sentences += filter(None, [evidence.family.words.judging])
+    sentences += filter(None, [present(evidence.outcome).judging])
     sentences.append(f"The 95% intervals of the measures came from a jackknife over {units}.")
     if evidence.covariates is not None:
         rows = "the same cohort" if evidence.is_external else "the same folds"
@@ -152,7 +153,7 @@ def _covariates(evidence: Evidence) -> str:
 
 def _against(evidence: Evidence, gain: Gain, reference: str) -> str:
     text = (
-        f"its held-out {evidence.family.words.error} is {figure(gain.error)}, against "
+        f"its held-out {evidence.outcome.error_name} is {figure(gain.error)}, against "
         f"{figure(gain.reference_error)} for {reference}"
     )
     if not np.isfinite(gain.lower) or gain.lower == gain.upper:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from sparsemble._estimator.base import fitted_model
+from sparsemble._outcomes import ByRow
 from sparsemble._parallel import restoring_warning_filters
 from sparsemble._text import count, enumerate_names, percent
 from sparsemble._typing import Floats, TableLike
@@ -20,17 +21,17 @@ from sparsemble.evaluation._influence import influence_shares, unusual_share
 from sparsemble.evaluation._refit import Sample
 from sparsemble.exceptions import SettingError
 from sparsemble.report._blend import curves_section, is_blend, members_section
-from sparsemble.report._charts import as_blocks
 from sparsemble.report._effect_tables import effect_tables
 from sparsemble.report._evidence_blocks import evidence_sections
 from sparsemble.report._evidence_text import key_figures, verdict_sentences, verdict_warnings
 from sparsemble.report._fit_text import fit_methods, stability_verdict
-from sparsemble.report._held_out_plots import exhibits
+from sparsemble.report._held_out_plots import as_blocks, held_out_figures
 from sparsemble.report._influence_plot import draw_influence, training_sample, unusual_rows
 from sparsemble.report._methods import describe_factors, describe_gaps, references, response_name
 from sparsemble.report._model_map import check_ensemble, plot_model_map
 from sparsemble.report._outliers import outlier_account, outlier_blocks
 from sparsemble.report._page import Block, Page, Plot, Section, Table
+from sparsemble.report._presenters import present
 from sparsemble.report._profile_plot import profile_blocks
 from sparsemble.report._single_models import equations, model_errors
 from sparsemble.report._stability_plot import plot_stability
@@ -47,6 +48,7 @@ def fit_report(
     *,
     sample_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
     assessment: Assessment | None = None,
     stability: Stability | None = None,
     notes: Sequence[str] = (),
@@ -62,7 +64,7 @@ def fit_report(
         The rows that it was fitted to.
     y : array-like of shape (n_samples,), default=None
         Their response. A Series gives it its name.
-    sample_weight, exposure : array-like of shape (n_samples,), default=None
+    sample_weight, exposure, strata : array-like of shape (n_samples,), default=None
         What `fit` was given.
     assessment : Assessment, default=None
         What `assess` returned for this estimator and these rows.
@@ -81,15 +83,16 @@ def fit_report(
     model = check_ensemble(estimator)
     if (X is None) != (y is None):
         raise SettingError("Only one of X and y is given. Give both, or neither.")
-    sample = None if X is None else training_sample(model, X, y, sample_weight, exposure)
+    by_row = ByRow(sample_weight=sample_weight, exposure=exposure, strata=strata)
+    sample = None if X is None else training_sample(model, X, y, **by_row)
     missing = None if sample is None else _missing_shares(sample.X)
     target = response_name(model, y)
     gaps, weighted = (
         missing is not None and bool(missing.any()),
-        sample is not None and sample.response.is_weighted,
+        sample is not None and sample.response.take(sample.response.counted).is_weighted,
     )
     methods = fit_methods(model, assessment, stability, gaps=gaps, weighted=weighted)
-    account = "" if sample is None else sample.response.family.account(sample.response, target)
+    account = "" if sample is None else present(sample.response.outcome).reading(sample.response, target)
     rows = [] if sample is None else [count(len(sample.response), "row")]
     effects, models = _model_sections(model, target, sample, assessment)
     return Page(
@@ -132,9 +135,9 @@ def _model_sections(
 
 
 def _performance(model: Any, target: str, assessment: Assessment | None) -> str:
-    family = fitted_model(model).family
+    subject = present(fitted_model(model).outcome).subject(target)
     opening = (
-        f"An ensemble of {count(len(model.model_weights_), 'model')} predicts {family.subject(target)} from "
+        f"An ensemble of {count(len(model.model_weights_), 'model')} predicts {subject} from "
         f"{len(model.used_features_):,} of {count(model.n_features_in_, 'variable')}."
     )
     if assessment is None:
@@ -162,15 +165,17 @@ def _key_figures(model: Any, assessment: Assessment | None) -> list[tuple[str, s
     figures = [(f"of {count(model.n_features_in_, 'variable')} used", f"{len(model.used_features_):,}")]
     if assessment is None:
         return figures
-    family, evidence = fitted_model(model).family, evidence_of(assessment)
+    outcome, evidence = fitted_model(model).outcome, evidence_of(assessment)
     figures += key_figures(evidence)
-    if family.has_intervals and len(residuals := assessment.residuals[assessment.repeats == 0]) >= 9:
-        figures.append(("90% prediction interval", family.show_margin(conformal_half_width(residuals, 0.9))))
+    if outcome.has_intervals and len(residuals := assessment.residuals[assessment.repeats == 0]) >= 9:
+        figures.append(
+            ("90% prediction interval", present(outcome).margin(conformal_half_width(residuals, 0.9)))
+        )
     return figures
 
 
 def _model_map(model: Any, target: str) -> Plot:
-    change = fitted_model(model).family.effect_unit(target)
+    change = present(fitted_model(model).outcome).effect_unit(target)
     caption = (
         "A dot marks a variable that a model uses, and its area is the size of the effect there. An effect "
         f"is the change in {change} for one standard deviation of the variable, with the others held fixed. "
@@ -203,7 +208,7 @@ def _stability(stability: Stability | None) -> list[Block]:
 def _diagnostics(
     model: Any, target: str, sample: Sample | None, assessment: Assessment | None
 ) -> list[Block]:
-    plots, tables = as_blocks([] if assessment is None else exhibits(assessment, target))
+    plots, tables = as_blocks([] if assessment is None else held_out_figures(assessment, target))
     if sample is None:
         return [plots, *tables] if plots else []
     shares = influence_shares(model, sample, assessment)
@@ -227,20 +232,21 @@ def _row_table(
 ) -> Table:
     rows, labels, fitted = unusual_rows(shares)[:_MOST_ROWS], sample.row_labels, fitted_model(model)
     part = sample.take(rows)
-    scores, kind = fitted.scores(part.X), "Fitted"
+    outcome, scores, kind = fitted.outcome, fitted.scores(part.X), "Fitted"
     # A row that pulls the fit towards itself looks well predicted by it.
     if assessment is not None and np.isin(rows, (evidence := evidence_of(assessment)).first_rows).all():
-        scores, kind = evidence.first_round.scores[:, np.searchsorted(evidence.first_rows, rows)], "Held-out"
-    heading, predictions = fitted.family.show_predicted(part.response.with_offset(scores), target)
+        outcome, kind = evidence.outcome, "Held-out"
+        scores = evidence.first_round.scores[:, np.searchsorted(evidence.first_rows, rows)]
+    heading, predictions = present(outcome).predicted(part.response.with_offset(scores), target)
     cells = zip(
         labels[rows],
-        fitted.family.show_observed(part.response.values),
+        present(fitted.outcome).observed(part.response),
         predictions,
         shares[rows],
         strict=True,
     )
     return Table(
-        (str(labels.name or "Row"), "Observed", f"{kind} {heading or 'prediction'}", "Share of influence"),
+        (str(labels.name or "Row"), "Observed", f"{kind} {heading}", "Share of influence"),
         [(str(label), seen, value, percent(share)) for label, seen, value, share in cells],
         "Check these rows for errors, and see whether the conclusions hold without them. None was removed.",
     )

@@ -12,6 +12,7 @@ from sparsemble.evaluation import Assessment, Stability
 from sparsemble.evaluation._assessment import evidence_of
 from sparsemble.report._evidence_text import describe_folds, measure_methods
 from sparsemble.report._methods import software
+from sparsemble.report._presenters import present
 from sparsemble.report._tuning_plot import varied_settings
 
 
@@ -40,12 +41,10 @@ def fit_methods(
 ) -> str:
     """Return the methods paragraph."""
     fitted, varied = fitted_model(model), [name.replace("_", " ") for name in varied_settings(model)]
-    words, tuned = (
-        fitted.family.words,
-        f"; cross-validation chose the {enumerate_names(varied)}" if varied else "",
-    )
+    presenter = present(fitted.outcome)
+    tuned = f"; cross-validation chose the {enumerate_names(varied)}" if varied else ""
     sentences = [
-        f"We fitted an ensemble of {count(len(model.model_weights_), words.model)} to the standardised "
+        f"We fitted an ensemble of {count(len(model.model_weights_), presenter.model)} to the standardised "
         f"predictors by {method_of(model).account(model)}{tuned}."
     ]
     if fitted.screen is not None:
@@ -60,10 +59,10 @@ def fit_methods(
         sentences.append(
             "In prediction, heavy-tailed predictors were held within one range of their training range."
         )
-    if words.scale:
-        sentences.append(f"The models were averaged on the {words.scale} scale.")
-    if words.detail:
-        sentences.append(words.detail)
+    if presenter.scale:
+        sentences.append(f"The models were averaged on the {presenter.scale} scale.")
+    if presenter.fitting:
+        sentences.append(presenter.fitting)
     if "exposure" in fitted.roles:
         sentences.append(f"The logarithm of {fitted.roles['exposure']} was an offset.")
     if weighted:
@@ -80,7 +79,7 @@ def fit_methods(
     if assessment is not None:
         rounds = (evidence := evidence_of(assessment)).rounds
         sentences.append(
-            f"The {words.error} on new rows was estimated by an outer cross-validation of "
+            f"The {fitted.outcome.error_name} on new rows was estimated by an outer cross-validation of "
             f"{describe_folds(rounds)}, with all scaling, imputation and tuning repeated "
             "inside each fold."
         )

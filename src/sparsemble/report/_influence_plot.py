@@ -1,6 +1,6 @@
 """The rows that pull hardest on a fit."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from sparsemble._estimator.base import fitted_model
+from sparsemble._outcomes import ByRow
 from sparsemble._typing import Floats, Ints, TableLike
 from sparsemble.evaluation import Assessment
 from sparsemble.evaluation._influence import influence_shares, unusual_share
@@ -30,6 +31,7 @@ def plot_influence(
     assessment: Assessment | None = None,
     sample_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw each training row's share of the total influence, and mark those that are unusual.
@@ -46,7 +48,7 @@ def plot_influence(
         Their response.
     assessment : Assessment, default=None
         What `assess` returned for them. Without it, a row that steers the choice of variables can go unseen.
-    sample_weight, exposure : array-like of shape (n_samples,), default=None
+    sample_weight, exposure, strata : array-like of shape (n_samples,), default=None
         What `fit` was given.
     ax : matplotlib Axes, default=None
         Where to draw. By default, on a new figure that pyplot does not manage.
@@ -55,17 +57,15 @@ def plot_influence(
     -------
     matplotlib Axes
     """
-    sample = training_sample(estimator, X, y, sample_weight, exposure)
+    sample = training_sample(estimator, X, y, sample_weight=sample_weight, exposure=exposure, strata=strata)
     return draw_influence(influence_shares(estimator, sample, assessment), sample.row_labels, ax)
 
 
-def training_sample(estimator: Any, X: TableLike, y: Any, sample_weight: Any, exposure: Any) -> Sample:
+def training_sample(estimator: Any, X: TableLike, y: Any, **by_row: Unpack[ByRow]) -> Sample:
     """Return the rows that an ensemble was fitted to."""
-    sample = read_sample(check_ensemble(estimator), X, y, sample_weight=sample_weight, exposure=exposure)
-    fitted = fitted_model(estimator)
-    if ("exposure" in fitted.roles) != (sample.response.offset is not None):
-        raise SettingError("exposure must be what fit was given.")
-    if not np.array_equal(fitted.family.labels, sample.response.family.labels):  # type: ignore[arg-type]
+    sample, fitted = read_sample(check_ensemble(estimator), X, y, **by_row), fitted_model(estimator)
+    fitted.check_roles(sample.response)
+    if not np.array_equal(fitted.outcome.labels, sample.response.outcome.labels):  # type: ignore[arg-type]
         raise SettingError("y has other labels than the model. Give the rows that it was fitted to.")
     return sample
 

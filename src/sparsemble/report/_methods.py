@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sparsemble._estimator.base import TableEstimator, fitted_model
-from sparsemble._families import Response
+from sparsemble._outcomes import Response
 from sparsemble._text import count, enumerate_names
 from sparsemble._typing import Floats
 from sparsemble._version import __version__

@@ -14,6 +14,7 @@ from sparsemble.evaluation._assessment import evidence_of
 from sparsemble.evaluation._refit import Sample
 from sparsemble.report._canvas import BLUE, GREY, PALE, RED, label_axes, named_rows
 from sparsemble.report._page import Block, Plot, Table
+from sparsemble.report._presenters import present
 
 _TRIMMED, _UNUSUAL, _CELL = "row left out", "unusual row, kept", "cell made a gap"
 _MOST_VARIABLES, _MOST_LINES = 15, 20
@@ -34,9 +35,9 @@ def outlier_table(model: Any, sample: Sample, target: str) -> pd.DataFrame:
     rows = np.concatenate([model.trimmed_rows_, model.unusual_rows_])
     response = sample.response.take(rows)
     scores = response.with_offset(fitted.scores(sample.X)[:, rows])
-    expected = fitted.family.prediction_columns(scores)["prediction"]
-    labelled = fitted.family.labels is not None
-    observed = fitted.family.show_observed(response.values) if labelled else response.values
+    expected = fitted.outcome.prediction_columns(scores)["prediction"]
+    labelled = fitted.outcome.labels is not None
+    observed = present(fitted.outcome).observed(response) if labelled else response.values
     sizes = [len(model.trimmed_rows_), len(model.unusual_rows_), len(cell_rows)]
     return pd.DataFrame(
         {

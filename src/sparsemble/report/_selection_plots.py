@@ -12,6 +12,7 @@ from sparsemble._settings import check_integer
 from sparsemble.exceptions import SettingError
 from sparsemble.report import _canvas as canvas
 from sparsemble.report._canvas import BLUE, CUT_OFF, GREY, INK, PALE, SKY
+from sparsemble.report._presenters import present
 from sparsemble.report._selection_text import candidates
 from sparsemble.selection._base import TableSelector
 from sparsemble.selection._frequencies import FrequencySelector
@@ -92,7 +93,7 @@ def plot_effects(selector: Any, *, max_rows: int = 30, ax: Axes | None = None) -
             "selector has no posterior intervals; give a newly fitted ConditionedSubsetSelector."
         )
     fitted = fitted_model(selector)
-    owners, labels = fitted.recipe.owners, fitted.family.score_labels
+    owners, labels = fitted.recipe.owners, fitted.outcome.score_labels
     units = np.where(np.isin(owners, list(fitted.recipe.levels)), 1.0, fitted.imputer.scaling.scale)
     effects = (
         np.reshape([selector.posterior_means_, *selector.posterior_intervals_], (3, len(labels), -1)) * units
@@ -109,7 +110,7 @@ def plot_effects(selector: Any, *, max_rows: int = 30, ax: Axes | None = None) -
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
     ax.hlines(range(len(shown)), lower, upper, color=SKY, linewidth=3)
     canvas.legend(ax, canvas.marked_rows(ax, means, selected[columns], ("Selected", "Not selected")))
-    subjects = fitted.family.score_names(fitted.roles.get("target", "the response"))
+    subjects = present(fitted.outcome).score_names(fitted.roles.get("target", "the response"))
     canvas.label_axes(
         ax, f"Change in {canvas.short(subjects[0], 70) if len(labels) == 1 else 'the score of the class'}"
     )

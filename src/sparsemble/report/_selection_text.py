@@ -10,6 +10,7 @@ import pandas as pd
 from sparsemble._design.transformation import Transformation
 from sparsemble._estimator.base import fitted_model
 from sparsemble._text import count, enumerate_names, figure, percent
+from sparsemble.report._presenters import present
 from sparsemble.selection import ConditionedSubsetSelector
 
 _EVIDENCE = {
@@ -63,28 +64,30 @@ def cells(rows: pd.DataFrame) -> pd.DataFrame:
 
 def describe_likelihood(selector: Any) -> str:
     """Return the model of the response under which the variables were judged."""
-    family = fitted_model(selector).family
+    outcome = fitted_model(selector).outcome
     # A file of the first release knew normal noise alone.
     name = getattr(
         selector, "likelihood_", "normal" if isinstance(selector, ConditionedSubsetSelector) else ""
     )
     if not name:
         return (
-            "least squares" if family.may_be_normal else "least squares on scores that stand for the response"
+            "least squares"
+            if outcome.may_be_normal
+            else "least squares on scores that stand for the response"
         )
     if name == "normal":
         return "a linear model with normal noise"
-    is_rejected = family.may_be_normal and getattr(selector, "likelihood", "auto") == "auto"
+    is_rejected = outcome.may_be_normal and getattr(selector, "likelihood", "auto") == "auto"
     return f"a latent normal model ({name}){', since normal noise did not fit' if is_rejected else ''}"
 
 
 def describe_model(selector: Any, target: str) -> str:
     """Return the models behind the selection and behind the coefficients."""
-    family = fitted_model(selector).family
-    names = family.score_names(target)
+    presenter = present(fitted_model(selector).outcome)
+    names = presenter.score_names(target)
     return (
         f"Variables were judged by {describe_likelihood(selector)}. Coefficients are from a "
-        f"{family.words.model} of the selected ones: the change in "
+        f"{presenter.model} of the selected ones: the change in "
         f"{names[0] if len(names) == 1 else 'the score of each class'} for one unit."
     )
 

@@ -10,6 +10,7 @@ from sparsemble._typing import Floats
 from sparsemble.evaluation import Assessment
 from sparsemble.evaluation._refit import Sample
 from sparsemble.report._page import Block, Equation, Table
+from sparsemble.report._presenters import present
 
 _MOST_MODELS, _MOST_TERMS = 10, 100
 _FEWEST_DIGITS, _EXACT_DIGITS, _NEGLIGIBLE = 4, 17, 1e-4
@@ -27,16 +28,16 @@ def model_errors(model: Any, sample: Sample | None, assessment: Assessment | Non
     caption = []
     if sample is not None:
         response, scores = sample.response, fitted.model_scores(sample.X)
-        scores = response.with_offset(np.concatenate([[fitted.ensemble.averaged(scores)], scores]))
-        errors = response.family.errors(response, scores) @ response.shares
+        scores = np.concatenate([[fitted.ensemble.averaged(scores)], scores])
+        errors = response.loss.errors(scores) @ response.shares
         columns["Training error"] = [figure(error) for error in errors]
-        caption.append(f"Errors are the {fitted.family.words.error}. Training errors flatter the fit.")
+        caption.append(f"Errors are the {fitted.outcome.error_name}. Training errors flatter the fit.")
     if assessment is not None and (singles := assessment.model_errors) is not None:
         columns["Held-out error"] = [figure(e) for e in (assessment.error, *singles)]
         caption.append(
             "A model's held-out error is that of the model in its place when the ensemble is refitted."
         )
-    if len(caption) == 2 and fitted.family.words.errors_grow:
+    if len(caption) == 2 and sample is not None and sample.response.events is not None:
         caption.append(
             "This error grows with the number of rows scored together, so compare within a column."
         )
@@ -48,7 +49,7 @@ def model_errors(model: Any, sample: Sample | None, assessment: Assessment | Non
 def equations(model: Any, target: str) -> list[Block]:
     """Return the equation of the ensemble, and of each model. One is printed whole or not at all."""
     fitted = fitted_model(model)
-    models, sides = fitted.ensemble.models, fitted.family.score_names(target)
+    models, sides = fitted.ensemble.models, present(fitted.outcome).score_names(target)
     is_level = np.isin(fitted.recipe.owners[models.columns], list(fitted.recipe.levels))
     names = [
         f"[{name}]" if level else name

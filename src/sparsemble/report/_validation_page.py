@@ -9,7 +9,6 @@ from sparsemble._text import count, figure, percent
 from sparsemble.evaluation import Validation
 from sparsemble.evaluation._assessment import evidence_of
 from sparsemble.evaluation._validate import cohort_of
-from sparsemble.report._charts import as_blocks
 from sparsemble.report._evidence_blocks import evidence_sections, shown
 from sparsemble.report._evidence_text import (
     key_figures,
@@ -17,9 +16,10 @@ from sparsemble.report._evidence_text import (
     verdict_sentences,
     verdict_warnings,
 )
-from sparsemble.report._held_out_plots import exhibits
+from sparsemble.report._held_out_plots import as_blocks, held_out_figures
 from sparsemble.report._methods import software
 from sparsemble.report._page import Block, Page, Section, Table
+from sparsemble.report._presenters import present
 
 _MOST_VARIABLES = 20
 
@@ -46,7 +46,7 @@ def validation_report(validation: Validation, *, notes: Sequence[str] = ()) -> s
         count(evidence.rounds.n_rows, "row"),
         count(len(cohort.fitted.needed_variables), "variable"),
     )
-    plots, tables = as_blocks(exhibits(validation, target))
+    plots, tables = as_blocks(held_out_figures(validation, target))
     return Page(
         title=f"Validating the model of {target}",
         subtitle=f"{rows} of a new cohort · {variables} in the model",
@@ -54,8 +54,8 @@ def validation_report(validation: Validation, *, notes: Sequence[str] = ()) -> s
         answer=[
             " ".join(
                 [
-                    f"The model predicts {evidence.family.subject(target)}, and was applied unchanged to "
-                    f"{rows}.",
+                    f"The model predicts {present(evidence.outcome).subject(target)}, and was applied "
+                    f"unchanged to {rows}.",
                     *verdict_sentences(evidence),
                 ]
             )
@@ -78,7 +78,7 @@ def _outcomes(validation: Validation) -> Block:
     if (training := cohort_of(validation).fitted.training) is None:
         return "The model file is from an earlier release, and holds no summary of the training outcome."
     evidence = evidence_of(validation)
-    facts = {"rows", *(one.name for one in evidence.family.describe(evidence.predicted.response))}
+    facts = {"rows", *(one.name for one in evidence.outcome.describe(evidence.predicted.response))}
     rows = [
         [one.measure.title, shown(one, training.outcome.get(one.measure.name, np.nan)), shown(one, one.value)]
         for one in evidence.results
@@ -131,8 +131,9 @@ def _methods(validation: Validation) -> str:
     if evidence.predicted.response.is_weighted:
         sentences.append("Rows were weighted in every measure.")
     if evidence.has_verdict:
-        words = evidence.family.words
+        outcome = evidence.outcome
         sentences.append(
-            f"Its {words.error} was compared with that of predicting {words.baseline} in the cohort."
+            f"Its {outcome.error_name} was compared with that of predicting {outcome.baseline_name} in the "
+            "cohort."
         )
     return " ".join([*sentences, *measure_methods(evidence), software()])

@@ -16,17 +16,16 @@ from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._design.transformation import Transformation
-from sparsemble._estimator.base import TableEstimator, fitted_model
+from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings
 from sparsemble._estimator.inputs import as_frame, as_matrix, as_table, find_variables
-from sparsemble._estimator.summary import by_score, terms_column, variables_table
-from sparsemble._families import read_response
-from sparsemble._families.objective import safe_exp
+from sparsemble._estimator.summary import by_score, intercept_columns, terms_column, variables_table
+from sparsemble._losses import safe_exp
+from sparsemble._outcomes import read_response
 from sparsemble._parallel import one_blas_thread
 from sparsemble._solvers.selection.coefficients import pooled_model
 from sparsemble._solvers.selection.data import SelectionData
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._typing import Bools, Floats, Ints, TableLike
-from sparsemble._validation.splits import group_codes
 from sparsemble.exceptions import SettingError
 
 
@@ -42,24 +41,27 @@ class TableSelector(SelectorMixin, TableEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _read_training_data(self, X: TableLike, y: Any, groups: Any) -> tuple[SelectionData, Transformation]:
+    def _read_training_data(
+        self, X: TableLike, y: Any, groups: Any, strata: Any
+    ) -> tuple[SelectionData, Transformation]:
         """Forget any earlier fit, and return the data as given and the transformation that is asked for."""
         self._forget()
-        table = as_table(X, y=y, groups=groups)
-        response = read_response(y, table.shape[0], family=self.family, positive=self.positive)
-        if response.is_weighted or response.offset is not None:
+        table = as_table(X, y=y, groups=groups, strata=strata)
+        response = read_response(y, table.shape[0], **response_settings(self), groups=groups, strata=strata)
+        if response.take(response.counted).is_weighted or response.offset is not None:
             raise SettingError(
                 "Selection takes no sample weights and no exposure. Leave them out; to adjust for an "
                 "exposure, add its logarithm as a variable that is always included."
             )
         recipe, matrix = self._learn_recipe(table, response)
-        subjects = group_codes(groups, len(matrix))
-        if subjects is not None and isinstance(matrix, CompactMatrix):
+        if response.groups is not None and isinstance(matrix, CompactMatrix):
             matrix = as_matrix(matrix.cells)
         forced = find_variables("always_include", self.always_include, recipe)
-        data = SelectionData(matrix, response, recipe, forced, subjects)
+        data = SelectionData(matrix, response, recipe, forced)
+        if response.is_weighted:
+            data = data.take(response.counted)
         self.missing_shares_ = data.missing_shares
-        if subjects is not None and (n_subjects := int(subjects.max()) + 1) < len(matrix):
+        if data.subjects is not None and (n_subjects := int(data.subjects.max()) + 1) < len(data.X):
             self.n_subjects_, self.subjects_averaged_ = n_subjects, data.has_one_response_each
         return data, Transformation.read(self.transforms, recipe, forced)
 
@@ -118,7 +120,7 @@ class TableSelector(SelectorMixin, TableEstimator):
         ndarray of shape (n_samples,)
             The mean response, the most probable class, or the risk score of a censored time.
         """
-        return fitted_model(self).family.prediction_columns(self._scores(X))["prediction"]
+        return fitted_model(self).outcome.prediction_columns(self._scores(X))["prediction"]
 
     @available_if(lambda selector: hasattr(selector, "classes_"))
     def predict_proba(self, X: TableLike) -> Floats:
@@ -147,13 +149,14 @@ class TableSelector(SelectorMixin, TableEstimator):
             ``cluster_probability``; the conditioned one ``posterior_mean``, ``lower_95`` and ``upper_95``;
             knockoff+ an ``e_value``. Times and counts add a ratio, such as ``hazard_ratio``. With several
             classes each coefficient has a column for each, such as ``coefficient_LABEL``. With
-            `transforms`, ``term`` says what a coefficient multiplies.
+            `transforms`, ``term`` says what a coefficient multiplies. ``intercept``, or ``intercept_LABEL``,
+            is the same on every row.
         """
         fitted, support, adjusted = fitted_model(self), self.get_support(), self.adjusted_for_
         figures = {"selected": support, "missing_share": self.missing_shares_, **self._evidence()}
         figures["role"] = np.select([adjusted, support], ["adjusted for", "selected"], "not selected")
         coefficients, further = by_score(fitted, "coefficient", fitted.coefs), dict[str, Floats]()
-        if ratio := fitted.family.words.ratio:
+        if ratio := fitted.outcome.ratio_name:
             further |= by_score(fitted, ratio.replace(" ", "_"), safe_exp(fitted.coefs))
         for name, values in self._effects().items():
             further |= by_score(fitted, name, np.atleast_2d(values))
@@ -162,7 +165,8 @@ class TableSelector(SelectorMixin, TableEstimator):
         order = np.lexsort((-self._strengths(), adjusted, ~support))
         table = variables_table(fitted.recipe, order, figures, coefficients | further)
         leading = [name for name in ("variable", "level", "frequency", "selected") if name in table]
-        return table[[*leading, *coefficients, *(name for name in figures if name not in leading), *further]]
+        rest = [name for name in figures if name not in leading]
+        return table[[*leading, *coefficients, *rest, *further]].assign(**intercept_columns(fitted))
 
     @abstractmethod
     def _strengths(self) -> Floats | Ints:

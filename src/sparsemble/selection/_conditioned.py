@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sparsemble._estimator.fitted import without_single_score
-from sparsemble._families.latent import Latent
+from sparsemble._outcomes.latent import Latent
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_choice, check_integer, check_number, list_names
 from sparsemble._solvers.selection.chains import checkpoints, run_chain
@@ -219,14 +219,15 @@ class ConditionedSubsetSelector(FrequencySelector):
         self, data: SelectionData, subset_size: int, seed: int
     ) -> tuple[SelectionDesign, Latent | None]:
         """Return the design to sample from, and the latent model unless the noise is normal."""
-        family, values = data.response.family, data.response.values
+        outcome = data.response.outcome
         if check_choice("likelihood", self.likelihood, ("auto", "normal", "latent")) != "normal":
             return choose_likelihood(
-                data, self.likelihood == "auto" and family.may_be_normal, subset_size, seed
+                data, self.likelihood == "auto" and outcome.may_be_normal, subset_size, seed
             )
-        if values.ndim > 1 or len(family.score_labels) > 1:
-            raise SettingError(f"likelihood is 'normal', and this is {family.words.response}. Use 'auto'.")
-        return SelectionDesign.build(data).with_responses(values[np.newaxis]), None
+        if data.response.events is not None or len(outcome.score_labels) > 1:
+            raise SettingError(f"likelihood is 'normal', and this is {outcome.description}. Use 'auto'.")
+        design = SelectionDesign.build(data)
+        return design.with_responses(design.response.values[np.newaxis]), None
 
     def _measure(self, data: SelectionData, seed: int) -> Frequencies:
         n_passes = check_integer("n_passes", self.n_passes, low=5)
@@ -277,10 +278,10 @@ class ConditionedSubsetSelector(FrequencySelector):
         )
 
     def _warn(self, design: SelectionDesign) -> None:
-        family = design.response.family
-        if self.likelihood == "normal" and not family.may_be_normal:
+        outcome = design.data.response.outcome
+        if self.likelihood == "normal" and not outcome.may_be_normal:
             warnings.warn(
-                f"Normal noise does not suit {family.words.response}, and can make a rare variable look "
+                f"Normal noise does not suit {outcome.description}, and can make a rare variable look "
                 "certain. Leave likelihood at 'auto'.",
                 SparsembleWarning,
                 stacklevel=3,

@@ -79,7 +79,7 @@ class FrequencySelector(TableSelector):
     def _warn(self, design: SelectionDesign) -> None:
         """Warn of whatever makes the fitted result doubtful."""
 
-    def fit(self, X: TableLike, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: TableLike, y: Any, groups: Any = None, *, strata: Any = None) -> Self:
         """Measure each variable's frequency, select, and estimate the coefficients.
 
         Parameters
@@ -91,6 +91,9 @@ class FrequencySelector(TableSelector):
         groups : array-like of shape (n_samples,), optional
             The subject of each row. Each gets a random intercept or, if no subject's response varies, one
             row of means. Folds and permutations keep subjects whole.
+        strata : array-like of shape (n_samples,), optional
+            Each row's matched set or stratum, for two classes or a censored time. Rows are compared only
+            within one.
 
         Returns
         -------
@@ -98,9 +101,9 @@ class FrequencySelector(TableSelector):
         """
         tuned = self._rule_of_choice() == "cv"
         n_permutations = check_integer("n_permutations", self.n_permutations, low=0, high=MAX_PERMUTATIONS)
-        given, asked = self._read_training_data(X, y, groups)
+        given, asked = self._read_training_data(X, y, groups, strata)
         seed, fold_seed, coefficient_seed, permutation_seed = task_seeds(self.random_state, 4)
-        splits = make_splits(self.cv, given.response, groups, random_state=fold_seed) if tuned else []
+        splits = make_splits(self.cv, given.response, random_state=fold_seed) if tuned else []
         with one_blas_thread:
             data = given.prepared(asked)
             found = self._measure(data, seed)
@@ -157,7 +160,7 @@ class FrequencySelector(TableSelector):
         """Take the highest threshold whose excess over the least error is within one standard error."""
         tasks = zip(splits, task_seeds(seed, len(splits)), strict=True)
         scores = np.concatenate([self._score_thresholds(data, asked, *task) for task in tasks], axis=-1)
-        held_out = HeldOut.of(data.response, splits, data.subjects)
+        held_out = HeldOut.of(data.response, splits)
         scored = HeldOutScores(held_out, scores)
         excess = scored.errors - scored.errors[np.argmin(scored.mean_errors)]
         self.best_index_ = int(np.flatnonzero(held_out.mean(excess) <= held_out.standard_error(excess))[-1])

@@ -112,7 +112,7 @@ class KnockoffSelector(SingleSelector):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: TableLike, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: TableLike, y: Any, groups: Any = None, *, strata: Any = None) -> Self:
         """Select variables on the whole table, and estimate their coefficients.
 
         Parameters
@@ -124,12 +124,15 @@ class KnockoffSelector(SingleSelector):
         groups : array-like of shape (n_samples,), optional
             The subject of each row. If no subject's response varies, each gives one row of means.
             Otherwise the rows are not independent, and the bound is lost.
+        strata : array-like of shape (n_samples,), optional
+            Each row's matched set or stratum, for two classes or a censored time. Rows are compared only
+            within one.
 
         Returns
         -------
         self
         """
-        return self._fit(X, y, groups)
+        return self._fit(X, y, groups, strata)
 
     def _rule(self) -> KnockoffRule:
         fdr = check_number("fdr", self.fdr, high=1, strict=True)
@@ -162,7 +165,7 @@ class KnockoffSelector(SingleSelector):
         return knockoff_filter(signed_max(entries, bounds), rule.fdr, rule.offset)[0]
 
     def _knockoff_plus(self, design: SelectionDesign, seed: int) -> Bools:
-        family, fdr = design.response.family, self._rule().fdr
+        outcome, fdr = design.response.outcome, self._rule().fdr
         is_tall = not (design.has_gaps or design.level_codes) and design.n_rows > 2 * len(
             design.table.columns
         )
@@ -170,9 +173,9 @@ class KnockoffSelector(SingleSelector):
         construction = fixed if fixed and self._has_normal_noise(design) else ModelX.of(design)
         # Only the response may choose the likelihood: the variables would know it, and their knockoffs not.
         is_normal = isinstance(construction, FixedX) or (
-            family.may_be_normal and looks_normal(design.table.y[0])
+            outcome.may_be_normal and looks_normal(design.table.y[0])
         )
-        latent = None if is_normal else family.latent(design.response.values)
+        latent = None if is_normal else outcome.latent(design.response)
         *seeds, check_seed = task_seeds(seed, self.n_draws + 1)
         shared = (design, construction, latent)
         draws = run_tasks(knockoff_statistics, seeds, shared=shared, n_jobs=self.n_jobs, label="Knockoffs")
@@ -192,7 +195,7 @@ class KnockoffSelector(SingleSelector):
         is_plain = design.data.subjects is None and not self.n_gross_cells_.any()
         return (
             is_plain
-            and design.response.family.may_be_normal
+            and design.response.outcome.may_be_normal
             and looks_normal(scaled_residuals(design, design.narrow))
         )
 

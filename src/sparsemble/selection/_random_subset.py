@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sparsemble._families import Response
+from sparsemble._outcomes import Response
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_choice, check_integer
 from sparsemble._solvers.selection.data import SelectionData
@@ -170,7 +170,7 @@ class RandomSubsetSelector(FrequencySelector):
                 f"selector is {selector!r}; give 'lasso', 'knockoff', 'stepwise', a function of (X, y), or a "
                 "selector object with get_support. Wrap a regressor in SelectFromModel."
             )
-        return PluggedRule(selector, response.family.as_target(response.values))
+        return PluggedRule(selector, response.outcome.as_target(response))
 
     def _plan(self, design: SelectionDesign, rule: Rule, impute: bool) -> tuple[int, int]:
         """Return the size and number of the subsets, or refuse settings that could select nothing."""
@@ -193,7 +193,8 @@ class RandomSubsetSelector(FrequencySelector):
         return size, count or plan_n_subsets(n_free, size)
 
     def _measure(self, data: SelectionData, seed: int) -> Frequencies:
-        design, rule = SelectionDesign.build(data), self._rule(data.response)
+        design = SelectionDesign.build(data)
+        rule = self._rule(design.response)
         impute = check_choice("missing", self.missing, ("impute", "complete_case")) == "impute"
         size, count = self._plan(design, rule, impute)
         rng = np.random.default_rng(seed)

@@ -38,7 +38,7 @@ class SingleSelector(TableSelector):
     def _select(self, design: SelectionDesign, seed: int) -> Bools:
         """Return which of the free variables of a complete table are selected."""
 
-    def fit(self, X: TableLike, y: Any) -> Self:
+    def fit(self, X: TableLike, y: Any, *, strata: Any = None) -> Self:
         """Select variables on the whole table, and estimate their coefficients.
 
         Parameters
@@ -47,16 +47,19 @@ class SingleSelector(TableSelector):
             The variables, which may have gaps. A data frame may have categorical columns.
         y : array-like of shape (n_samples,)
             The response, with no gaps: numbers, labels, or a record array or frame of event and time.
+        strata : array-like of shape (n_samples,), optional
+            Each row's matched set or stratum, for two classes or a censored time. Rows are compared only
+            within one.
 
         Returns
         -------
         self
         """
-        return self._fit(X, y, None)
+        return self._fit(X, y, None, strata)
 
-    def _fit(self, X: TableLike, y: Any, groups: Any) -> Self:
+    def _fit(self, X: TableLike, y: Any, groups: Any, strata: Any) -> Self:
         rule, (seed,) = self._rule(), task_seeds(getattr(self, "random_state", 0), 1)
-        given, asked = self._read_training_data(X, y, groups)
+        given, asked = self._read_training_data(X, y, groups, strata)
         with one_blas_thread:
             data = given.prepared(asked)
             design, imputer = self._prepare(data)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from sparsemble._families import read_response
+from sparsemble._outcomes import read_response
 from sparsemble.evaluation._refit import Sample
 from sparsemble.evaluation._trial import run_trial
 from sparsemble.exceptions import DataError

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from sparsemble._families import read_response
 from sparsemble._methods import BASELINE, default_methods
+from sparsemble._outcomes import read_response
 from sparsemble.datasets import make_split_regression
 from sparsemble.evaluation._refit import Sample
 from sparsemble.evaluation._trial import run_trial

@@ -56,7 +56,7 @@ def guarded(cells: Floats, scored: HeldOutScores, null: Floats, n_models: int, d
     index = int(fitted[_first_minimum(np.square(scores - consensus).sum(axis=1) @ held_out.response.shares)])
     if not n_correlated and is_shrunk.all() and len(cells) > 1:
         null_error = held_out.mean(held_out.errors(null))
-        if evidence[index] < n_rows * data.response.family.log_likelihood(null_error):
+        if evidence[index] < n_rows * data.response.loss.log_likelihood(null_error):
             slopes[index], scored.scores[index] = 0.0, null
     return Choice(index, slopes, scored)
 

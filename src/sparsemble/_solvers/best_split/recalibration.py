@@ -1,12 +1,11 @@
 """Undoing shrinkage along the one direction that matters: each model's own fit."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from sparsemble._families import Objective, Terms
 from sparsemble._kernels.stacks import rescale_ridges
+from sparsemble._losses import Objective, Terms
 from sparsemble._solvers.best_split.subsets import NEGLIGIBLE, SubsetFits, SubsetProblem
 from sparsemble._solvers.newton import newton_fit
 from sparsemble._typing import Floats
@@ -49,18 +48,17 @@ def _rescaled(problem: SubsetProblem, fits: SubsetFits) -> SubsetFits:
     tamed = np.minimum(_BOLDEST_START / spreads, 1)[:, np.newaxis]
     start = np.hstack([fits.offsets.reshape(n_models, -1), spreads[:, np.newaxis]]) * tamed
     penalties = np.append(np.zeros(len(base)), 1 / (_LIKELY_SPREAD**2 * problem.response.size))
-    whole = problem.objective
-    stacked = _Stacked(whole=whole, unit=whole.unit, is_diagonal=whole.is_diagonal)
+    stacked = _Stacked(problem.objective)
     fitted = newton_fit(columns, members, stacked, penalties, start[:, np.newaxis], _TOLERANCE)[:, 0]
     slopes = (fitted[:, -1] / spreads)[:, np.newaxis, np.newaxis]
     return SubsetFits(fits.members, fits.coefs * slopes, fitted[:, :-1].reshape(fits.offsets.shape))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
 class _Stacked(Objective):
     """An objective of K scores for n rows, seen as one score for K n rows."""
 
-    whole: Objective
+    def __init__(self, whole: Objective) -> None:
+        self.whole, self.unit, self.is_diagonal = whole, whole.unit, whole.is_diagonal
 
     def evaluate(self, scores: Floats) -> Terms:
         n_fits, n_scores = len(scores), self.whole.n_scores

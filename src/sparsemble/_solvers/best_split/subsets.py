@@ -10,8 +10,8 @@ import numpy as np
 
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.problem import Problem
-from sparsemble._families import Terms
 from sparsemble._kernels.stacks import add_up_models
+from sparsemble._losses import Terms
 from sparsemble._solvers.newton import PRECISE, ROUGH, linear_scores, newton_fit, newton_fit_all
 from sparsemble._typing import Floats, Ints
 

@@ -23,13 +23,13 @@ def tempered(
 
     A slope multiplies what a cell adds to the `null` scores. It is 1 for a cell that is not free.
     """
-    held_out, family = scored.held_out, scored.held_out.response.family
+    held_out, response = scored.held_out, scored.held_out.response
     # The prior is normal in the slope below 1, and in its logarithm above.
-    below, above = family.slope_widths
+    below, above = response.outcome.slope_widths
     distances = np.maximum((1 - _SLOPES) / below, np.log(np.maximum(_SLOPES, 1)) / above)
     tried, added = distances <= _REACH, scored.scores - null
     errors = np.array([held_out.mean(held_out.errors(null + slope * added)) for slope in _SLOPES[tried]])
-    posterior = n_rows * family.log_likelihood(errors) - distances[tried, np.newaxis] ** 2 / 2
+    posterior = n_rows * response.loss.log_likelihood(errors) - distances[tried, np.newaxis] ** 2 / 2
     posterior[np.ix_(_SLOPES[tried] != 1, ~is_free)] = -np.inf
     evidence = posterior.max(axis=0)
     fitted, slopes = np.isfinite(evidence), np.ones(len(added))

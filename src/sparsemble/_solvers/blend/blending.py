@@ -47,7 +47,7 @@ class Blend:
         paths = [np.concatenate(parts, axis=-1) for parts in zip(*by_fold, strict=True)]
         mixtures = [_mixture(folds.held_out, scores, response.size) for scores in paths]
         scored = HeldOutScores(folds.held_out, np.array(list(map(_mixed, mixtures, paths))))
-        evidence = response.size * response.family.log_likelihood(scored.mean_errors)
+        evidence = response.size * response.loss.log_likelihood(scored.mean_errors)
         temperature = _SPECTRUM_TEMPERATURE if len(views.spectrum) else _MEMBER_TEMPERATURE
         return cls(columns, views, members, mixtures, scored, softmax(evidence / temperature))
 

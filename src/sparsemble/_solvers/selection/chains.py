@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsemble._families.latent import Latent
+from sparsemble._outcomes.latent import Latent
 from sparsemble._solvers.selection.compact_sampler import CompactSampler
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.intercepts import SamplerWithIntercepts

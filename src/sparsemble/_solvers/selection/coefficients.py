@@ -6,8 +6,9 @@ import numpy as np
 
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.imputation import LowRankImputer
-from sparsemble._families import Objective, Response
 from sparsemble._kernels.instances import fit_precision, imputed_instance, redraw_gaps
+from sparsemble._losses import Objective
+from sparsemble._outcomes import Response
 from sparsemble._solvers.newton import newton_fit, newton_fit_all
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._typing import Floats, Ints
@@ -24,8 +25,9 @@ _TUNING_TOLERANCE = 1e-4
 
 
 def pooled_model(design: SelectionDesign, variables: Ints, seed: int) -> LinearModels:
-    """Return the mean, over imputations, of the family's ridge regressions on these sorted variables."""
-    response, shift, scale = design.response.family.standardised(design.response, True)
+    """Return the mean, over imputations, of the outcome's ridge regressions on these sorted variables."""
+    design = design.by_row
+    response, shift, scale = design.response.standardised()
     pooled = scale * pooled_fit(design, response, variables, seed)
     sources, coefs = design.in_original_units(variables, pooled[:, 1:])
     intercepts = shift + pooled[:, 0] - coefs @ design.x_scaling.mean[sources]
@@ -39,15 +41,15 @@ def pooled_fit(design: SelectionDesign, response: Response, variables: Ints, see
 
 
 def _ridge_fits(tables: Iterable[Floats], response: Response) -> list[Floats]:
-    objective, fits, penalties = response.objective, list[Floats](), None
+    objective, fits, penalties = response.loss, list[Floats](), None
     for X in tables:
         if not X.shape[1]:
-            fits.append(response.family.null_scores(response)[:, np.newaxis])
+            fits.append(response.loss.null_scores()[:, np.newaxis])
         elif objective.is_quadratic:
             fits.append(_least_squares_fit(X, response.values)[np.newaxis])
         else:
-            # A column of zeros leaves the intercept at 0, where the family has none.
-            columns = np.column_stack([np.full(len(X), float(objective.has_level)), X])
+            # A column of zeros leaves the intercept at 0, where the loss has none.
+            columns = np.column_stack([np.full(len(X), float(objective.has_intercept)), X])
             if penalties is None:
                 penalties, start = _tuned_penalties(columns, objective)
             fits.append(newton_fit_all(columns, objective, penalties, start))
@@ -106,7 +108,7 @@ def _tuned_penalties(X: Floats, objective: Objective) -> tuple[Floats, Floats]:
     members = np.arange(X.shape[1])[np.newaxis]
     best, least = (np.empty(0), np.zeros((objective.n_scores, X.shape[1]))), np.inf
     for ridge in np.geomspace(objective.unit, min(objective.unit, 1) / (_WIDEST_PRIOR * len(X)), _N_RIDGES):
-        penalties = ridge * (members[0] >= objective.has_level)
+        penalties = ridge * (members[0] >= objective.has_intercept)
         coefs = newton_fit(X.T, members, objective, penalties, best[1][np.newaxis], _TUNING_TOLERANCE)[0]
         _, (gradient,), (curvature,) = objective.evaluate((scores := coefs @ X.T)[np.newaxis])
         hessian = (X.T * curvature) @ X + np.diag(np.maximum(penalties, 1e-8 * ridge))

@@ -6,10 +6,10 @@ enters, so that its products with all the others can be taken from the matrix as
 
 import numpy as np
 
-from sparsemble._families.latent import Latent
 from sparsemble._kernels.instances import ColumnTable
 from sparsemble._kernels.ridge_model import RidgeModel, read_responses
 from sparsemble._kernels.spike_slab import visit
+from sparsemble._outcomes.latent import Latent
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.sampler import Sampler
 from sparsemble._typing import Floats, Ints

@@ -4,31 +4,34 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from sparsemble._design.compact import CompactMatrix
 from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._design.transformation import Step, Transformation
 from sparsemble._design.transforms import Clip
-from sparsemble._families import Response
+from sparsemble._outcomes import Response
 from sparsemble._solvers.selection import compact
 from sparsemble._typing import Floats, Ints, Matrix
 
 
 @dataclass(frozen=True)
 class SelectionData:
-    """A matrix that `recipe` encoded, its response, the forced variables, and each row's subject."""
+    """A matrix that `recipe` encoded, its response, and the forced variables."""
 
     X: Matrix
     response: Response
     recipe: ColumnRecipe
     forced: Ints
-    subjects: Ints | None = None
     # What made X from the recipe's columns.
     transformation: Transformation = field(default_factory=Transformation)
     # The column of each cell that was clipped.
     gross_columns: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+
+    @property
+    def subjects(self) -> Ints | None:
+        """The subject of each row, if there are any. Matched sets are conditioned on, and are no subjects."""
+        return None if self.response.is_matched else self.response.groups
 
     @property
     def n_gross_cells(self) -> Ints:
@@ -50,12 +53,11 @@ class SelectionData:
         if self.subjects is None:
             return False
         firsts = np.unique(self.subjects, return_index=True)[1]
-        return np.array_equal(self.response.values[firsts][self.subjects], self.response.values)
+        return np.array_equal(self.response.observed[firsts][self.subjects], self.response.observed)
 
     def take(self, rows: Ints) -> Self:
         """Return the data of some rows."""
-        subjects = None if self.subjects is None else pd.factorize(self.subjects[rows])[0]
-        return replace(self, X=self.X[rows], response=self.response.take(rows), subjects=subjects)
+        return replace(self, X=self.X[rows], response=self.response.take(rows).renumbered())
 
     def prepared(self, asked: Transformation) -> Self:
         """Return the data transformed, as its own rows teach, and by subject where that is called for."""
@@ -95,4 +97,4 @@ class SelectionData:
         members = sparse.csr_array((np.ones(len(self.X)), (self.subjects, np.arange(len(self.X)))))
         sums, counts = members @ np.nan_to_num(self.X), members @ ~np.isnan(self.X)
         means = np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
-        return replace(self, X=means, response=self.response.take(firsts), subjects=None)
+        return replace(self, X=means, response=replace(self.response.take(firsts), groups=None))

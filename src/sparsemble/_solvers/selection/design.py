@@ -7,27 +7,32 @@ from typing import Self
 import numpy as np
 
 from sparsemble._design.compact import CompactMatrix
-from sparsemble._design.scaling import Scaling, standardise
-from sparsemble._families import Response
+from sparsemble._design.scaling import Scaling, centred_within_strata, standardise
 from sparsemble._kernels.instances import ColumnTable
 from sparsemble._kernels.sweep import COLLINEAR
+from sparsemble._outcomes import Response
+from sparsemble._outcomes.numbers import Gaussian
 from sparsemble._solvers.selection.compact import CompactColumns
 from sparsemble._solvers.selection.data import SelectionData
 from sparsemble._typing import Floats, Ints, Matrix
 
 # The sampler gives a factor with more levels a random intercept for each, with a variance of its own.
 MAX_NARROW_LEVELS = 25
+# Contrasts that agree to this many decimals are tied.
+_DIGITS = 9
 
 
 @dataclass(frozen=True)
 class SelectionDesign:
-    """Standardised columns with their gaps, grouped by variable, and the family's linear responses.
+    """Standardised columns with their gaps, grouped by variable, and the outcome's linear responses.
 
     A factor's indicators give way to uncorrelated contrasts, ``indicators @ contrasts[variable]``, so that
     no level is special. A constant or almost empty variable has no column, and is neither free nor forced.
     """
 
     data: SelectionData
+    # The response of the table's rows. Those are the data's own or, for matched sets, contrasts of them.
+    response: Response
     table: ColumnTable
     free: Ints
     forced: Ints
@@ -37,17 +42,19 @@ class SelectionDesign:
     x_scaling: Scaling
     # A sampler's draws of the gaps of `narrow_table`, once it has run.
     gap_draws: tuple[Floats, ...] = ()
+    # The table of the data's own rows, if it is another.
+    row_table: ColumnTable | None = None
 
     @classmethod
     def build(cls, data: SelectionData) -> Self:
         """Return the design of the data."""
         owners, n_variables, response = data.recipe.owners, len(data.recipe.names), data.response
-        Z, x_scaling = standardise(data.X)
+        Z, x_scaling = standardise(centred_within_strata(data.X, response, np.arange(len(response))))
         usable = x_scaling.scale > 0
         contrasts, level_codes = {}, {}
         for variable in np.flatnonzero(np.bincount(owners, usable, n_variables) > 1).tolist():
             levels = np.flatnonzero(usable & (owners == variable))
-            if len(levels) > MAX_NARROW_LEVELS:
+            if len(levels) > MAX_NARROW_LEVELS and not response.is_matched:
                 own_levels = len(levels) + np.arange(len(Z))
                 level_codes[variable] = np.where(
                     np.isnan(Z[:, levels[0]]), own_levels, data.X[:, levels].argmax(axis=1)
@@ -56,12 +63,13 @@ class SelectionDesign:
             Z[:, levels[: basis.shape[1]]] = Z[:, levels] @ basis
             usable[levels[basis.shape[1] :]] = False
         starts = np.searchsorted(owners[usable], np.arange(n_variables + 1))
-        y = standardised_rows(response.family.linear_responses(response.values))
+        y = standardised_rows(response.outcome.linear_responses(response))
         present = np.flatnonzero(np.diff(starts))
         is_forced = np.isin(present, data.forced)
         columns = CompactColumns(Z, np.flatnonzero(usable)) if isinstance(Z, CompactMatrix) else Z.T[usable]
-        return cls(
+        design = cls(
             data=data,
+            response=response,
             table=column_table(columns, y, starts),
             free=present[~is_forced],
             forced=present[is_forced],
@@ -69,11 +77,32 @@ class SelectionDesign:
             level_codes=level_codes,
             x_scaling=x_scaling,
         )
+        return design._within_sets() if response.is_matched else design
+
+    def _within_sets(self) -> Self:
+        """Return the design with n - 1 independent contrasts in place of each matched set's n centred rows.
+
+        The rows themselves would count each difference more than once. The contrasts are those of the
+        reflection that takes the set's mean to its last row, and so keep each gap in its own place.
+        """
+        sets, stacked = self.response.stratum_codes, np.vstack([self.table.y, self.table.columns])
+        sizes, lasts = np.bincount(sets)[sets], np.zeros(sets.max() + 1, dtype=np.int64)
+        lasts[sets] = np.arange(len(sets))
+        stacked[0] -= np.bincount(sets, stacked[0])[sets] / sizes
+        contrasts = stacked - np.nan_to_num(stacked[:, lasts[sets]]) / (1 + np.sqrt(sizes))
+        contrasts = np.delete(contrasts, lasts[np.unique(sets)], axis=1)
+        # A contrast's sign is free. Were the case always first, the response would be constant.
+        contrasts[:, np.argsort(contrasts[0].round(_DIGITS), kind="stable")[::2]] *= -1
+        y, columns = np.split(standardised_rows(contrasts), [1])
+        table, response = column_table(columns, y, self.table.starts), Gaussian().coded(y[0].round(_DIGITS))
+        return replace(self, response=response, table=table, row_table=self.table)
 
     @property
-    def response(self) -> Response:
-        """The response as its family codes it."""
-        return self.data.response
+    def by_row(self) -> Self:
+        """The design of the data's own rows."""
+        if self.row_table is None:
+            return self
+        return replace(self, response=self.data.response, table=self.row_table, gap_draws=(), row_table=None)
 
     @property
     def n_rows(self) -> int:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sparsemble._families import Response
-from sparsemble._families.latent import Latent
+from sparsemble._outcomes import Response
+from sparsemble._outcomes.latent import Latent
 from sparsemble._solvers.selection.chains import Chain
 from sparsemble._solvers.selection.coefficients import pooled_fit
 from sparsemble._solvers.selection.design import SelectionDesign
@@ -18,9 +18,9 @@ def averaged_effects(
     design: SelectionDesign, chains: Sequence[Chain], latent: Latent | None, frequencies: Floats, seed: int
 ) -> Floats:
     """Return the posterior mean and the ends of the 95% interval, each as K x the matrix's columns."""
-    family = design.response.family
-    response, _, scale = family.standardised(design.response, True)
-    effects = np.zeros((3, response.objective.n_scores, len(design.data.recipe.owners)))
+    design = design.by_row
+    response, _, scale = design.response.standardised()
+    effects = np.zeros((3, response.loss.n_scores, len(design.data.recipe.owners)))
     draws = [draw for chain in chains for draw in chain.draws]
     if not any(len(draw.columns) for draw in draws):
         return effects
@@ -29,7 +29,7 @@ def averaged_effects(
     coefs = np.zeros((len(draws), len(draws[0].coefs), len(columns)))
     for row, draw in zip(coefs, draws, strict=True):
         row[:, np.searchsorted(columns, draw.columns)] = draw.coefs
-    if latent is not None or not family.may_be_normal:
+    if latent is not None or not design.response.outcome.may_be_normal:
         coefs = coefs if latent is None else latent.directions @ coefs
         likely = variables[frequencies[variables] >= min(frequencies[variables].max(), 0.5)]
         of_likely = coefs[..., np.isin(design.owners[columns], likely)]
@@ -57,9 +57,9 @@ def _exchange_rates(
     slopes = np.tensordot(present, line @ X.T, axes=2)
     if not slopes.mean() > 0:
         return np.zeros(len(coefs))
-    _, (gradient,), (curvature,) = response.objective.evaluate((fit[:, :1] + line)[np.newaxis])
+    _, (gradient,), (curvature,) = response.loss.evaluate((fit[:, :1] + line)[np.newaxis])
     deviations = line - np.average(line, axis=1, weights=curvature, keepdims=True)
-    units = np.arange(design.n_rows) if design.data.subjects is None else design.data.subjects
+    units = design.response.units
     influences = np.bincount(units, np.sum(gradient * deviations, axis=0)) / np.sum(curvature * deviations**2)
     excess = np.clip(influences @ influences - slopes.var() / slopes.mean() ** 2, 0, 1)
     spread = np.exp(np.sqrt(excess) * np.random.default_rng(seed).standard_normal(len(coefs)) - excess / 2)

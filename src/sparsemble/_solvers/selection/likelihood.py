@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 from scipy.stats import shapiro
 
-from sparsemble._families.latent import Latent
+from sparsemble._outcomes.latent import Latent
 from sparsemble._parallel import task_seeds
 from sparsemble._solvers.selection.chains import Chain, run_chain
 from sparsemble._solvers.selection.data import SelectionData
@@ -43,11 +43,12 @@ def choose_likelihood(
     residuals on those that a short latent chain finds. Gross cells are pulled in, unless the response
     follows them with normal noise.
     """
-    first, response = SelectionDesign.build(data.without_gross_cells()), data.response
+    first = SelectionDesign.build(data.without_gross_cells())
+    response = first.response
     may_be_normal = may_be_normal and not _are_grades(response.values)
     if may_be_normal and looks_normal(first.table.y[0]):
         return first, None
-    ranked = response.family.latent(response.values)
+    ranked = response.outcome.latent(response)
     if ranked.is_scale_free or not first.can_learn:
         return first, ranked
     seeds = task_seeds(seed, 2)

@@ -17,8 +17,8 @@ _LEAST_STRATUM = 4
 class Permuter:
     """Moves each response, with its forced variables, to a row of the same stratum.
 
-    Subjects move whole, to a subject with as many rows in each stratum. The strata are the values of
-    the forced variables, as far as those repeat. If all do, the test `is_exact`.
+    Subjects move whole, to a subject with as many rows in each stratum. The response's own strata are
+    divided by the forced variables, as far as those repeat. If all do, the test `is_exact`.
     """
 
     data: SelectionData
@@ -33,7 +33,7 @@ class Permuter:
         """Return the permutations that suit the data."""
         n_rows, is_exact = len(data.X), True
         subjects = np.arange(n_rows) if data.subjects is None else data.subjects
-        strata = np.zeros(n_rows, dtype=np.int64)
+        strata = data.response.stratum_codes
         for variable in data.forced:
             values = np.nan_to_num(data.X[:, data.recipe.owners == variable], nan=np.inf)
             finer = np.unique(np.column_stack([strata, values]), axis=0, return_inverse=True)[1].ravel()
@@ -59,4 +59,4 @@ class Permuter:
         data, sources = self.data, self.sources(rng)
         moves = np.isin(data.recipe.owners, data.forced)
         X = np.where(moves, data.X[sources], data.X) if moves.any() else data.X
-        return replace(data, X=X, response=data.response.take(sources))
+        return replace(data, X=X, response=data.response.permuted(sources))

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from sparsemble._families.latent import Latent
 from sparsemble._kernels.instances import ColumnTable
 from sparsemble._kernels.latent import Constraints, Focus, redraw_latent
 from sparsemble._kernels.ridge_model import (
@@ -18,6 +17,7 @@ from sparsemble._kernels.ridge_model import (
 )
 from sparsemble._kernels.spike_slab import MAX_SLAB, MIN_SLAB, Walk, update_slab, visit
 from sparsemble._kernels.spike_slab_gaps import visit_with_gaps
+from sparsemble._outcomes.latent import Latent
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._typing import Floats, Ints
 
@@ -63,7 +63,7 @@ class Sampler:
         self.known: Constraints | None = None
         self.values = design.table.y
         if latent is not None:
-            origin = latent.cuts.sum() if self.is_scale_free else 0.0
+            origin = latent.thresholds.sum() if self.is_scale_free else 0.0
             low, high = latent.limits - origin
             self.known = Constraints(low, high, latent.classes, latent.corners, self.is_scale_free)
             self.values = latent.scores - origin

@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from sparsemble._design.text_columns import level_label
 from sparsemble._settings import list_names, match_names, suggest
+from sparsemble._text import level_label
 from sparsemble._typing import Ints
 from sparsemble.exceptions import DataError, SettingError
 

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sparsemble._design.text_columns import level_label
 from sparsemble._settings import list_names
+from sparsemble._text import level_label
 from sparsemble.exceptions import DataError, SettingError, SparsembleError
 from sparsemble.io._tables.cells import Cells, RawTable, as_cell
 from sparsemble.io._tables.formats import files_read

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from sparsemble._design.file_conventions import FileConventions
-from sparsemble._design.text_columns import level_label
 from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._settings import list_names
+from sparsemble._text import level_label
 from sparsemble.exceptions import DataError
 from sparsemble.io._tables.arranging import refuse_repeated_name
 from sparsemble.io._tables.cells import RawTable, name_key

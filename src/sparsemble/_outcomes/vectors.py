@@ -1,4 +1,4 @@
-"""Checks on a vector with a value for each row: a response, its weights or its exposure."""
+"""Reading a vector with a value for each row: a response, its labels, its weights or its exposure."""
 
 from typing import Any
 
@@ -7,8 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
+from sparsemble._settings import list_names, spelt
 from sparsemble._typing import Bools, Floats
-from sparsemble.exceptions import DataError
+from sparsemble.exceptions import DataError, RowError, SettingError
 
 # Squares of anything larger overflow when summed.
 LARGEST = 1e150
@@ -63,11 +64,39 @@ def as_numbers(values: NDArray[Any], what: str = "response") -> Floats:
     return numbers
 
 
+def distinct_values(y: Any) -> pd.Series:
+    """Return the different values of a vector, and none of anything wider."""
+    is_vector = len(columns_of(y)) <= 1
+    return pd.Series(np.asarray(y).ravel() if is_vector else []).dropna().drop_duplicates()
+
+
+def match_label(given: Any, labels: NDArray[Any]) -> int | None:
+    """Return the position of a label, which may be typed as text: 1 for 1.0, and true or 1 for True."""
+    typed = str(given).strip()
+    for matches in (
+        lambda label: label == given or str(label) == typed,
+        lambda label: str(label).casefold().removesuffix(".0") == typed.casefold().removesuffix(".0"),
+        lambda label: isinstance(label, bool) and str(int(label)) == typed,
+    ):
+        if len(found := [k for k, label in enumerate(labels.tolist()) if matches(label)]) == 1:
+            return found[0]
+    return None
+
+
+def find_label(positive: Any, labels: NDArray[Any]) -> int:
+    """Return the position of the label that the models are to describe."""
+    if (position := match_label(positive, labels)) is None:
+        raise SettingError(
+            f"{spelt('positive')} is {positive!r}; give one of the labels, {list_names(labels)}."
+        )
+    return position
+
+
 def refuse(wrong: Bools, values: NDArray[Any], fault: str, remedy: str) -> None:
     """Raise an error that points at the first wrong value, if there is one."""
     if wrong.any():
         row = int(wrong.argmax())
-        raise DataError(f"{fault} ({values[row]:g}) in data row {row + 1}. {remedy}")
+        raise RowError(f"{fault} ({values[row]:g})", row, remedy)
 
 
 def _refuse_infinite(values: NDArray[Any], what: str) -> None:

@@ -26,7 +26,7 @@ class Latent:
     limits: Floats = field(default_factory=lambda: np.empty((2, 0)))
     classes: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
     corners: Floats = field(default_factory=lambda: np.empty((0, 0)))
-    # How each of the family's K scores moves with each latent value, up to a common factor.
+    # How each of the outcome's K scores moves with each latent value, up to a common factor.
     directions: Floats = field(default_factory=lambda: np.ones((1, 1)))
 
     @classmethod
@@ -54,14 +54,14 @@ class Latent:
         return cls("multinomial probit", scores, classes=classes, corners=corners, directions=directions)
 
     @cached_property
-    def cuts(self) -> Floats:
+    def thresholds(self) -> Floats:
         """The distinct finite limits."""
         return np.unique(self.limits[np.isfinite(self.limits)])
 
     @property
     def is_scale_free(self) -> bool:
         """Whether the data say nothing of the latent scale, as with classes."""
-        return len(self.cuts) <= 1
+        return len(self.thresholds) <= 1
 
     @property
     def is_loose(self) -> bool:

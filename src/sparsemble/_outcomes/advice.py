@@ -1,4 +1,4 @@
-"""What a family says when its response looks like one of another kind."""
+"""The signs that a response is of another kind than it was read as, and what to advise then."""
 
 import re
 from collections.abc import Iterable
@@ -34,7 +34,7 @@ _NEGATION = re.compile(r"^(?:is |has |had )?(?:no|not|non|never|without) \w")
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Advice:
     """What is amiss, its remedy in Python and in a command, and any predictors that it involves."""
 
     problem: str
@@ -49,8 +49,8 @@ def says_no_event(name: str) -> bool:
     return bool(_NO_EVENT.search(words)) != bool(_NEGATION.search(words))
 
 
-def follow_up_time(event: str, names: Iterable[str]) -> list[Doubt]:
-    """Doubt two classes if a predictor reads as the time for which one of them was awaited."""
+def follow_up_time(event: str, names: Iterable[str]) -> list[Advice]:
+    """Question two classes if a predictor reads as the time for which one of them was awaited."""
     if _EVENT.fullmatch(event):
         times = tuple(name for name in names if _TIME.fullmatch(name) or _PERIOD.fullmatch(name))
     else:
@@ -62,11 +62,11 @@ def follow_up_time(event: str, names: Iterable[str]) -> list[Doubt]:
         "ends the follow-up, so the time would lead the model and is not known in advance."
     )
     remedy = "Pass the event and the time to BestSplitSurvivalCV, or take the time out of X."
-    return [Doubt(problem, remedy, f"Give --target {times[0]!r} --event {event!r}, or --drop it.", times)]
+    return [Advice(problem, remedy, f"Give --target {times[0]!r} --event {event!r}, or --drop it.", times)]
 
 
-def censoring_event(time: str, names: Iterable[str]) -> list[Doubt]:
-    """Doubt a number if it reads as a time, and a predictor as the event at its end."""
+def censoring_event(time: str, names: Iterable[str]) -> list[Advice]:
+    """Question a number if it reads as a time, and a predictor as the event at its end."""
     if not _TIME.fullmatch(time) or not (events := tuple(name for name in names if _EVENT.fullmatch(name))):
         return []
     problem = (
@@ -74,11 +74,11 @@ def censoring_event(time: str, names: Iterable[str]) -> list[Doubt]:
         "take the end of follow-up for an event, and the event would leak the time."
     )
     remedy = "Pass the event and the time to BestSplitSurvivalCV."
-    return [Doubt(problem, remedy, f"Add --event {events[0]!r}.", events)]
+    return [Advice(problem, remedy, f"Add --event {events[0]!r}.", events)]
 
 
-def coded_classes(target: str, values: Floats) -> list[Doubt]:
-    """Doubt a number that takes only a few small steps."""
+def coded_classes(target: str, values: Floats) -> list[Advice]:
+    """Question a number that takes only a few small steps."""
     codes = np.unique(values)
     if (codes % 1).any() or np.ptp(codes) >= _MOST_CODES or not 2 < len(codes) <= len(values) / 4:
         return []
@@ -86,11 +86,11 @@ def coded_classes(target: str, values: Floats) -> list[Doubt]:
         f"{target!r} has only the values {', '.join(f'{code:g}' for code in codes)}, and is modelled as an "
         "amount. That is wrong if they are codes of classes."
     )
-    return [Doubt(problem, "If so, use a classifier.", "If so, add --family multinomial.")]
+    return [Advice(problem, "If so, use a classifier.", "If so, add --family multinomial.")]
 
 
-def skewed_amount(target: str, values: Floats) -> list[Doubt]:
-    """Doubt a number whose upper tail is long throughout, so that a normal fit would reach well below 0."""
+def skewed_amount(target: str, values: Floats) -> list[Advice]:
+    """Question a number whose upper tail is long throughout, so that a normal fit would go below 0."""
     least, low, middle, high = np.quantile(values, [0, 0.1, 0.5, 0.9])
     if least < 0 or high - middle <= 2.5 * (middle - low) or values.std() <= 0.8 * values.mean():
         return []
@@ -100,4 +100,4 @@ def skewed_amount(target: str, values: Floats) -> list[Doubt]:
         "fit, which may predict below 0."
     )
     remedy = "Model its logarithm, or"
-    return [Doubt(problem, f"{remedy} set family={family!r}.", f"{remedy} add --family {family}.")]
+    return [Advice(problem, f"{remedy} set family={family!r}.", f"{remedy} add --family {family}.")]

@@ -1,0 +1,275 @@
+"""The words and the figures with which reports and the terminal present each kind of outcome."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from sparsemble._losses import safe_exp
+from sparsemble._outcomes import Outcome, Predicted, Response
+from sparsemble._outcomes.classes import Binomial, Classes, LinearProbability, Multinomial
+from sparsemble._outcomes.numbers import Gamma, Gaussian, LogNormal, Poisson
+from sparsemble._outcomes.survival import Cox, at_horizon
+from sparsemble._text import count, enumerate_names, figure, percent
+from sparsemble._typing import Floats
+from sparsemble.report import _charts as charts
+from sparsemble.report._charts import Chart
+from sparsemble.report._page import Table
+
+Kind = TypeVar("Kind", bound=Outcome)
+_PRESENTERS: dict[type, type["Presenter[Any]"]] = {}
+_MOST_CURVES = 6
+
+
+def present(outcome: Outcome) -> "Presenter[Any]":
+    """Return the presenter of an outcome's own class, or else of its nearest base."""
+    return next((_PRESENTERS[kind] for kind in type(outcome).__mro__ if kind in _PRESENTERS), Presenter)(
+        outcome
+    )
+
+
+@dataclass(frozen=True)
+class Presenter(Generic[Kind]):
+    """A subclass says which outcome it is `of`. The defaults suit a number that is its own score."""
+
+    outcome: Kind
+    model: ClassVar[str] = "linear model"
+    # The scale on which models are averaged, if not the response's own.
+    scale: ClassVar[str] = ""
+    # What the methods paragraph needs to say of the fit, and of the measures.
+    fitting: ClassVar[str] = ""
+    judging: ClassVar[str] = ""
+
+    def __init_subclass__(cls, of: type[Outcome] | None = None) -> None:
+        super().__init_subclass__()
+        if of is not None:
+            _PRESENTERS[of] = cls
+
+    def reading(self, response: Response, target: str) -> str:
+        """Return what a user should be told of how the response was read, if anything."""
+        return ""
+
+    def subject(self, target: str) -> str:
+        """Return what the models predict."""
+        return target
+
+    def score_names(self, target: str) -> list[str]:
+        """Return the left side of each of a model's K equations."""
+        return [target]
+
+    def parameters(self, target: str) -> str:
+        """Return whatever else it takes to turn those scores into predictions."""
+        return ""
+
+    def effect_unit(self, target: str) -> str:
+        """Return what a standardised effect changes."""
+        return self.score_names(target)[0]
+
+    def observed(self, response: Response) -> list[str]:
+        """Return each row's outcome as text."""
+        return [figure(value, 4) for value in response.values]
+
+    def predicted(self, scores: Floats, target: str) -> tuple[str, list[str]]:
+        """Return a heading, and each row's prediction as text."""
+        return "prediction", [figure(value, 4) for value in self.outcome.predict(scores)]
+
+    def margin(self, half_width: float) -> str:
+        """Return how far an interval of scores reaches from a prediction."""
+        return f"± {figure(half_width)}"
+
+    def highlights(self, values: Mapping[str, float]) -> list[tuple[str, str]]:
+        """Return, from the measures' values, those for a summary: a phrase, and the figure before it."""
+        known = {name: value for name, value in values.items() if not np.isnan(value)}
+        if "concordance" in known:
+            return [("concordance; chance is 0.5", f"{known['concordance']:.2f}")]
+        shown = [("R²", f"{known['r2']:.2f}")] if "r2" in known else []
+        if "accuracy" in known:
+            phrase = f"of labels right; the commonest label is {known['commonest_share']:.0%}"
+            shown.append((phrase, f"{known['accuracy']:.0%}"))
+            if (area := known.get("auc")) is not None:
+                shown.append(("AUC; chance is 0.5", f"{area:.{3 if area > 0.99 else 2}f}"))
+        return shown
+
+    def figures(self, held_out: Predicted, target: str) -> list[Chart | Table]:
+        """Return plots and tables of the held-out predictions."""
+        return [charts.predictions_chart(held_out)]
+
+
+class _Gaussian(Presenter[Gaussian], of=Gaussian):
+    def effect_unit(self, target: str) -> str:
+        return f"{target}, in standard deviations,"
+
+
+class _Poisson(Presenter[Poisson], of=Poisson):
+    model, scale = "Poisson model", "log"
+
+    def reading(self, response: Response, target: str) -> str:
+        per_unit = "" if response.offset is None else " for each unit of exposure"
+        return (
+            f"{target!r} is read as {self.outcome.description}, and each model is a {self.model} of its "
+            f"mean{per_unit}. Coefficients are logarithms of {self.outcome.ratio_name}s."
+        )
+
+    def score_names(self, target: str) -> list[str]:
+        return [f"log mean({target})"]
+
+
+class _Gamma(_Poisson, of=Gamma):
+    model = "gamma model"
+
+
+class _LogNormal(Presenter[LogNormal], of=LogNormal):
+    scale = "log"
+    fitting = "The response was logged, and predictions were returned to its own units as medians."
+
+    def reading(self, response: Response, target: str) -> str:
+        return (
+            f"The models fit the logarithm of {target!r}. Predictions and intervals are in its own units, "
+            "and a prediction is a median, which lies below the mean."
+        )
+
+    def score_names(self, target: str) -> list[str]:
+        return [f"log({target})"]
+
+    def effect_unit(self, target: str) -> str:
+        return f"log({target}), in standard deviations,"
+
+    def margin(self, half_width: float) -> str:
+        return f"\N{MULTIPLICATION SIGN} or \N{DIVISION SIGN} {figure(float(np.exp(half_width)))}"
+
+
+class _Classes(Presenter[Classes]):
+    scale = "logit"
+
+    def observed(self, response: Response) -> list[str]:
+        return [str(label) for label in self.outcome.classes[self.outcome.as_target(response)]]
+
+    def predicted(self, scores: Floats, target: str) -> tuple[str, list[str]]:
+        columns = self.outcome.prediction_columns(scores)
+        pairs = zip(columns["prediction"], columns["probability"], strict=True)
+        return "label", [f"{label} ({percent(probability)})" for label, probability in pairs]
+
+    def _sizes(self, response: Response) -> str:
+        pairs = zip(self.outcome.classes, self.outcome.sizes(response), strict=True)
+        return enumerate_names([f"{str(label)!r} ({count(size, 'row')})" for label, size in pairs], 10)
+
+
+class _Binomial(_Classes, of=Binomial):
+    model = "logistic model"
+
+    def reading(self, response: Response, target: str) -> str:
+        return (
+            f"{target!r} has two values, {self._sizes(response)}, so the models are logistic. Coefficients "
+            f"are log odds of {str(self.outcome.classes[1])!r}."
+        )
+
+    def subject(self, target: str) -> str:
+        return f"whether {target} is {self.outcome.classes[1]} or {self.outcome.classes[0]}"
+
+    def score_names(self, target: str) -> list[str]:
+        return [f"log odds({self._event(target)})"]
+
+    def effect_unit(self, target: str) -> str:
+        return f"the log odds of {self._event(target)}"
+
+    def predicted(self, scores: Floats, target: str) -> tuple[str, list[str]]:
+        return f"probability of {self._event(target)}", [figure(p, 4) for p in self.outcome.predict(scores)]
+
+    def figures(self, held_out: Predicted, target: str) -> list[Chart | Table]:
+        drawn = charts.roc_chart, charts.calibration_chart, charts.decision_chart
+        return [chart(held_out, self._event(target)) for chart in drawn]
+
+    def _event(self, target: str) -> str:
+        return f"{target} = {self.outcome.classes[1]}"
+
+
+class _LinearProbability(_Binomial, of=LinearProbability):
+    model, scale = "linear model", ""
+
+    def score_names(self, target: str) -> list[str]:
+        return [self.effect_unit(target)]
+
+    def effect_unit(self, target: str) -> str:
+        return f"the chance of {self.outcome.classes[1]}"
+
+
+class _Multinomial(_Classes, of=Multinomial):
+    outcome: Multinomial
+    model = "multinomial model"
+    judging = (
+        "Each class was judged against the rest. The overall AUC is the mean over the classes, and the "
+        "overall Brier score their sum."
+    )
+
+    def reading(self, response: Response, target: str) -> str:
+        return (
+            f"{target!r} has {len(self.outcome.classes)} classes, {self._sizes(response)}, so the models "
+            "are multinomial. A variable has a coefficient for each class, and they sum to 0."
+        )
+
+    def subject(self, target: str) -> str:
+        return f"which of {len(self.outcome.classes)} values {target} takes"
+
+    def score_names(self, target: str) -> list[str]:
+        return [f"score({target} = {label})" for label in self.outcome.classes]
+
+    def effect_unit(self, target: str) -> str:
+        return "a class's score, which is its log probability less the mean of all the classes',"
+
+    def figures(self, held_out: Predicted, target: str) -> list[Chart | Table]:
+        events = self.outcome.against_the_rest(held_out) if len(self.outcome.classes) <= _MOST_CURVES else {}
+        return [
+            charts.confusion_table(held_out, target),
+            charts.calibration_chart(charts.of_likeliest_label(held_out), "the most probable label is right"),
+            *(
+                replace(
+                    charts.decision_chart(one, f"{target} = {label}"), title=f"Decision curve for {label}"
+                )
+                for label, one in events.items()
+            ),
+        ]
+
+
+class _Cox(Presenter[Cox], of=Cox):
+    model, scale = "Cox model", "log hazard"
+    fitting = "Tied times were handled by Efron's method, and the baseline hazard estimated by Breslow's."
+    judging = (
+        "For any measures at a horizon, rows were weighted by the inverse of the Kaplan-Meier probability of "
+        "remaining uncensored."
+    )
+
+    def reading(self, response: Response, target: str) -> str:
+        n_events, n_rows = int(response.observed[response.counted, 0].sum()), len(response.counted)
+        n_strata = len(response.stratum_labels)
+        strata = f", with a baseline hazard for each of {n_strata:,} strata" if n_strata else ""
+        return (
+            f"{target!r} is a time, with {count(n_events, 'event')} and {n_rows - n_events:,} censored, so "
+            f"the models are Cox models{strata}. Coefficients are logarithms of hazard ratios."
+        )
+
+    def subject(self, target: str) -> str:
+        return f"the hazard of the event over {target}"
+
+    def score_names(self, target: str) -> list[str]:
+        return ["log relative hazard"]
+
+    def effect_unit(self, target: str) -> str:
+        return "the log hazard"
+
+    def observed(self, response: Response) -> list[str]:
+        return [f"{'event' if event else 'censored'} at {figure(time)}" for event, time in response.observed]
+
+    def predicted(self, scores: Floats, target: str) -> tuple[str, list[str]]:
+        return "hazard ratio", [figure(ratio) for ratio in safe_exp(scores[0])]
+
+    def figures(self, held_out: Predicted, target: str) -> list[Chart | Table]:
+        figures = charts.risk_groups(held_out, target)
+        if (found := at_horizon(held_out)) is None:
+            return figures
+        by = f"by {target} = {held_out.cutoffs.horizon:g}"
+        return [
+            *figures,
+            charts.calibration_chart(found[0], f"the event came {by}"),
+            charts.decision_chart(found[0], f"the event {by}"),
+        ]
