@@ -1,6 +1,6 @@
 """The kinds of response. Each has a file, and nothing outside this package asks which kind is at hand."""
 
-from sparsemble._outcomes import classes, numbers, survival
+from sparsemble._outcomes import classes, matched, numbers, ordinal, survival
 from sparsemble._outcomes.base import (
     ALL_TASKS,
     OUTCOMES,
@@ -31,7 +31,9 @@ __all__ = [
     "ResponseSettings",
     "Task",
     "classes",
+    "matched",
     "numbers",
+    "ordinal",
     "read_exposure",
     "read_response",
     "read_response_like",

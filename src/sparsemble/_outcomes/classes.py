@@ -14,7 +14,7 @@ from sklearn.metrics import auc, brier_score_loss, roc_curve
 from sparsemble._losses import Loss
 from sparsemble._losses.glm import LogisticLoss, SoftmaxLoss
 from sparsemble._outcomes.advice import Advice, follow_up_time
-from sparsemble._outcomes.base import Cutoffs, Measure, Outcome, Predicted, Response
+from sparsemble._outcomes.base import OUTCOMES, Cutoffs, Measure, Outcome, Predicted, Response
 from sparsemble._outcomes.calibration import best_intercepts, slope_measure
 from sparsemble._outcomes.latent import Latent
 from sparsemble._outcomes.vectors import as_vector, distinct_values, find_label, is_factor, match_label
@@ -162,6 +162,10 @@ class Binomial(Classes):
             return cls(classes[::-1].copy()).coded(1 - codes)
         return cls(classes).coded(codes)
 
+    def stratified(self, response: Response) -> Response:
+        # By name, since that outcome reads its labels as this one does, and so imports it.
+        return OUTCOMES["conditional_logistic"](**vars(self)).stratified(response)
+
     def advice(self, response: Response, target: str, predictors: Sequence[str]) -> list[Advice]:
         return follow_up_time(target, predictors)
 
@@ -254,7 +258,7 @@ class Multinomial(Classes):
         logs = np.log(np.maximum(predictions, _LEAST_PROBABILITY)).mT
         return logs - logs.mean(axis=-2, keepdims=True)
 
-    def against_the_rest(self, held_out: Predicted) -> dict[str, Predicted]:
+    def events(self, held_out: Predicted) -> dict[str, Predicted]:
         """Return, for each class, the rows as two classes: that one and all the others."""
         response, each = held_out.response, zip(self.score_labels, held_out.predictions.T, strict=True)
         return {
@@ -263,7 +267,7 @@ class Multinomial(Classes):
         }
 
     def measures(self, held_out: Predicted) -> list[Measure]:
-        each = {label: event_measures(event) for label, event in self.against_the_rest(held_out).items()}
+        each = {label: event_measures(event) for label, event in self.events(held_out).items()}
         areas, briers = (
             [one for own in each.values() for one in own if one.name == name] for name in ("auc", "brier")
         )

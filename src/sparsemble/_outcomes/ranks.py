@@ -6,7 +6,7 @@ import numpy as np
 
 from sparsemble._losses import Rows
 from sparsemble._losses.cox import RiskSets, cumulative_sums
-from sparsemble._outcomes.base import Predicted
+from sparsemble._outcomes.base import Predicted, Response
 from sparsemble._typing import Floats, Ints
 
 
@@ -43,9 +43,10 @@ def concordance(rows: Rows, risks: Floats) -> float:
     return float((lower + no_higher) @ weights / 2 / pairs) if (pairs := later @ weights) > 0 else np.nan
 
 
-def within_folds(held_out: Predicted, rows: Rows) -> Rows:
+def within_folds(held_out: Predicted) -> Response:
     """Return the rows with strata that also keep apart those which different models scored."""
-    return replace(rows, strata=rows.stratum_codes * (held_out.folds.max() + 1) + held_out.folds)
+    response = held_out.response
+    return replace(response, strata=response.stratum_codes * (held_out.folds.max() + 1) + held_out.folds)
 
 
 def _weight_below(ranks: Ints, weights: Floats, lengths: Ints, limits: Ints) -> Floats:

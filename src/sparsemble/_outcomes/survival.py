@@ -247,7 +247,7 @@ class Cox(Outcome):
             "concordance",
             "Concordance",
             "share",
-            lambda: concordance(within_folds(held_out, response), held_out.scores[0]),
+            lambda: concordance(within_folds(held_out), held_out.scores[0]),
             f"Harrell's share of pairs{where} put in the right order; chance is 0.5",
             is_key=True,
             support=survival_columns(response)[0] == 1,

@@ -92,7 +92,11 @@ _TRAINING_OPTIONS = [
     _option(
         "--family",
         "NAME",
-        "poisson for counts, gamma for amounts, lognormal to log the target, multinomial for coded classes.",
+        "poisson for counts, gamma for amounts, lognormal to log the target, multinomial for coded classes, "
+        "ordinal for ordered ones.",
+    ),
+    _option(
+        "--levels", "LABELS", "Ordered classes, from the lowest to the highest, as in mild,severe,fatal."
     ),
     _option("--positive", "LABEL", "Which of two classes the models describe, or which value is the event."),
     *_SHEET_OPTIONS,
@@ -128,6 +132,7 @@ class Source:
     roles: dict[str, str] = field(default_factory=dict)
     family: str | None = None
     positive: str | None = None
+    levels: str | None = None
     response: Path | None = None
     # The column of subgroups, which may be a predictor too.
     by: str | None = None
@@ -168,7 +173,7 @@ def _passes_source(parameters: Sequence[_Parameter]) -> Callable[[Command], Comm
             flags = {parameter.name: options.pop(parameter.name) for parameter in parameters}
             named = {role: flags.pop(role.replace("-", "_"), None) for role in _ROLES}
             roles = {role: name for role, name in named.items() if name is not None}
-            rest = {name: flags.pop(name, None) for name in ("family", "positive", "response")}
+            rest = {name: flags.pop(name, None) for name in ("family", "positive", "levels", "response")}
             # A covariate may be a column that the reader would set aside.
             flags["always_include"] = options.get("always_include", ())
             by = roles.pop("by", None)
@@ -214,7 +219,7 @@ def load_training(source: Source) -> TrainingTable:
     """Read and check the predictors, the response and the groups, and print what was read and found."""
     X, columns, notes = _load(source)
     response, groups, by = (
-        as_response(columns, source.family, source.positive),
+        as_response(columns, source.family, source.positive, source.levels),
         columns.get("groups"),
         columns.get("by"),
     )
@@ -232,7 +237,9 @@ def load_training(source: Source) -> TrainingTable:
 def read_source(source: Source) -> tuple["pd.DataFrame", "Response | None", "pd.Series | None", list[str]]:
     """Return the predictors to check, the response, the groups and the notes, and print what was read."""
     X, columns, notes = _load(source)
-    response = as_response(columns, source.family, source.positive) if "target" in columns else None
+    response = (
+        as_response(columns, source.family, source.positive, source.levels) if "target" in columns else None
+    )
     return _part_to_check(X, notes), response, columns.get("groups"), notes
 
 

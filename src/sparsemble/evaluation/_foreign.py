@@ -157,8 +157,9 @@ def _for_codes(model: Any, outcome: Outcome) -> dict[str, Any]:
     for name, value in settings.items():
         if name.endswith(("class_weight", "param_grid", "param_distributions")):
             translated[name] = coded(value)
-        elif name.endswith("positive") and isinstance(
-            settings.get(name.rpartition("__")[0], model), TableEstimator
-        ):
-            translated[name] = 1 if len(codes) == 2 else value
+        elif isinstance(settings.get(name.rpartition("__")[0], model), TableEstimator):
+            if name.endswith("positive") and len(codes) == 2:
+                translated[name] = 1
+            elif name.endswith("family") and value == "auto":
+                translated[name] = outcome.name
     return translated

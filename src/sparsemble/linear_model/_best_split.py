@@ -365,6 +365,9 @@ class BestSplitClassifier(_BestSplit, EnsembleClassifier):
         As in `BestSplitRegressor`.
     whole_factors, transforms
         Likewise.
+    family : {"auto", "ordinal"}, default="auto"
+        "ordinal" fits proportional odds to classes whose labels are numbers. An ordered pandas categorical
+        gets them in any case. `strata`, in `fit`, gives two classes a conditional logistic regression.
     positive : label, default=None
         Which of two classes the coefficients, the summary and the reports describe. None is ``classes_[1]``.
     robust : bool, default=False
@@ -380,6 +383,7 @@ class BestSplitClassifier(_BestSplit, EnsembleClassifier):
     BestSplitRegressor : The other attributes.
     """
 
+    family: str = "auto"
     positive: Any = None
     fit_intercept: bool = True
     robust: bool = False
@@ -395,6 +399,9 @@ class BestSplitClassifierCV(_BestSplitCV, EnsembleClassifier):
         As in `BestSplitRegressorCV`.
     fit_intercept, always_include, whole_factors, transforms, n_jobs, random_state
         Likewise.
+    family : {"auto", "ordinal"}, default="auto"
+        "ordinal" fits proportional odds to classes whose labels are numbers. An ordered pandas categorical
+        gets them in any case. `strata`, in `fit`, gives two classes a conditional logistic regression.
     positive : label, default=None
         Which of two classes the coefficients, the summary and the reports describe. None is ``classes_[1]``.
     robust : bool, default=False
@@ -410,6 +417,7 @@ class BestSplitClassifierCV(_BestSplitCV, EnsembleClassifier):
     BestSplitRegressorCV : The other attributes.
     """
 
+    family: str = "auto"
     positive: Any = None
     fit_intercept: bool = True
     robust: bool = False

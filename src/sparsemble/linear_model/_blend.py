@@ -168,6 +168,9 @@ class BlendedClassifier(_Blended, EnsembleClassifier):
     ----------
     cv, always_include, transforms, robust, n_jobs, random_state
         As in `BlendedRegressor`.
+    family : {"auto", "ordinal"}, default="auto"
+        "ordinal" fits proportional odds to classes whose labels are numbers. An ordered pandas categorical
+        gets them in any case. `strata`, in `fit`, gives two classes a conditional logistic regression.
     positive : label, default=None
         Which of two classes the curves, the summary and the reports describe. None is ``classes_[1]``.
 
@@ -181,6 +184,7 @@ class BlendedClassifier(_Blended, EnsembleClassifier):
     BlendedRegressor : The method, and the other attributes.
     """
 
+    family: str = "auto"
     positive: Any = None
     robust: bool = False
 

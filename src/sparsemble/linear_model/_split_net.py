@@ -133,6 +133,9 @@ class SplitLogisticRegression(EnsembleClassifier, _SplitNet):
     ----------
     n_models, alpha, l1_ratio, diversity, fit_intercept, always_include
         As in `SplitElasticNet`.
+    family : {"auto", "ordinal"}, default="auto"
+        "ordinal" fits proportional odds to classes whose labels are numbers. An ordered pandas categorical
+        gets them in any case. `strata`, in `fit`, gives two classes a conditional logistic regression.
     positive : label, default=None
         Which of two classes the coefficients, the summary and the reports describe. None is ``classes_[1]``.
 
@@ -144,6 +147,7 @@ class SplitLogisticRegression(EnsembleClassifier, _SplitNet):
         As in `SplitElasticNet`.
     """
 
+    family: str = "auto"
     positive: Any = None
 
 
@@ -198,6 +202,9 @@ class SplitLogisticRegressionCV(EnsembleClassifier, _SplitNetCV):
     ----------
     n_models, alpha, l1_ratio, diversity, cv, fit_intercept, always_include, n_jobs, random_state
         As in `SplitElasticNetCV`.
+    family : {"auto", "ordinal"}, default="auto"
+        "ordinal" fits proportional odds to classes whose labels are numbers. An ordered pandas categorical
+        gets them in any case. `strata`, in `fit`, gives two classes a conditional logistic regression.
     positive : label, default=None
         Which of two classes the coefficients, the summary and the reports describe. None is ``classes_[1]``.
 
@@ -211,4 +218,5 @@ class SplitLogisticRegressionCV(EnsembleClassifier, _SplitNetCV):
         As in `SplitElasticNet`.
     """
 
+    family: str = "auto"
     positive: Any = None

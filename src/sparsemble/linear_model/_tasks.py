@@ -141,6 +141,8 @@ class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):
     def decision_function(self, X: TableLike) -> Floats:
         """Return the log odds of ``classes_[1]``, whatever `positive` is, or each of more classes' scores.
 
+        Those of ordered classes are their centred log probabilities. For matched sets it is `predict`.
+
         Parameters
         ----------
         X : array-like or DataFrame of shape (n_samples, n_features)
@@ -150,11 +152,14 @@ class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):
         -------
         ndarray of shape (n_samples,) or (n_samples, n_classes)
         """
-        scores = self._scores(X)
-        if len(scores) > 1:
-            return scores.T
+        outcome, scores = fitted_model(self).outcome, self._scores(X)
+        if outcome.labels is None:
+            return scores[0]
         # scikit-learn's scorers take the order of `classes_` for granted.
-        return scores[0] if np.all(self.classes_ == fitted_model(self).outcome.labels) else -scores[0]
+        order = np.argsort(outcome.labels)
+        if len(order) == 2:
+            return -scores[0] if order[0] else scores[0]
+        return (scores if len(scores) > 1 else outcome.judge.link(outcome.predict(scores)))[order].T
 
     def predict_proba(self, X: TableLike) -> Floats:
         """Return the probability of each of `classes_`.
@@ -171,7 +176,7 @@ class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):
         return self._probabilities(X)
 
     def predict(self, X: TableLike) -> NDArray[Any]:
-        """Return the most probable label.
+        """Return the most probable label or, for matched sets, a score to compare within a set.
 
         Parameters
         ----------
@@ -182,10 +187,14 @@ class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):
         -------
         ndarray of shape (n_samples,)
         """
+        if fitted_model(self).outcome.labels is None:
+            return self.decision_function(X)
         return self.classes_[self._probabilities(X).argmax(axis=1)]
 
     def predict_models(self, X: TableLike) -> Floats:
         """Return each single model's probability of the `positive` class, or of each of more classes.
+
+        Ordered classes stand from the lowest to the highest. Matched sets get scores.
 
         Parameters
         ----------
@@ -213,6 +222,10 @@ class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):
         float
         """
         warn_if_unaligned(X, stacklevel=3, y=y, sample_weight=sample_weight)
+        if (outcome := fitted_model(self).outcome).labels is None:
+            raise SettingError(
+                f"A model of {outcome.description} predicts no label. Use sparsemble.validate."
+            )
         return float(super().score(X, y, sample_weight))
 
 

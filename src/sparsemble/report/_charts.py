@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from scipy.special import betaincinv
 from sklearn.metrics import auc, confusion_matrix, roc_curve
 
@@ -153,6 +154,20 @@ def confusion_table(held_out: Predicted, target: str) -> Table:
         f"the row was held out.{' Rows count by their weights.' * response.is_weighted}"
     )
     return Table(["Observed", *labels, "Right"], rows, caption)
+
+
+def matched_sets_chart(held_out: Predicted) -> Chart:
+    """Return the mean score of each matched set's cases against that of its controls."""
+    response = held_out.response
+    means = pd.Series(held_out.scores[0]).groupby([response.stratum_codes, response.values]).mean().unstack()
+    return Chart(
+        title="Cases against their controls",
+        caption="Each dot is a matched set, scored by a model that never saw it. Above the line, its cases "
+        "score higher than its controls.",
+        x_label="Mean score of the controls",
+        y_label="Mean score of the cases",
+        series=[Series("dots", *means.dropna().to_numpy().T)],
+    )
 
 
 def risk_groups(held_out: Predicted, target: str) -> list[Chart | Table]:

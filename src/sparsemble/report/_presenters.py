@@ -9,7 +9,9 @@ import numpy as np
 from sparsemble._losses import safe_exp
 from sparsemble._outcomes import Outcome, Predicted, Response
 from sparsemble._outcomes.classes import Binomial, Classes, LinearProbability, Multinomial
+from sparsemble._outcomes.matched import ConditionalLogistic
 from sparsemble._outcomes.numbers import Gamma, Gaussian, LogNormal, Poisson
+from sparsemble._outcomes.ordinal import OrderedClasses, Ordinal
 from sparsemble._outcomes.survival import Cox, at_horizon
 from sparsemble._text import count, enumerate_names, figure, percent
 from sparsemble._typing import Floats
@@ -218,7 +220,7 @@ class _Multinomial(_Classes, of=Multinomial):
         return "a class's score, which is its log probability less the mean of all the classes',"
 
     def figures(self, held_out: Predicted, target: str) -> list[Chart | Table]:
-        events = self.outcome.against_the_rest(held_out) if len(self.outcome.classes) <= _MOST_CURVES else {}
+        events = self.outcome.events(held_out) if len(self.outcome.classes) <= _MOST_CURVES else {}
         return [
             charts.confusion_table(held_out, target),
             charts.calibration_chart(charts.of_likeliest_label(held_out), "the most probable label is right"),
@@ -229,6 +231,86 @@ class _Multinomial(_Classes, of=Multinomial):
                 for label, one in events.items()
             ),
         ]
+
+
+class _Ordinal(_Classes, of=Ordinal):
+    outcome: Ordinal
+    model = "proportional odds model"
+    fitting = "The cut points were fitted to the averaged score by maximum likelihood."
+
+    def reading(self, response: Response, target: str) -> str:
+        return (
+            f"{target!r} has {len(self.outcome.classes)} ordered classes, from low to high "
+            f"{self._sizes(response)}, so the models are of proportional odds. Coefficients are log odds of "
+            "a higher class, and are taken to be the same wherever the classes are divided."
+        )
+
+    def subject(self, target: str) -> str:
+        return f"how high {target} is"
+
+    def score_names(self, target: str) -> list[str]:
+        return ["score"]
+
+    def parameters(self, target: str) -> str:
+        pairs = zip(self.outcome.classes[1:], self.outcome.cut_points, strict=True)
+        cut_points = ", ".join(f"{point:.6g} for {label}" for label, point in pairs)
+        return (
+            f"The log odds that {target} is in a class or a higher one are the score less that class's cut "
+            f"point: {cut_points}."
+        )
+
+    def effect_unit(self, target: str) -> str:
+        return f"the log odds of a higher {target}"
+
+
+class _OrderedClasses(_Multinomial, of=OrderedClasses):
+    judging = (
+        "Each division into lower and higher classes was judged as two classes. The overall AUC is the mean "
+        "over the divisions, and the overall Brier score their sum."
+    )
+
+    def subject(self, target: str) -> str:
+        return f"how high {target} is"
+
+
+class _ConditionalLogistic(Presenter[ConditionalLogistic], of=ConditionalLogistic):
+    model, scale = "conditional logistic model", "logit"
+    fitting = "The exact likelihood was conditioned on each matched set's number of cases."
+    judging = "Cases were compared only with the controls of their own set."
+
+    def reading(self, response: Response, target: str) -> str:
+        n_sets, n_cases = (
+            len(np.unique(response.stratum_codes[response.counted])),
+            response.values[response.counted].sum(),
+        )
+        n_lost = len(response.stratum_labels) - n_sets
+        lost = f" Left out, with no case or no control: {count(n_lost, 'set')}." if n_lost else ""
+        return (
+            f"{target!r} has {count(int(n_cases), 'case')} ({str(self.outcome.classes[1])!r}) among "
+            f"{len(response.counted):,} rows in {count(n_sets, 'matched set')}, so the models are "
+            f"conditional logistic. Coefficients are logarithms of odds ratios within a set.{lost}"
+        )
+
+    def subject(self, target: str) -> str:
+        return f"which rows of a matched set have {target} = {self.outcome.classes[1]}"
+
+    def score_names(self, target: str) -> list[str]:
+        return ["log odds ratio"]
+
+    def parameters(self, target: str) -> str:
+        return "Scores compare the rows of one matched set, and give no probability for a row by itself."
+
+    def effect_unit(self, target: str) -> str:
+        return f"the log odds of {target} = {self.outcome.classes[1]}"
+
+    def observed(self, response: Response) -> list[str]:
+        return [str(label) for label in self.outcome.classes[response.values.astype(np.int64)]]
+
+    def predicted(self, scores: Floats, target: str) -> tuple[str, list[str]]:
+        return "odds ratio", [figure(ratio) for ratio in safe_exp(scores[0])]
+
+    def figures(self, held_out: Predicted, target: str) -> list[Chart | Table]:
+        return [charts.matched_sets_chart(held_out)]
 
 
 class _Cox(Presenter[Cox], of=Cox):

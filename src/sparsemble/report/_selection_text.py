@@ -88,8 +88,9 @@ def describe_model(selector: Any, target: str) -> str:
     return (
         f"Variables were judged by {describe_likelihood(selector)}. Coefficients are from a "
         f"{presenter.model} of the selected ones: the change in "
-        f"{names[0] if len(names) == 1 else 'the score of each class'} for one unit."
-    )
+        f"{names[0] if len(names) == 1 else 'the score of each class'} for one unit. "
+        f"{presenter.parameters(target)}"
+    ).strip()
 
 
 def describe_cut(selector: Any) -> str:

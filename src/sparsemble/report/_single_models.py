@@ -78,6 +78,7 @@ def equations(model: Any, target: str) -> list[Block]:
     )
     if is_level.any():
         guide += " A term in brackets is 1 for that level, and otherwise 0."
+    guide = f"{guide} {present(fitted.outcome).parameters(target)}".strip()
     average = fitted.ensemble.average()
     ensemble = [
         equation("Ensemble", *parts)
