@@ -5,7 +5,10 @@ from dataclasses import dataclass, field, fields
 from typing import Self
 
 import msgspec
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from pandas.api.extensions import ExtensionArray
 
 from sparsemble.exceptions import ModelFileError
 
@@ -37,12 +40,19 @@ class FileConventions:
         """The fitted attributes that hold these conventions."""
         return {f"{name}_": value for name, value in vars(self).items() if value}
 
-    def frame(self, columns: Mapping[str, object], index: pd.Index) -> pd.DataFrame:
+    def frame(
+        self, columns: Mapping[str, NDArray[np.number] | ExtensionArray], index: pd.Index
+    ) -> pd.DataFrame:
         """Return a data frame that carries these conventions, or a plain one if there are none."""
-        if not self.attributes:
-            return pd.DataFrame(columns, index)
-        frame = FrameWithConventions(columns, index)
-        frame.conventions = self
+        kinds = [column.dtype for column in columns.values()]
+        if kinds and isinstance(kinds[0], np.dtype) and kinds.count(kinds[0]) == len(kinds):
+            # pandas takes one matrix far faster than its columns.
+            frame = pd.DataFrame(np.array(list(columns.values())).T, index, list(columns), copy=False)
+        else:
+            frame = pd.DataFrame(columns, index)
+        if self.attributes:
+            frame = FrameWithConventions(frame)
+            frame.conventions = self
         return frame
 
 

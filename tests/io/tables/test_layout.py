@@ -28,6 +28,7 @@ def test_the_clean_file(read):
         ("Exported,2024-01-31\nBy,lab\n" + CLEAN, "Took row 3 as the header"),
         ("# a, b, c, d, e, f\n" + CLEAN, "Took row 2 as the header"),
         ("Sample,Measured,Place,\n" + CLEAN, "Took row 2 as the header"),
+        (f"{HEADER}\n,-,,-\n{BODY}", "Skipped row 2, which holds only dashes"),
         (CLEAN + "Total,-0.75,,60\n", "Skipped row 5"),
         (CLEAN.replace("s2", " \n,,,\ns2"), "empty rows: 2"),
         ("sep=|\n" + CLEAN.replace(",", "|"), ""),

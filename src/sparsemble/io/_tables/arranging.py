@@ -9,6 +9,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from fastnumbers import check_float
 
 from sparsemble._design.identifiers import has_id_name
 from sparsemble._design.text_columns import are_dates, are_meant_as_numbers
@@ -16,9 +17,9 @@ from sparsemble._settings import list_names
 from sparsemble._typing import Ints
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables.cells import JOINT, RawTable, texts
+from sparsemble.io._tables.layout import labelled_summaries
 from sparsemble.io._tables.numbers import GAPS, is_number
 from sparsemble.io._tables.options import check_shape
-from sparsemble.io._tables.stray_rows import labelled_summaries
 
 # What pandas and readr call a first column that had no name, once it is saved again.
 _UNNAMED = ("", "Unnamed: 0", "...1")
@@ -215,9 +216,9 @@ def _are_distinct(labels: list[str]) -> bool:
 
 def _is_distinct_text(table: RawTable, column: int) -> bool:
     # The ends of a column are enough to pass over nearly all of a wide table.
-    ends = (table.columns[column][i] for i in (0, -1) if table.joined[column])
-    has_words = any(isinstance(cell, str) and cell not in GAPS and not is_number(cell) for cell in ends)
-    if not (has_words or has_padded_codes(table, column)):
+    cells = table.joined[column]
+    ends = {cells.partition(JOINT)[0], cells.rpartition(JOINT)[2]} - GAPS
+    if all(check_float(end) or is_number(end) for end in ends) and not has_padded_codes(table, column):
         return False
     if not (all(labels := table.texts(column)) and _are_distinct(labels)):
         return False

@@ -20,6 +20,7 @@ from sparsemble._typing import Floats
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables.arranging import has_padded_codes, is_row_counter, is_unnamed
 from sparsemble.io._tables.cells import JOINT, RawTable, name_key, texts
+from sparsemble.io._tables.layout import check_values
 from sparsemble.io._tables.numbers import (
     GAPS,
     GAPS_AMONG_NUMBERS,
@@ -30,7 +31,6 @@ from sparsemble.io._tables.numbers import (
     without_unit,
 )
 from sparsemble.io._tables.options import Role
-from sparsemble.io._tables.stray_rows import check_values
 
 Column: TypeAlias = Floats | ExtensionArray
 
@@ -206,8 +206,10 @@ class ColumnReader:
         values, name = self._numbers(j), self.table.names[j]
         is_text = name not in self.declared.numeric
         if not np.isfinite(values).all():
-            words = set(texts(self.table.columns[j][np.isnan(values)])) - self._gaps[j]
-            words = {word for word in words if word.casefold() in GAPS_AMONG_NUMBERS}
+            words = set(self.table.columns[j][np.isnan(values)].tolist()) - self._gaps[j]
+            words = {
+                word for word in words if isinstance(word, str) and word.casefold() in GAPS_AMONG_NUMBERS
+            }
             if words and is_text and not np.isfinite(values).any():
                 # With no number beside it, "None" is a word like any other.
                 values[[label is not None for label in self._labels(j)]] = np.inf
@@ -228,7 +230,7 @@ class ColumnReader:
 
     def _whole_numbers(self, j: int, values: Floats) -> Column | None:
         """Return a column of numbers, unless they are whole and stand for something else."""
-        if (np.floor(values) < values).any():
+        if values[0] % 1 > 0 or (np.floor(values) < values).any():
             return values
         name, seen = self.table.names[j], values[~np.isnan(values)]
         if not len(seen):

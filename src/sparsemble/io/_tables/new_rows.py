@@ -105,7 +105,7 @@ class ModelInputs:
                 f"Samples with no value in any variable that the model uses: {len(blank):,}, the first being "
                 f"{first}. Their predictions rest on imputation alone."
             )
-        frame = pd.DataFrame(variables, index)
+        frame = FileConventions().frame(variables, index)
         if self._is_named:
             return frame
         # A model fitted on an array takes its columns by position.
