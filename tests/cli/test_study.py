@@ -69,7 +69,7 @@ def test_a_plot_that_fails_loses_no_table_and_leaves_no_earlier_plot(tmp_path, m
     arguments = ["box-plots", "--method", "ridge", "--replicates"]
     assert study(tmp_path, *arguments, 2, "--target", "y").exit_code == 2
     assert study(tmp_path, *arguments, 2).exit_code == 0
-    monkeypatch.setattr("sparsemble.studies._ranks.box_plots_png", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("sparsemble.studies._talks.box_plots_png", lambda *_, **__: 1 / 0)
     assert study(tmp_path, *arguments, 3).exit_code == 1
     assert len(pd.read_csv(tmp_path / "box-plots-replicates.csv")) == 3
     assert {path.suffix for path in tmp_path.iterdir()} == {".csv", ".sqlite"}

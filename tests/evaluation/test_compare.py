@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict, c
 
 from sparsemble import StepwiseSplitRegressor, compare
 from sparsemble._design.problem import TrainingData
-from sparsemble._methods import METHODS, baselines, paths
+from sparsemble._methods import METHODS, baselines
 from sparsemble._outcomes import read_response
 from sparsemble.datasets import make_split_regression
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
@@ -162,15 +162,15 @@ def test_the_baselines_paths_hold_the_standard_fits(data):
     nothing = np.empty(0, dtype=int)
     problem = TrainingData(X, read_response(y, len(y)), True, nothing).standardised()
     alpha = np.abs(y @ X).max() / len(y) * 1e-3 ** (9 / 29)
-    penalty = len(y) * paths._RIDGE_PENALTIES[7]
+    penalty = len(y) * baselines._RIDGE_PENALTIES[7]
     forward = StepwiseSplitRegressor(n_models=1, stop="size", model_size=3, final_fit="least_squares")
     for path, cell, peer in [
-        (paths.elastic_net_path(1.0, problem), 9, Lasso(alpha)),
-        (paths.ridge_path(problem), 7, Ridge(penalty)),
-        (paths.pls_path(problem), 2, PLSRegression(2)),
-        (paths.stepwise_path(problem), 3, forward),
+        (baselines.elastic_net_path(1.0, problem), 9, Lasso(alpha)),
+        (baselines.ridge_path(problem), 7, Ridge(penalty)),
+        (baselines.pls_path(problem), 2, PLSRegression(2)),
+        (baselines.stepwise_path(problem), 3, forward),
     ]:
         np.testing.assert_allclose(path.dense(10)[cell, 0], peer.fit(X, y).coef_.ravel(), atol=1e-3)
     labels = TrainingData(X, read_response(y > 0, len(y)), True, nothing).standardised()
     logistic = LogisticRegression(C=1 / penalty).fit(X, y > 0)
-    np.testing.assert_allclose(paths.ridge_path(labels).dense(10)[7, 0], logistic.coef_[0], atol=5e-3)
+    np.testing.assert_allclose(baselines.ridge_path(labels).dense(10)[7, 0], logistic.coef_[0], atol=5e-3)

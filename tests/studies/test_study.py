@@ -3,12 +3,9 @@ import pandas as pd
 import pytest
 
 from sparsemble.exceptions import DataError
-from sparsemble.studies._genes import GenesStudy
-from sparsemble.studies._ledger import open_ledger
-from sparsemble.studies._models import ModelsStudy
-from sparsemble.studies._ranks import RanksStudy
-from sparsemble.studies._selection import SelectionStudy
-from sparsemble.studies._study import Study, collect, grid, planned, run
+from sparsemble.studies._ledger import collect, open_ledger, planned, run
+from sparsemble.studies._study import Study, grid
+from sparsemble.studies._talks import GenesStudy, ModelsStudy, RanksStudy, SelectionStudy
 
 
 class Toy(Study):
@@ -45,7 +42,7 @@ def made_up_results(study, **figures):
 
 
 def cells(table):
-    return table.cells.set_index([*table.keys, "measure"])
+    return table.entries.set_index([*table.keys, "measure"])
 
 
 def test_an_interrupted_study_resumes_with_nothing_lost_or_changed(tmp_path):
@@ -106,7 +103,7 @@ def test_each_search_is_ranked_in_the_talks_place():
 def test_every_published_selection_cell_finds_its_row(name):
     study = SelectionStudy(name)
     (table,) = study.tables(made_up_results(study, found=8, missed=0, false=1))
-    published = table.cells.pivot(index=table.keys, columns="measure", values="published")
+    published = table.entries.pivot(index=table.keys, columns="measure", values="published")
     assert published.isna().any(axis=1).tolist() == [key[-1] == "conditioned" for key in published.index]
     np.testing.assert_allclose((published["found"] + published["missed"]).dropna(), 8)
 

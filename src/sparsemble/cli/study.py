@@ -12,8 +12,7 @@ from sparsemble.cli._runtime import computes, results_folder, saving_results, se
 from sparsemble.exceptions import SettingError
 
 if TYPE_CHECKING:
-    from sparsemble.studies._study import Study
-    from sparsemble.studies._tables import StudyTable
+    from sparsemble.studies._study import Study, StudyTable
 
 _NAMES = ["models", "ranks", "box-plots", "genes", "selection-complete", "selection-gaps", "selection-wide"]
 _LEDGER = "progress.sqlite"
@@ -67,8 +66,8 @@ def study(
     Each fit is kept in DIR as it ends. Repeat the command to resume, or to add replicates.
     """  # noqa: D301
     from sparsemble.io._csv_text import csv_text
-    from sparsemble.studies._ledger import open_ledger
-    from sparsemble.studies._study import chosen_methods, collect, planned, run
+    from sparsemble.studies._ledger import collect, open_ledger, planned, run
+    from sparsemble.studies._study import chosen_methods
 
     plan = _study(name, data, target)
     chosen, replicates = chosen_methods(plan, methods), replicates or plan.default_replicates
@@ -86,7 +85,7 @@ def study(
     legend = f"Each cell is our mean ± its standard error [the published figure]. Replicates: {replicates}."
     if absent := [method for method in plan.methods if method not in set(results["method"])]:
         legend += f" Not yet run: {', '.join(absent)}."
-    frames = {f"{table.name}.csv": table.cells for table in tables} | {f"{name}-replicates.csv": results}
+    frames = {f"{table.name}.csv": table.entries for table in tables} | {f"{name}-replicates.csv": results}
     texts = {file: csv_text(frame) for file, frame in frames.items()}
     with saving_results(out, texts, reports=[f"{name}.md", f"{name}.png"]) as files:
         for table in tables:
@@ -98,9 +97,7 @@ def study(
 
 
 def _study(name: str, data: Path | None, target: str | None) -> "Study":
-    from sparsemble.studies._models import ModelsStudy
-    from sparsemble.studies._ranks import BoxPlotsStudy, RanksStudy
-    from sparsemble.studies._selection import SelectionStudy
+    from sparsemble.studies._talks import BoxPlotsStudy, ModelsStudy, RanksStudy, SelectionStudy
 
     if name == "genes":
         return _genes(data, target)
@@ -117,7 +114,7 @@ def _study(name: str, data: Path | None, target: str | None) -> "Study":
 def _genes(data: Path | None, target: str | None) -> "Study":
     from sparsemble.cli._data import Source, load_training
     from sparsemble.io import read_table
-    from sparsemble.studies._genes import GenesStudy
+    from sparsemble.studies._talks import GenesStudy
 
     if data is None:
         raise SettingError(

@@ -45,7 +45,7 @@ def fit_methods(
     tuned = f"; cross-validation chose the {enumerate_names(varied)}" if varied else ""
     sentences = [
         f"We fitted an ensemble of {count(len(model.model_weights_), presenter.model)} to the standardised "
-        f"predictors by {method_of(model).account(model)}{tuned}."
+        f"predictors by {method_of(model).describe(model)}{tuned}."
     ]
     if fitted.screen is not None:
         sentences.append(

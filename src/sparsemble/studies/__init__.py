@@ -1,1 +1,1 @@
-"""The simulation studies and the application of the two talks."""
+"""The published tables, regenerated."""

@@ -1,13 +1,19 @@
-"""The record of finished fits. SQLite commits each one whole, however the process ends."""
+"""Running a study so that it can be interrupted. SQLite commits each fit whole, however the process ends."""
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
+
+from sparsemble._parallel import ignoring_warnings, run_tasks, task_seeds
 from sparsemble.exceptions import DataError
+from sparsemble.studies._study import Figures, Study
 
 
 class Key(NamedTuple):
@@ -54,3 +60,37 @@ def open_ledger(path: Path, scope: str) -> Iterator[Ledger]:
         raise DataError(
             f"Progress cannot be kept in {path}: {error}. Move it, or use another --out."
         ) from None
+
+
+def planned(study: Study, methods: Sequence[str], n_replicates: int) -> list[Key]:
+    """Return every fit of a run, a whole replicate at a time."""
+    labels = [json.dumps(setting) for setting in study.settings]
+    return [Key(*parts) for parts in product(range(1, n_replicates + 1), labels, methods)]
+
+
+def run(study: Study, keys: Sequence[Key], ledger: Ledger, seed: int) -> None:
+    """Make the fits, and record each as it comes."""
+    measured = run_tasks(_measure, keys, shared=(study, seed), label="Fitting", prefer="processes")
+    for key, figures in zip(keys, measured, strict=True):
+        ledger.record(key, figures)
+
+
+def collect(study: Study, ledger: Ledger, n_replicates: int) -> pd.DataFrame:
+    """Return the results of every method that has all the replicates, whichever run made them."""
+    recorded = ledger.read()
+    complete = [
+        method
+        for method in study.methods
+        if all(key in recorded for key in planned(study, [method], n_replicates))
+    ]
+    return pd.DataFrame(
+        json.loads(key.setting) | {"method": key.method, "replicate": key.replicate} | recorded[key]
+        for key in planned(study, complete, n_replicates)
+    )
+
+
+def _measure(study: Study, seed: int, key: Key) -> Figures:
+    # Every method meets the same data, whatever else is run and in whatever order.
+    entropy = (seed << 64) + (zlib.crc32(key.setting.encode()) << 32) + key.replicate
+    with ignoring_warnings():
+        return study.measure(study.methods[key.method], json.loads(key.setting), *task_seeds(entropy, 2))
