@@ -120,3 +120,46 @@ def test_whole_factors_count_once(run, X, rng, tmp_path):
     table["y"] = table["site"].map({"p": 0, "q": 3, "r": 6, "s": 9}) + 0.1 * X["a"]
     run("fit", table, "--target", "y", "--model-size", "1", "--whole-factors", "--no-assess")
     assert load_model(tmp_path / "model.json").score(table, table["y"]) > 0.99
+
+
+def test_ordered_classes_need_their_order_and_then_get_a_probability_each(run, X, rng):
+    codes = np.searchsorted([-1, 1], 2 * X["a"] + rng.logistic(size=80))
+    table = X.assign(pain=np.array(["low", "some, at night", "high"])[codes])
+    assert "--levels" in run("fit", table, "--target", "pain", "--family", "ordinal", status=2)
+    assert "List each once" in run("fit", table, "--target", "pain", "--levels", "low,high", status=2)
+    said = run("fit", table, "--target", "pain", "--levels", 'low, "some, at night",high,unseen', *QUICK)
+    assert "proportional odds" in said
+    assert "concordance" in said
+    found = run("predict", X)
+    shares = found[["probability_low", "probability_some, at night", "probability_high"]]
+    assert_allclose(shares.sum(axis=1), 1)
+    assert np.corrcoef(shares["probability_high"], X["a"])[0, 1] > 0.7
+    run("fit", X.assign(pain=8 + codes), "--target", "pain", "--family", "ordinal", "--no-assess", *QUICK)
+    assert_allclose(run("predict", X)["score"], found["score"])
+
+
+def test_matched_sets_are_counted_scored_and_validated(run, X, rng, tmp_path):
+    gain = (X["a"] - X["a"].to_numpy()[np.arange(80) ^ 1]).to_numpy()[::2]
+    first = 2 * gain > rng.logistic(size=40)
+    table = X.assign(pair=np.arange(80) // 2, case=np.column_stack([first, ~first]).ravel() * 1)
+    table.loc[:1, "case"] = 0
+    said = run("fit", table, "--target", "case", "--strata", "pair", *QUICK)
+    assert "in 39 matched sets" in said
+    assert "no case or no control: 1 set" in said
+    assert np.corrcoef(run("predict", X)["prediction"], X["a"])[0, 1] > 0.8
+    table.to_csv(tmp_path / "new.csv", index=False)
+    arguments = [tmp_path / "model.json", tmp_path / "new.csv", "--out", tmp_path / "checked"]
+    assert "Concordance" in CliRunner().invoke(main, ["validate", *map(str, arguments)]).output
+    assert "conditional logistic" in run("select", table, "--target", "case", "--strata", "pair")
+
+
+def test_a_stratified_risk_comes_from_the_rows_own_baseline(run, X, rng):
+    site = np.tile([1, 2], 40)
+    table = X.assign(site=site, time=rng.exponential(np.exp(-X["a"]) * 10.0**site).round(2), died=1)
+    said = run("fit", table, "--target", "time", "--event", "died", "--strata", "site", *QUICK)
+    assert "each of 2 strata" in said
+    risks = run("predict", table, "--horizon", "10")["risk"].groupby(site).mean()
+    assert_allclose(risks, (table["time"] <= 10).groupby(site).mean(), atol=0.1)
+    assert "--strata" in run("predict", X, "--horizon", "10", status=2)
+    assert "no baseline hazard" in run("predict", X.assign(site=3), "--horizon", "10", status=2)
+    assert len(run("predict", X)) == 80
