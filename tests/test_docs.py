@@ -71,7 +71,5 @@ def test_every_public_name_is_in_the_reference():
 
 def test_every_flag_is_in_the_reference():
     reference = PAGES[ROOT / "docs/commands.md"] + PAGES[ROOT / "docs/input-files.md"]
-    # For the flags of validate, the reference points to this section.
-    reference += PAGES[ROOT / "docs/validation.md"].split("## A second cohort")[1].split("\n## ")[0]
     flags = {flag for command in main.commands.values() for option in command.params for flag in option.opts}
     assert [flag for flag in flags if flag[0] == "-" and not re.search(f"`{flag}[ `]", reference)] == []

@@ -138,7 +138,7 @@ def test_an_outcome_that_does_not_vary_gets_what_can_be_computed(family, y, know
     ("family", "y", "settings", "message"),
     [
         ("binomial", ["ill", "well", "dead"], {}, "never saw: 'dead'"),
-        ("lognormal", [1, 2, 0], {}, "data row 3 is not possible"),
+        ("lognormal", [1, 2, 0], {}, "not above 0.*data row 3"),
         ("gaussian", None, {}, "no name in training"),
         ("gaussian", [1, 2, 3], {"horizon": 1}, "horizon does not apply"),
         ("binomial", ["ill"] * 3, {"threshold": 1}, "strictly between 0 and 1"),

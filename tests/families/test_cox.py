@@ -124,7 +124,7 @@ def test_a_name_that_says_no_event_needs_its_code(name, data):
     for given in (flipped, flipped.astype(float)):
         with pytest.raises(DataError, match="--positive 0"):
             read_response(given, 70)
-        assert_allclose(read_response(given, 70, positive="0").values, y.astype(float))
+        assert_allclose(read_response(given, 70, positive="0").observed, y.astype(float))
 
 
 @pytest.mark.parametrize(
@@ -143,14 +143,14 @@ def test_a_name_that_says_no_event_needs_its_code(name, data):
 )
 def test_an_ordinary_name_is_the_event(name, data):
     y = data[1].astype(float)
-    assert_allclose(read_response(y.rename(columns={"event": name}), 70).values, y)
+    assert_allclose(read_response(y.rename(columns={"event": name}), 70).observed, y)
 
 
 def test_scikit_survivals_fields_are_events(data):
     y = data[1]
     for names in (["cens", "time"], ["censor", "time"], ["censor_d", "time_d"]):
         records = y.set_axis(names, axis="columns").to_records(index=False)
-        assert_allclose(read_response(records, 70).values, y.astype(float))
+        assert_allclose(read_response(records, 70).observed, y.astype(float))
     with pytest.raises(DataError, match="could mark either"):
         read_response(y.rename(columns={"event": "censored"}).to_records(index=False), 70)
 
@@ -197,7 +197,7 @@ def test_a_cohort_of_one_code_is_censored_only_if_that_code_is_known(data):
 
 def test_a_model_that_kept_only_the_events_code_allows_one_other(data):
     y, family = data[1], Cox(event_label="D")
-    assert_allclose(read_response_like(family, coded(y, "status", "D", "A"), 70).values, y.astype(float))
+    assert_allclose(read_response_like(family, coded(y, "status", "D", "A"), 70).observed, y.astype(float))
     with pytest.raises(DataError, match="never saw"):
         read_response_like(family, coded(y, "status", "E", "A"), 70)
 

@@ -59,7 +59,7 @@ def seeded(kind, **settings):
         (Fixed, {"n_models": 1000, "model_size": 8}, "Lower either", {"n_models": 5}),
         (Fixed, {"family": "gamma", "search": "gradient"}, "Give 'swap'", {"search": "swap"}),
         (Tuned, {"cv": []}, "Give a number of folds", {"cv": 3}),
-        (Tuned, {"cv": [(range(8), range(8, 60))], "model_size": 8}, "or None", {"model_size": None}),
+        (Tuned, {"cv": [(range(8), range(8, 60))], "model_size": 8}, "leave it out", {"model_size": None}),
         (sp.StepwiseSplitRegressor, {"stop": "size", "n_models": 1}, "give model_size", {"model_size": 2}),
         (Conditioned, {"threshold": 1}, "give 'cv'", {"threshold": "cv"}),
         (Conditioned, {"threshold": "cv", "fdr": 0.1}, "Keep one", {"threshold": 0.4}),

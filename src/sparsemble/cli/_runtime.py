@@ -59,7 +59,8 @@ def reports_errors(command: Command) -> Command:
 
 def _flags() -> dict[str, str]:
     """Return the running command's flag for each of its settings."""
-    options = [one for one in click.get_current_context().command.params if isinstance(one, click.Option)]
+    context = click.get_current_context(silent=True)
+    options = [one for one in (context.command.params if context else ()) if isinstance(one, click.Option)]
     return {name: one.opts[0] for one in options for name in (str(one.name), one.opts[0].removeprefix("--"))}
 
 
