@@ -23,7 +23,7 @@ JOINT = "\0"
 _DECIMAL = re.compile(r"-?\d+(?:\.\d+|,(?!\d{3}$)\d+)")
 
 
-class RowError(DataError):
+class StrayRowError(DataError):
     """A row that may not belong to the table. The remedy is one for the main table alone."""
 
     def __init__(self, problem: str, row: int, other_remedy: str = "") -> None:
@@ -170,7 +170,7 @@ class RawTable:
         if self.is_transposed:
             names = ",".join(texts(self.columns[0][list(samples)]))
             return DataError(f"{problem} To leave out what is no sample, add --drop {names!r}.")
-        return DataError(problem) if self.is_long else RowError(problem, self.rows[samples[0]])
+        return DataError(problem) if self.is_long else StrayRowError(problem, self.rows[samples[0]])
 
     def keeping_samples(self, samples: Ints) -> Self:
         """Return the table with only those samples, in that order."""

@@ -14,7 +14,7 @@ from charset_normalizer import from_bytes
 
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables import options as limits
-from sparsemble.io._tables.cells import JOINT, CellGrid, RowError
+from sparsemble.io._tables.cells import JOINT, CellGrid, StrayRowError
 from sparsemble.io._tables.numbers import is_number
 from sparsemble.io._tables.options import ReadOptions, check_limit, check_shape
 
@@ -182,7 +182,7 @@ def _numbered_records(lines: list[str], separator: str, skipped: set[int]) -> It
             row += n_lines
     except csv.Error as error:
         problem = f"Row {row} cannot be read: {error}. Check its quotes. Was the file cut short?"
-        raise RowError(problem, row) from None
+        raise StrayRowError(problem, row) from None
 
 
 def _holds_rows(record: list[str], separator: str) -> bool:

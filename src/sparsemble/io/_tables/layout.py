@@ -11,7 +11,7 @@ from sparsemble._settings import list_names
 from sparsemble._text import enumerate_names
 from sparsemble._typing import Bools, Floats, Ints
 from sparsemble.exceptions import DataError
-from sparsemble.io._tables.cells import CellGrid, Cells, RawTable, RowError, texts
+from sparsemble.io._tables.cells import CellGrid, Cells, RawTable, StrayRowError, texts
 from sparsemble.io._tables.numbers import GAPS, is_number, parse
 
 _SAMPLE = 200
@@ -170,7 +170,7 @@ def _refuse_ragged(grid: CellGrid, filled: Bools, body: Ints, names: list[str]) 
     is_odd = (lengths < width) | overflows | ((lengths > usual) & filled[body, len(names) - 1])
     if is_odd.any():
         row, length = grid.rows[body[is_odd.argmax()]], lengths[is_odd.argmax()]
-        raise RowError(
+        raise StrayRowError(
             f"The header has {len(names)} cells, but row {row} has {length}. Was the file cut short, or is "
             "a separator inside a cell?",
             row,

@@ -16,7 +16,7 @@ from sparsemble._estimator.base import TableEstimator
 from sparsemble._settings import list_names
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables import arranging, delimited, frames, layout, workbook
-from sparsemble.io._tables.cells import NameIndex, RawTable, RowError, name_key
+from sparsemble.io._tables.cells import NameIndex, RawTable, StrayRowError, name_key
 from sparsemble.io._tables.columns import ColumnReader, Declarations
 from sparsemble.io._tables.formats import read_contents
 from sparsemble.io._tables.new_rows import UNKNOWN_ALLELE, ModelInputs
@@ -104,7 +104,7 @@ def _naming(path: Path, *, is_main: bool = True) -> Iterator[None]:
     """Put the file's name before any complaint about it."""
     try:
         yield
-    except RowError as error:
+    except StrayRowError as error:
         text = error if is_main else f"{error.problem} If the row is not data, delete it."
         raise DataError(f"{path.name}: {text}") from None
     except (DataError, SettingError) as error:
