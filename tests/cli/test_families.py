@@ -94,7 +94,7 @@ def test_counts_with_an_exposure_and_weights(run, X, rng, tmp_path):
 
 def test_an_error_points_at_the_files_own_row(run, X):
     y = np.r_[np.nan, 1, -4, np.arange(77)]
-    assert "negative (-4) in data row 4" in run(
+    assert "negative (-4) in row 4" in run(
         "fit", X.assign(y=y), "--target", "y", "--family", "poisson", status=2
     )
 

@@ -113,3 +113,17 @@ def test_an_infinite_cell_is_named(rng, store):
 def test_a_method_that_would_make_a_large_matrix_dense_says_which_would_not():
     with pytest.raises(DataError, match="best split estimators keep it sparse"):
         BestSplitRegressor(robust=True).fit(sparse.eye_array(20_000), np.arange(20_000.0))
+
+
+def test_a_sparse_frame_with_a_dense_covariate_is_never_made_dense(rng):
+    matrix = sparse.random(8000, 1000, density=0.01, random_state=0, format="csc")
+    X = pd.DataFrame({f"g{j}": pd.arrays.SparseArray.from_spmatrix(matrix[:, [j]]) for j in range(1000)})
+    X = X.assign(age=rng.normal(size=8000))
+    y = X["age"] + 9 * matrix[:, [3]].toarray()[:, 0]
+    model = BestSplitRegressor(n_models=1, model_size=2).fit(X, y)
+    tracemalloc.start()
+    predictions = model.predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(predictions, y, atol=1e-6)
+    assert peak < 2 * X.size

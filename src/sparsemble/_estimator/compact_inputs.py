@@ -20,16 +20,26 @@ _LEAST_CELLS = 1 << 20
 # The model that fills gaps needs a dense copy, which is made up to this size.
 _MOST_CELLS_TO_IMPUTE = 1 << 24
 _BATCH_CELLS = 1 << 22
+# The share of a frame's columns from which the others are covariates beside a matrix.
+_MOST = 0.9
 
 
 def compact_cells(X: TableLike) -> Any:
     """Return the cells of a sparse table, or of a large one of a narrow type, uncopied; or else None."""
     if isinstance(X, pd.DataFrame):
-        kinds = set(X.dtypes.tolist())
-        if kinds and all(isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in kinds):
-            X = X.sparse.to_coo()
-        elif len(kinds) == 1 and _is_narrow(*kinds):
+        # A few numeric covariates take the form of the matrix beside them.
+        kinds = X.dtypes.tolist()
+        is_sparse = np.array([isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in kinds])
+        is_narrow = np.array(list(map(_is_narrow, kinds)))
+        if not kinds or not (is_sparse | is_narrow | [kind == np.float64 for kind in kinds]).all():
+            return None
+        if is_sparse.mean() > _MOST:
+            plain = {name: pd.SparseDtype(np.float64, 0) for name in X.columns[~is_sparse]}
+            X = (X.astype(plain) if plain else X).sparse.to_coo()
+        elif len(set(kinds)) == 1 and is_narrow.all():
             X = X.to_numpy()
+        elif is_narrow.mean() > _MOST and X.size > _MOST_CELLS_TO_IMPUTE:
+            X = X.to_numpy(np.float32)
     if sparse.issparse(X):
         cells = sparse.csc_array(check_array(X, accept_sparse="csc", ensure_all_finite=False))
         if not cells.has_canonical_format:

@@ -134,6 +134,8 @@ class FittedModel:
     def used_columns(self, X: TableLike) -> Floats:
         """Return the columns that the models use, with their gaps, and any wrong cells, filled."""
         columns = self.ensemble.models.columns
+        if isinstance(X, pd.DataFrame) and not self.recipe.levels and column_names(X) == self.recipe.names:
+            X = X if (stored := compact_cells(X)) is None else stored
         if is_compact(X) and X.shape[1] == len(self.recipe.names) and not self.recipe.levels:
             if self.transformation.steps or self.screen:
                 return self._in_batches(CompactMatrix.of(compact_cells(X)))
