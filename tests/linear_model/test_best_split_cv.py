@@ -23,20 +23,20 @@ def data():
 
 
 @pytest.mark.parametrize("search", ["swap", "gradient", "marginal"])
-def test_each_cell_has_the_error_that_scikit_learn_measures(data, search):
+def test_each_grid_point_has_the_error_that_scikit_learn_measures(data, search):
     X, y = data
     folds = KFold(3)
     grid = {"model_size": [2, 5], "max_sharing": [1, 3], "shrinkage": [0.0, 0.05]}
     model = BestSplitRegressorCV(**grid, n_models=3, search=search, rule="min", cv=folds).fit(X, y)
     results = model.cv_results_
-    cells = [{name: results[f"param_{name}"][cell] for name in grid} for cell in range(8)]
-    untuned = [BestSplitRegressor(**cell, n_models=3, search=search) for cell in cells]
+    points = [{name: results[f"param_{name}"][point] for name in grid} for point in range(8)]
+    untuned = [BestSplitRegressor(**point, n_models=3, search=search) for point in points]
     errors = [np.mean((cross_val_predict(one, X, y, cv=folds) - y) ** 2) for one in untuned]
     np.testing.assert_allclose(results["mean_error"], errors, rtol=1e-6)
     np.testing.assert_allclose(model.coef_, untuned[np.argmin(errors)].fit(X, y).coef_, atol=1e-7)
 
 
-def test_the_untuned_estimator_repeats_the_chosen_cell(data):
+def test_the_untuned_estimator_repeats_the_chosen_grid_point(data):
     tuned = BestSplitRegressorCV(random_state=0).fit(*data)
     again = BestSplitRegressor(
         model_size=tuned.model_size_,
@@ -71,7 +71,7 @@ def test_units_and_workers_change_nothing(p, seed):
 
 
 @pytest.mark.parametrize("rule", ["guarded", "min"])
-def test_a_cell_that_one_fold_cannot_fit_is_never_chosen(data, rule):
+def test_a_grid_point_that_one_fold_cannot_fit_is_never_chosen(data, rule):
     rows = np.arange(30)
     folds = [(rows[:25], rows[25:]), (rows[24:], rows[:24])]
     model = BestSplitRegressorCV(model_size=[1, 6], cv=folds, rule=rule).fit(*data)
@@ -176,17 +176,17 @@ def test_slight_shrinkages_are_tried_where_collinear_columns_have_little_noise(r
     assert (model.shrinkage_ in slight) == is_tried
 
 
-def test_a_wild_cell_is_held_only_in_a_free_column_with_heavy_tails(rng, tmp_path):
+def test_an_outlying_value_is_clipped_only_in_a_free_column_with_heavy_tails(rng, tmp_path):
     X = np.column_stack([rng.normal(size=100), rng.lognormal(sigma=1.5, size=(100, 2))])
     y = X.sum(axis=1) + 0.1 * rng.normal(size=100)
     save_model(BestSplitRegressorCV(always_include=[2], random_state=0).fit(X, y), tmp_path / "model.json")
-    model, wild = load_model(tmp_path / "model.json"), np.full((1, 3), 1e4)
+    model, outlying = load_model(tmp_path / "model.json"), np.full((1, 3), 1e4)
     np.testing.assert_allclose(model.predict(X), X @ model.coef_ + model.intercept_)
     with pytest.warns(SparsembleWarning, match="cells of 'x1' lie"):
-        (prediction,) = model.predict(wild)
-    held = [1e4, X[:, 1].max() + np.ptp(X[:, 1]), 1e4]
-    assert prediction == pytest.approx(held @ model.coef_ + model.intercept_)
-    assert BestSplitRegressorCV(rule="min").fit(X, y).predict(wild) == pytest.approx(3e4, rel=0.05)
+        (prediction,) = model.predict(outlying)
+    clipped = [1e4, X[:, 1].max() + np.ptp(X[:, 1]), 1e4]
+    assert prediction == pytest.approx(clipped @ model.coef_ + model.intercept_)
+    assert BestSplitRegressorCV(rule="min").fit(X, y).predict(outlying) == pytest.approx(3e4, rel=0.05)
 
 
 def test_the_search_of_shrinkages_crosses_a_plateau(rng):

@@ -9,8 +9,7 @@ from sklearn.metrics import log_loss
 
 from sparsemble import RandomGLMClassifier, RandomGLMRegressor
 from sparsemble._outcomes import read_response
-from sparsemble._solvers.forward import ForwardSearch
-from sparsemble._solvers.random_glm import default_subset_size
+from sparsemble._solvers.forward import ForwardSearch, default_subset_size
 from sparsemble.exceptions import SettingError
 
 

@@ -87,8 +87,8 @@ def test_each_final_fit_is_an_elastic_net_on_its_own_variables(data, final_fit, 
     model = StepwiseSplitRegressor(n_models=2, final_fit=final_fit, random_state=0).fit(X, y)
     for coefs in model.model_coefs_:
         used = coefs != 0
-        pulls = X[:, used].T @ (y - X @ coefs) / len(y)
-        alphas = pulls / (l1_ratio * np.sign(coefs[used]) + (1 - l1_ratio) * coefs[used])
+        products = X[:, used].T @ (y - X @ coefs) / len(y)
+        alphas = products / (l1_ratio * np.sign(coefs[used]) + (1 - l1_ratio) * coefs[used])
         assert alphas.min() > 0
         assert np.ptp(alphas) < 2e-3
 

@@ -87,7 +87,7 @@ def pls_path(problem: Problem) -> LinearModels:
     """Return the fits on none, one and more of scikit-learn's partial least squares components."""
     X, rotations = problem.X, np.empty((problem.X.shape[1], 0))
     rows = problem.weighted(
-        np.column_stack([X, SubsetProblem(problem).null_pulls[0] / problem.response.shares])
+        np.column_stack([X, SubsetProblem(problem).null_residuals[0] / problem.response.shares])
     )
     if problem.response.is_weighted:
         # PLSRegression takes no weights, and would centre the rows again. With their mirror image it cannot.

@@ -1,6 +1,12 @@
-"""The split elastic net for any objective. One model, or no diversity, makes it the plain elastic net."""
+"""The split elastic net for any objective, and the choice of its two penalties.
+
+One model, or no diversity, makes it the plain elastic net.
+"""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +15,7 @@ from sparsemble._design.problem import Problem
 from sparsemble._kernels.elastic_net import descend
 from sparsemble._losses import Objective, Terms
 from sparsemble._typing import Floats
+from sparsemble._validation.folds import Folds
 
 # The least gain in the objective that is worth another pass: to rank settings, for a final fit, and for
 # one that is too collinear to get that far.
@@ -25,6 +32,14 @@ _LEAST_CURVATURE = 4e-5
 # Ridge has no penalty that empties the model, so its grid starts where this ratio's would.
 _LEAST_L1_RATIO = 1e-3
 _OVERWHELMING = 1e30
+
+_N_ALPHAS = 25
+_N_DIVERSITIES = 12
+_N_WARM_UP = 6
+_MAX_TURNS = 6
+# A turn must lower the error by this share for the search to go on.
+_LEAST_FALL = 1e-3
+_DIVERSITY_RANGE = 2.0 ** np.arange(-6, 11)
 
 
 class SplitNet:
@@ -62,8 +77,8 @@ class SplitNet:
         """Empty the models, and return the least alpha that keeps them so."""
         self.solve(_OVERWHELMING, 0.0, PRECISE)
         gradient = self._objective.evaluate(self._scores[:1]).gradient[0]
-        pull = (np.linalg.norm(self._columns @ gradient.T, axis=1) * self._is_penalised).max()
-        return max(float(pull), 1e-8) / max(self._l1_ratio, _LEAST_L1_RATIO)
+        steepest = (np.linalg.norm(self._columns @ gradient.T, axis=1) * self._is_penalised).max()
+        return max(float(steepest), 1e-8) / max(self._l1_ratio, _LEAST_L1_RATIO)
 
     def path(self, settings: Iterable[tuple[float, float]], tolerance: float = ROUGH) -> LinearModels:
         """Solve for each (alpha, diversity) in turn, and return each one's averaged model."""
@@ -133,3 +148,80 @@ def alpha_grid(problem: Problem, l1_ratio: float, count: int, depth: float) -> F
     """Return log-spaced alphas, from the one that empties the model down to `depth` times it."""
     # A hair above, so that rounding lets no variable in.
     return SplitNet(problem, 1, l1_ratio).largest_alpha() * (1 + 1e-9) * np.geomspace(1, depth, count)
+
+
+class GridPoint(NamedTuple):
+    """A pair of penalties and its cross-validated error."""
+
+    alpha: float
+    diversity: float
+    mean_error: float
+    standard_error: float
+
+
+def warmed_up(problem: Problem, n_models: int, l1_ratio: float, alpha: float, diversity: float) -> SplitNet:
+    """Return models brought from empty to near the given penalties, by lowering alpha in steps.
+
+    The objective has many local minima. Along this route the strongest variables are shared out first.
+    """
+    net = SplitNet(problem, n_models, l1_ratio)
+    top = net.largest_alpha()
+    if alpha < top:
+        for step in np.geomspace(top, max(alpha, top * 1e-6), _N_WARM_UP + 1)[1:]:
+            net.solve(step, diversity, ROUGH)
+    return net
+
+
+def tune_in_turn(
+    folds: Folds, n_models: int, l1_ratio: float, alphas: list[float], diversities: list[float]
+) -> list[GridPoint]:
+    """Search alpha, then diversity, and so on until the error stops falling. Return every pair tried.
+
+    An empty list stands for the automatic grid.
+    """
+    # Only the ends of the automatic grids come from all the rows, as in the lasso's own cross-validation.
+    problem = folds.data.standardised()
+    problem = replace(problem, X=np.nan_to_num(problem.X, copy=False))
+    alphas = sorted(set(alphas or alpha_grid(problem, l1_ratio, _N_ALPHAS, _depth(problem))), reverse=True)
+
+    points: list[GridPoint] = []
+    best = GridPoint(alphas[0], min(diversities, default=0.0), np.inf, np.nan)
+    for turn in range(_MAX_TURNS):
+        if turn % 2 == 0:
+            settings = [(alpha, best.diversity) for alpha in alphas]
+        else:
+            grid = diversities or diversity_grid(problem, n_models, l1_ratio, best.alpha)
+            settings = [(best.alpha, diversity) for diversity in np.unique(grid)[::-1]]
+        scored = folds.score(partial(_path, n_models, l1_ratio, settings))
+        figures = zip(settings, scored.mean_errors, scored.standard_errors, strict=True)
+        points += [GridPoint(*setting, error, spread) for setting, error, spread in figures]
+        previous, best = best, min(points, key=lambda point: point.mean_error)
+        if best.mean_error >= previous.mean_error * (1 - _LEAST_FALL):
+            break
+    return points
+
+
+def diversity_grid(problem: Problem, n_models: int, l1_ratio: float, alpha: float) -> Floats:
+    """Return log-spaced diversities from the least, to a factor of 2, with disjoint models; and 0."""
+    if n_models == 1:
+        return np.zeros(1)
+    candidates = _DIVERSITY_RANGE * max(problem.objective.unit, 1)
+    net = warmed_up(problem, n_models, l1_ratio, alpha, candidates[0])
+    for top in candidates:
+        net.solve(alpha, top, ROUGH)
+        if net.is_disjoint:
+            break
+    return np.append(top * np.geomspace(1, _depth(problem), _N_DIVERSITIES), 0.0)
+
+
+def _depth(problem: Problem) -> float:
+    """Return the ratio of a grid's last value to its first."""
+    return 1e-4 if problem.response.size > problem.X.shape[1] else 1e-2
+
+
+def _path(
+    n_models: int, l1_ratio: float, settings: list[tuple[float, float]], problem: Problem
+) -> LinearModels:
+    # With no diversity the models are equal, and one stands for them all.
+    n_distinct = n_models if any(diversity for _, diversity in settings) else 1
+    return warmed_up(problem, n_distinct, l1_ratio, *settings[0]).path(settings)

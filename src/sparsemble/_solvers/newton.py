@@ -38,7 +38,7 @@ def newton_fit(
     start: Floats | None = None,
     tolerance: float = PRECISE,
 ) -> Floats:
-    """Return the fits x K x places coefficients b that minimise ``objective + sum(penalties * b^2) / 2``.
+    """Return the fits x K x members coefficients b that minimise ``objective + sum(penalties * b^2) / 2``.
 
     `columns` holds a column in each row, and an intercept is a column of ones. Fit f uses those listed in
     ``members[f]``, which -1 pads at the end. `penalties` broadcasts to the shape of `members`.
@@ -89,8 +89,8 @@ class _Descent:
             live = self._advance(live[~arrived], steps[~arrived])
             if not self._objective.is_diagonal:
                 moves, changes = self._coefs - before[0], self._gradients - before[1]
-                bends = _inner(moves, changes)
-                self._history.append((moves, changes, 1 / np.where(bends > 1e-200, bends, np.inf)))
+                secants = _inner(moves, changes)
+                self._history.append((moves, changes, 1 / np.where(secants > 1e-200, secants, np.inf)))
 
     def _evaluate(self, fits: Ints, coefs: Floats) -> tuple[Floats, Floats, Floats]:
         members = self._members[fits]

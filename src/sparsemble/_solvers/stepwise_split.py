@@ -1,4 +1,4 @@
-"""Stepwise split: forward selection of several models from one pool, then a fit of each."""
+"""Stepwise split: forward selection of several models from one pool, then a fit and a weight for each."""
 
 import math
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.optimize import nnls
 from scipy.special import betainc, betaln
 
 from sparsemble._design.ensemble import LinearModels
@@ -63,7 +64,7 @@ def split_variables(problem: Problem, n_models: int, stop: Stop) -> list[Ints]:
     models = [ForwardModel(*problem.least_squares, problem.forced) for _ in range(min(n_models, n_columns))]
     chosen: list[list[int]] = [[] for _ in range(n_models)]
 
-    def bid(g: int) -> tuple[float, int]:
+    def candidate(g: int) -> tuple[float, int]:
         model = models[g]
         column, partial_r2 = model.best(pool)
         df = total_df - model.rank - 1
@@ -73,13 +74,13 @@ def split_variables(problem: Problem, n_models: int, stop: Stop) -> list[Ints]:
                 return log_p, column
         return math.inf, -1
 
-    bids = [bid(g) for g in range(len(models))]
-    while (lowest := min(bids))[0] < math.inf:
-        winner, column = bids.index(lowest), lowest[1]
+    candidates = [candidate(g) for g in range(len(models))]
+    while (lowest := min(candidates))[0] < math.inf:
+        winner, column = candidates.index(lowest), lowest[1]
         models[winner].add(column)
         chosen[winner].append(column)
         pool[column] = False
-        bids = [bid(g) if wanted == column else (log_p, wanted) for g, (log_p, wanted) in enumerate(bids)]
+        candidates = [candidate(g) if old[1] == column else old for g, old in enumerate(candidates)]
     return [np.array(columns, dtype=np.int64) for columns in chosen]
 
 
@@ -139,3 +140,25 @@ def _net_path(l1_ratio: float, alphas: Floats, problem: Problem) -> LinearModels
 
 def _least_squares(problem: Problem) -> LinearModels:
     return LinearModels.from_dense(newton_fit_all(problem.X, problem.objective, 0.0), 0.0)
+
+
+def equal_weights(residuals: Floats) -> Floats:
+    """Return the same weight for every model, given the rows x models held-out residuals."""
+    return np.full(residuals.shape[1], 1 / residuals.shape[1])
+
+
+def inverse_error_weights(residuals: Floats) -> Floats:
+    """Return weights in inverse proportion to the mean squared errors."""
+    inverses = 1 / np.maximum((residuals**2).mean(axis=0), 1e-100)
+    return inverses / inverses.sum()
+
+
+def stacking_weights(residuals: Floats) -> Floats:
+    """Return the non-negative weights, summing to 1, whose average has the least squared error."""
+    # The minimiser of |Rv|^2 + (1 - sum v)^2 over v >= 0 is a multiple of the one under sum v = 1.
+    system = np.vstack([residuals / np.sqrt(len(residuals)), np.ones(residuals.shape[1])])
+    solution, _ = nnls(system, np.append(np.zeros(len(residuals)), 1.0))
+    return solution / solution.sum()
+
+
+WEIGHTINGS = {"equal": equal_weights, "inverse_error": inverse_error_weights, "stacking": stacking_weights}

@@ -22,7 +22,7 @@ from sparsemble._validation.standard_errors import standard_error
 _CORE_SHARE, _CONCENTRATIONS = 0.75, 2
 # A share of each stratum that always stays.
 _LEAST_SHARE = 0.5
-_BEST_CELLS = 3
+_BEST_POINTS = 3
 _NEGLIGIBLE = 1e-8
 # From one candidate to the next, the largest error that is let in grows at least by this factor.
 _STEP = 2.5
@@ -80,7 +80,7 @@ class Pilot:
         errors = np.empty(len(kept))
         errors[scored.held_out.rows] = scored.errors[fitted[np.median(of_kept, axis=1).argmin()]]
         limit = self.limit(errors, kept)
-        best = fitted[np.argsort(np.minimum(of_kept, limit).mean(axis=1), kind="stable")[:_BEST_CELLS]]
+        best = fitted[np.argsort(np.minimum(of_kept, limit).mean(axis=1), kind="stable")[:_BEST_POINTS]]
         errors[scored.held_out.rows] = scored.held_out.errors(scored.scores[best].mean(axis=0))
         return errors
 

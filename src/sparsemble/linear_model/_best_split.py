@@ -1,11 +1,12 @@
 """Best split selection as scikit-learn estimators."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.problem import Problem, TrainingData
@@ -27,13 +28,13 @@ _MOST_SHRINKAGE = 1e6
 _MOST_WHOLE_LEVELS = 100
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _BestSplitBase(RobustEstimator):
-    search: str
-    whole_factors: bool
-    model_size_: int
-    max_sharing_: int
-    shrinkage_: float
-    slope_: float
+    n_models: int = 5
+    search: str = "swap"
+    always_include: ArrayLike | None = None
+    whole_factors: bool = False
+    transforms: str | Sequence[str] | None = None
 
     def _takes_compact(self) -> bool:
         return self.search == "swap" and not self.robust and self.transforms is None
@@ -55,7 +56,7 @@ class _BestSplitBase(RobustEstimator):
         return recipe.owners
 
     def _check_search(self, data: TrainingData) -> None:
-        check_integer("n_models", self.n_models, high=grid.MAX_PLACES)
+        check_integer("n_models", self.n_models, high=grid.MAX_MEMBERS)
         is_published = check_choice("search", self.search, tuning.SEARCHES) != "swap"
         if is_published and not data.response.loss.is_bounded:
             raise SettingError(
@@ -63,54 +64,52 @@ class _BestSplitBase(RobustEstimator):
                 f"this is {data.response.outcome.description}. Give 'swap'."
             )
 
-    def _checked_size(self, data: TrainingData, value: Any) -> int:
+    def _checked_size(self, data: TrainingData, value: object) -> int:
         size = check_integer("model_size", value)
-        if min(size, tuning.free_columns(data)) * self.n_models > grid.MAX_PLACES:
+        if min(size, tuning.free_columns(data)) * self.n_models > grid.MAX_MEMBERS:
             raise SettingError(
                 f"{spelt('n_models')} x {spelt('model_size')} is {self.n_models} x {size}, and the limit is "
-                f"{grid.MAX_PLACES:,}. Lower either."
+                f"{grid.MAX_MEMBERS:,}. Lower either."
             )
         return size
 
-    def _checked_sharing(self, value: Any) -> int:
-        if check_integer("max_sharing", value) > self.n_models:
+    def _checked_sharing(self, value: object) -> int:
+        if (sharing := check_integer("max_sharing", value)) > self.n_models:
             raise SettingError(
                 f"{spelt('max_sharing')} is {value}, but {spelt('n_models')} is {self.n_models}. "
                 f"Give a whole number from 1 to {self.n_models}."
             )
-        return int(value)
+        return sharing
 
-    def _checked_shrinkage(self, value: Any) -> float:
+    def _checked_shrinkage(self, value: object) -> float:
         return check_number("shrinkage", value, high=_MOST_SHRINKAGE)
 
+    def _choose(self, shrinkage: float, sharing: float, size: float, slope: float) -> None:
+        self.shrinkage_, self.slope_ = float(shrinkage), float(slope)
+        self.max_sharing_, self.model_size_ = int(sharing), int(size)
+
     def _solve(self, problem: Problem) -> LinearEnsemble:
-        cell = self.shrinkage_, self.max_sharing_, self.model_size_, self.slope_
-        return tuning.solve(problem, self.search, int(self.n_models), *cell)
+        point = self.shrinkage_, self.max_sharing_, self.model_size_, self.slope_
+        return tuning.solve(problem, self.search, int(self.n_models), *point)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class _BestSplit(_BestSplitBase):
-    n_models: int = 5
     model_size: int | None = None
     max_sharing: int | None = None
     shrinkage: float = 0.0
     slope: float = 1.0
-    search: str = "swap"
-    always_include: Any = None
-    whole_factors: bool = False
-    transforms: str | Sequence[str] | None = None
 
     def _tune(self, data: TrainingData) -> None:
         self._check_search(data)
         size, sharing = self.model_size, self.max_sharing
         if size is None:
             size = min(grid.default_size(data.response.size), tuning.largest_size(data, self.n_models))
-        self.model_size_ = self._checked_size(data, size)
+        size = self._checked_size(data, size)
         if sharing is None:
             sharing = grid.default_sharing(self.n_models, size, tuning.free_columns(data))
-        self.max_sharing_ = self._checked_sharing(sharing)
-        self.shrinkage_ = self._checked_shrinkage(self.shrinkage)
-        self.slope_ = check_number("slope", self.slope)
+        sharing, shrinkage = self._checked_sharing(sharing), self._checked_shrinkage(self.shrinkage)
+        self._choose(shrinkage, sharing, size, check_number("slope", self.slope))
         if min(size, tuning.free_columns(data)) > tuning.free_rows(data):
             raise SettingError(
                 f"{spelt('model_size')} is {size}, too large for {data.response.size} rows. "
@@ -120,16 +119,11 @@ class _BestSplit(_BestSplitBase):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class _BestSplitCV(_BestSplitBase):
-    n_models: int = 5
     model_size: int | Sequence[int] | None = None
     max_sharing: int | Sequence[int] | None = None
     shrinkage: float | Sequence[float] | None = None
-    search: str = "swap"
     rule: str | None = None
     cv: Splitter = 5
-    always_include: Any = None
-    whole_factors: bool = False
-    transforms: str | Sequence[str] | None = None
     n_jobs: int | None = None
     random_state: RandomState = None
 
@@ -142,7 +136,7 @@ class _BestSplitCV(_BestSplitBase):
         is_ours = self.search == "swap"
         rule = ("guarded" if is_ours else "min") if self.rule is None else self.rule
         check_choice("rule", rule, RULES)
-        cells, scored, null = tuning.score_grid(
+        points, scored, null = tuning.score_grid(
             self._folds(data),
             self.search,
             self._grid(data),
@@ -151,17 +145,17 @@ class _BestSplitCV(_BestSplitBase):
         )
         if not np.isfinite(scored.mean_errors).any():
             raise SettingError(
-                f"A {spelt('model_size')} of {int(cells[:, 2].min())} is too large for the training rows of "
+                f"A {spelt('model_size')} of {int(points[:, 2].min())} is too large for the training rows of "
                 "a fold. Give a smaller size, or leave it out for an automatic choice."
             )
-        choice = RULES[rule](cells, scored, null, self.n_models, data)
-        self.best_index_, self.slope_ = choice.index, float(choice.slopes[choice.index])
-        shrinkage, sharing, size = cells[self.best_index_]
-        self.shrinkage_, self.max_sharing_, self.model_size_ = float(shrinkage), int(sharing), int(size)
+        choice = RULES[rule](points, scored, null, self.n_models, data)
+        self.best_index_ = choice.index
+        shrinkage, sharing, size = points[choice.index]
+        self._choose(shrinkage, sharing, size, choice.slopes[choice.index])
         self.cv_results_ = {
-            "param_shrinkage": cells[:, 0].copy(),
-            "param_max_sharing": cells[:, 1].astype(np.int64),
-            "param_model_size": cells[:, 2].astype(np.int64),
+            "param_shrinkage": points[:, 0].copy(),
+            "param_max_sharing": points[:, 1].astype(np.int64),
+            "param_model_size": points[:, 2].astype(np.int64),
             "slope": choice.slopes,
             "mean_error": choice.scored.mean_errors,
             "standard_error": choice.scored.standard_errors,
@@ -178,7 +172,7 @@ class _BestSplitCV(_BestSplitBase):
             self._values("model_size", partial(self._checked_size, data)) or automatic.sizes,
         )
 
-    def _values(self, setting: str, checked: Callable[[Any], Number]) -> tuple[Number, ...]:
+    def _values(self, setting: str, checked: Callable[[object], Number]) -> tuple[Number, ...]:
         given = getattr(self, setting)
         return () if given is None else tuple(sorted(set(map(checked, as_values(setting, given)))))
 
@@ -294,20 +288,13 @@ class BestSplitRegressorCV(_BestSplitCV, EnsembleRegressor):
         As in `BestSplitRegressor`. With the last two, the automatic grid is the published one: sizes of
         0.3, 0.4 and 0.5 of the rows, every sharing limit, and no shrinkage.
     rule : {"guarded", "min"}, default=None
-        "min" takes the cell with the least error. "guarded" takes the cell that predicts most like a
-        consensus of the good cells, which is steadier with few rows. None is "guarded" for the swap search,
-        and otherwise "min". The guarded swap search also holds a new cell of a heavy-tailed column, with a
+        "min" takes the grid point with the least error. "guarded" takes the one that predicts most like a
+        consensus of the good ones, which is steadier with few rows. None is "guarded" for the swap search,
+        and otherwise "min". The guarded swap search also clips a new value of a heavy-tailed column, with a
         warning, where it lies further outside the training range than that range is wide.
     cv : int, splitter or iterable of splits, default=5
         A number gives shuffled folds, which keep the `groups` of `fit` whole.
-    family : {"gaussian", "poisson", "gamma", "lognormal"}, default="gaussian"
-        Least squares; or a model of the log of the mean, for counts or for positive amounts; or least
-        squares on the log of y, with predictions and intervals in its own units.
-    fit_intercept : bool, default=True
-        Whether the models have an intercept.
-    always_include : list of str or int, default=None
-        Variables that sit in every model, unpenalised and outside both limits.
-    whole_factors, transforms
+    family, fit_intercept, always_include, whole_factors, transforms
         As in `BestSplitRegressor`.
     robust : bool, default=False
         As in `BestSplitRegressor`. The settings are then tuned on the rows that remain.
@@ -326,11 +313,11 @@ class BestSplitRegressorCV(_BestSplitCV, EnsembleRegressor):
         What the guarded rule multiplied the shrunk ensemble by, on the evidence of the held-out rows. At 0
         the ensemble predicts the mean.
     cv_results_ : dict of ndarray
-        For each cell, `param_model_size`, `param_max_sharing`, `param_shrinkage`, `slope`, `mean_error`
-        (infinite if a fold was too small for it) and `standard_error`. The chosen cell's error is optimistic;
-        use `sparsemble.assess` to estimate the error on new rows.
+        For each grid point, `param_model_size`, `param_max_sharing`, `param_shrinkage`, `slope`,
+        `mean_error` (infinite if a fold was too small for it) and `standard_error`. The chosen point's error
+        is optimistic; use `sparsemble.assess` to estimate the error on new rows.
     best_index_ : int
-        The chosen cell.
+        The chosen grid point.
 
     See Also
     --------
@@ -384,7 +371,7 @@ class BestSplitClassifier(_BestSplit, EnsembleClassifier):
     """
 
     family: str = "auto"
-    positive: Any = None
+    positive: Hashable = None
     fit_intercept: bool = True
     robust: bool = False
 
@@ -399,13 +386,8 @@ class BestSplitClassifierCV(_BestSplitCV, EnsembleClassifier):
         As in `BestSplitRegressorCV`.
     fit_intercept, always_include, whole_factors, transforms, n_jobs, random_state
         Likewise.
-    family : {"auto", "ordinal"}, default="auto"
-        "ordinal" fits proportional odds to classes whose labels are numbers. An ordered pandas categorical
-        gets them in any case. `strata`, in `fit`, gives two classes a conditional logistic regression.
-    positive : label, default=None
-        Which of two classes the coefficients, the summary and the reports describe. None is ``classes_[1]``.
-    robust : bool, default=False
-        As in `BestSplitRegressor`. The rows that are left out are those whose labels look wrong.
+    family, positive, robust
+        As in `BestSplitClassifier`.
 
     Attributes
     ----------
@@ -418,7 +400,7 @@ class BestSplitClassifierCV(_BestSplitCV, EnsembleClassifier):
     """
 
     family: str = "auto"
-    positive: Any = None
+    positive: Hashable = None
     fit_intercept: bool = True
     robust: bool = False
 

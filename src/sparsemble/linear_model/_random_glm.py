@@ -1,18 +1,18 @@
 """Random GLM: a bagged ensemble of forward-selected models."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_integer
-from sparsemble._solvers.random_glm import fit_bag, gather, out_of_bag_scores
+from sparsemble._solvers.forward import fit_bag, gather, out_of_bag_scores
 from sparsemble._typing import RandomState
 from sparsemble.linear_model._base import EnsembleEstimator
 from sparsemble.linear_model._tasks import EnsembleClassifier, EnsembleRegressor
@@ -24,7 +24,7 @@ class _RandomGLM(EnsembleEstimator):
     subset_size: int | None = None
     n_candidates: int = 50
     fit_intercept: bool = True
-    always_include: Any = None
+    always_include: ArrayLike | None = None
     transforms: str | Sequence[str] | None = None
     n_jobs: int | None = None
     random_state: RandomState = None
@@ -109,7 +109,7 @@ class RandomGLMClassifier(EnsembleClassifier, _RandomGLM):
         As in `RandomGLMRegressor`.
     """
 
-    positive: Any = None
+    positive: Hashable = None
     family = "binomial"
 
     def __sklearn_tags__(self) -> Tags:

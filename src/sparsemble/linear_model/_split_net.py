@@ -1,9 +1,8 @@
 """Split elastic nets: models that pay a penalty for sharing a variable."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,76 +10,67 @@ from numpy.typing import ArrayLike
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._settings import as_values, check_number
-from sparsemble._solvers.elastic_net import ADEQUATE, PRECISE
-from sparsemble._solvers.split_net_tuning import tune_in_turn, warmed_up
-from sparsemble._typing import Floats, RandomState, Splitter
+from sparsemble._solvers.elastic_net import ADEQUATE, PRECISE, tune_in_turn, warmed_up
+from sparsemble._typing import RandomState, Splitter
 from sparsemble.exceptions import SparsembleWarning
 from sparsemble.linear_model._base import EnsembleEstimator
 from sparsemble.linear_model._tasks import EnsembleClassifier, EnsembleRegressor
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _SplitNet(EnsembleEstimator):
+class _SplitNetBase(EnsembleEstimator):
     n_models: int = 5
-    alpha: float = 0.05
     l1_ratio: float = 0.75
-    diversity: float = 0.1
     fit_intercept: bool = True
-    always_include: Any = None
+    always_include: ArrayLike | None = None
     transforms: str | Sequence[str] | None = None
 
-    def _solve(self, problem: Problem) -> LinearEnsemble:
-        alpha, diversity = check_number("alpha", self.alpha), check_number("diversity", self.diversity)
-        return _fit(problem, self.n_models, check_number("l1_ratio", self.l1_ratio, high=1), alpha, diversity)
+    def _solve_at(self, problem: Problem, alpha: float, diversity: float) -> LinearEnsemble:
+        l1_ratio = check_number("l1_ratio", self.l1_ratio, high=1)
+        net = warmed_up(problem, self.n_models, l1_ratio, alpha, diversity)
+        if not any(net.solve(alpha, diversity, tolerance) for tolerance in (PRECISE, ADEQUATE)):
+            warnings.warn(
+                f"Coordinate descent stopped short of the minimum at alpha={alpha:.3g}, as it can with very "
+                "collinear or separable data. Raise alpha, or lower l1_ratio.",
+                SparsembleWarning,
+                stacklevel=2,
+            )
+        return LinearEnsemble.equally_weighted(net.models)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _SplitNetCV(EnsembleEstimator):
-    n_models: int = 5
+class _SplitNet(_SplitNetBase):
+    alpha: float = 0.05
+    diversity: float = 0.1
+
+    def _solve(self, problem: Problem) -> LinearEnsemble:
+        alpha, diversity = check_number("alpha", self.alpha), check_number("diversity", self.diversity)
+        return self._solve_at(problem, alpha, diversity)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _SplitNetCV(_SplitNetBase):
     alpha: ArrayLike | None = None
-    l1_ratio: float = 0.75
     diversity: ArrayLike | None = None
     cv: Splitter = 5
-    fit_intercept: bool = True
-    always_include: Any = None
-    transforms: str | Sequence[str] | None = None
     n_jobs: int | None = None
     random_state: RandomState = None
 
     def _tune(self, data: TrainingData) -> None:
         l1_ratio = check_number("l1_ratio", self.l1_ratio, high=1)
         grids = _grid("alpha", self.alpha), _grid("diversity", self.diversity)
-        cells = tune_in_turn(self._folds(data), self.n_models, l1_ratio, *grids)
-        self.cv_results_ = {
-            "param_alpha": np.array([cell.alpha for cell in cells]),
-            "param_diversity": np.array([cell.diversity for cell in cells]),
-            "mean_error": np.array([cell.mean_error for cell in cells]),
-            "standard_error": np.array([cell.standard_error for cell in cells]),
-        }
+        points = np.array(tune_in_turn(self._folds(data), self.n_models, l1_ratio, *grids))
+        names = "param_alpha", "param_diversity", "mean_error", "standard_error"
+        self.cv_results_ = dict(zip(names, points.T.copy(), strict=True))
         self.best_index_ = int(self.cv_results_["mean_error"].argmin())
-        best = cells[self.best_index_]
-        self.alpha_, self.diversity_ = float(best.alpha), float(best.diversity)
+        self.alpha_, self.diversity_ = points[self.best_index_, :2].tolist()
 
     def _solve(self, problem: Problem) -> LinearEnsemble:
-        return _fit(problem, self.n_models, float(self.l1_ratio), self.alpha_, self.diversity_)
+        return self._solve_at(problem, self.alpha_, self.diversity_)
 
 
-def _grid(name: str, values: ArrayLike | None) -> Floats | None:
-    if values is None:
-        return None
-    return np.array([check_number(name, value) for value in as_values(name, values)])
-
-
-def _fit(problem: Problem, n_models: int, l1_ratio: float, alpha: float, diversity: float) -> LinearEnsemble:
-    net = warmed_up(problem, n_models, l1_ratio, alpha, diversity)
-    if not any(net.solve(alpha, diversity, tolerance) for tolerance in (PRECISE, ADEQUATE)):
-        warnings.warn(
-            f"Coordinate descent stopped short of the minimum at alpha={alpha:.3g}, as it can with very "
-            "collinear or separable data. Raise alpha, or lower l1_ratio.",
-            SparsembleWarning,
-            stacklevel=2,
-        )
-    return LinearEnsemble.equally_weighted(net.models)
+def _grid(name: str, values: ArrayLike | None) -> list[float]:
+    return [] if values is None else [check_number(name, value) for value in as_values(name, values)]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -133,11 +123,8 @@ class SplitLogisticRegression(EnsembleClassifier, _SplitNet):
     ----------
     n_models, alpha, l1_ratio, diversity, fit_intercept, always_include
         As in `SplitElasticNet`.
-    family : {"auto", "ordinal"}, default="auto"
-        "ordinal" fits proportional odds to classes whose labels are numbers. An ordered pandas categorical
-        gets them in any case. `strata`, in `fit`, gives two classes a conditional logistic regression.
-    positive : label, default=None
-        Which of two classes the coefficients, the summary and the reports describe. None is ``classes_[1]``.
+    family, positive
+        As in `BestSplitClassifier`.
 
     Attributes
     ----------
@@ -148,7 +135,7 @@ class SplitLogisticRegression(EnsembleClassifier, _SplitNet):
     """
 
     family: str = "auto"
-    positive: Any = None
+    positive: Hashable = None
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -157,23 +144,15 @@ class SplitElasticNetCV(EnsembleRegressor, _SplitNetCV):
 
     Parameters
     ----------
-    n_models : int, default=5
-        The number of models.
+    n_models, l1_ratio, family, fit_intercept, always_include
+        As in `SplitElasticNet`.
     alpha : float, sequence of float or None, default=None
         The penalties to try. None is a log-spaced grid down from the one that empties the models.
-    l1_ratio : float, default=0.75
-        1 for lasso models, 0 for ridge.
     diversity : float, sequence of float or None, default=None
-        The prices of sharing to try. None is a log-spaced grid down from the one that makes the models
+        The penalties of sharing to try. None is a log-spaced grid down from the one that makes the models
         disjoint, and 0.
     cv : int, splitter or iterable of splits, default=5
         The folds. A number gives shuffled folds that keep `groups` whole.
-    family : {"gaussian", "poisson", "gamma", "lognormal"}, default="gaussian"
-        Least squares; or a model of the log of the mean, for counts or for positive amounts.
-    fit_intercept : bool, default=True
-        Whether to centre the data and fit an intercept.
-    always_include : sequence of str or int, default=None
-        Variables that every model holds, with no penalty.
     n_jobs : int, default=None
         The number of folds to fit at once; -1 for every core.
     random_state : int, Generator, RandomState or None, default=None
@@ -202,11 +181,8 @@ class SplitLogisticRegressionCV(EnsembleClassifier, _SplitNetCV):
     ----------
     n_models, alpha, l1_ratio, diversity, cv, fit_intercept, always_include, n_jobs, random_state
         As in `SplitElasticNetCV`.
-    family : {"auto", "ordinal"}, default="auto"
-        "ordinal" fits proportional odds to classes whose labels are numbers. An ordered pandas categorical
-        gets them in any case. `strata`, in `fit`, gives two classes a conditional logistic regression.
-    positive : label, default=None
-        Which of two classes the coefficients, the summary and the reports describe. None is ``classes_[1]``.
+    family, positive
+        As in `BestSplitClassifier`.
 
     Attributes
     ----------
@@ -219,4 +195,4 @@ class SplitLogisticRegressionCV(EnsembleClassifier, _SplitNetCV):
     """
 
     family: str = "auto"
-    positive: Any = None
+    positive: Hashable = None

@@ -1,16 +1,22 @@
 """Stepwise split regression: disjoint models that compete for variables."""
 
 import math
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._settings import check_choice, check_integer, check_number
-from sparsemble._solvers.stepwise_split import DEFAULT_THRESHOLDS, Stop, fit_models, split_variables
-from sparsemble._solvers.weighting import WEIGHTINGS
+from sparsemble._solvers.stepwise_split import (
+    DEFAULT_THRESHOLDS,
+    WEIGHTINGS,
+    Stop,
+    fit_models,
+    split_variables,
+)
 from sparsemble._typing import RandomState, Splitter
 from sparsemble.exceptions import SettingError
 from sparsemble.linear_model._tasks import EnsembleRegressor
@@ -18,6 +24,7 @@ from sparsemble.linear_model._tasks import EnsembleRegressor
 _L1_RATIOS = {"lasso": 1.0, "elastic_net": 0.75, "least_squares": None}
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class StepwiseSplitRegressor(EnsembleRegressor):
     """Forward selection of several models from one pool of variables.
 
@@ -60,32 +67,17 @@ class StepwiseSplitRegressor(EnsembleRegressor):
         The single models, their weights, and how many of them use each column.
     """
 
-    def __init__(
-        self,
-        *,
-        n_models: int = 5,
-        stop: str = "p_value",
-        threshold: float | None = None,
-        model_size: int | None = None,
-        final_fit: str = "lasso",
-        weights: str = "equal",
-        cv: Splitter = 5,
-        fit_intercept: bool = True,
-        always_include: Any = None,
-        n_jobs: int | None = None,
-        random_state: RandomState = None,
-    ) -> None:
-        self.n_models = n_models
-        self.stop = stop
-        self.threshold = threshold
-        self.model_size = model_size
-        self.final_fit = final_fit
-        self.weights = weights
-        self.cv = cv
-        self.fit_intercept = fit_intercept
-        self.always_include = always_include
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_models: int = 5
+    stop: str = "p_value"
+    threshold: float | None = None
+    model_size: int | None = None
+    final_fit: str = "lasso"
+    weights: str = "equal"
+    cv: Splitter = 5
+    fit_intercept: bool = True
+    always_include: ArrayLike | None = None
+    n_jobs: int | None = None
+    random_state: RandomState = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,1 +1,1 @@
-"""Best split selection: the searches, their grid, and the choice of a cell."""
+"""Best split selection: the searches, their grid, and the choice of a grid point."""

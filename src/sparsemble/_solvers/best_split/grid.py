@@ -1,4 +1,4 @@
-"""The cells of shrinkage, sharing limit and model size that tuning tries."""
+"""The grid of shrinkages, sharing limits and model sizes that tuning tries."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ import numpy as np
 from sparsemble._typing import Floats
 
 # The swap search holds every model across a pool that grows with this product, so memory is its square.
-MAX_PLACES = 5000
+MAX_MEMBERS = 5000
 
 # Only columns as collinear as those of a spectrum tell these from the least of the usual ones.
 SLIGHT_SHRINKAGES = (1e-5, 1e-7, 1e-9)
@@ -33,13 +33,13 @@ class Grid:
     sizes: tuple[int, ...]
 
     @property
-    def n_cells(self) -> int:
+    def n_points(self) -> int:
         """The number of combinations."""
         return len(self.shrinkages) * len(self.sharings) * len(self.sizes)
 
     @property
-    def cells(self) -> Floats:
-        """The cells x 3 matrix of shrinkage, sharing limit and size."""
+    def points(self) -> Floats:
+        """The points x 3 matrix of shrinkage, sharing limit and size."""
         axes = np.meshgrid(self.shrinkages, self.sharings, self.sizes, indexing="ij")
         return np.stack(axes, axis=-1).reshape(-1, 3)
 

@@ -23,7 +23,7 @@ Update = Callable[[SubsetProblem, float, int, SubsetFits, Bools], bool]
 
 
 def gradient_search(problem: SubsetProblem, grid: Grid) -> SubsetFits:
-    """Return the cells x models stack of fixed points of projected subset gradient descent."""
+    """Return the points x models stack of fixed points of projected subset gradient descent."""
     return _warm_started(
         problem,
         grid,
@@ -44,10 +44,10 @@ def _top_eigenvalue(X: Floats) -> float:
 
 def _warm_started(problem: SubsetProblem, grid: Grid, update: Update, n_cycles: int) -> SubsetFits:
     """Raise the sharing limit from 1, and start each limit from the models of the one before."""
-    residuals, weights = problem.null_pulls[0] / problem.response.shares, problem.response.weights
+    residuals, weights = problem.null_residuals[0] / problem.response.shares, problem.response.weights
     start = stepwise_lasso_start(problem.X, residuals, weights, grid.n_models).dense(problem.X.shape[1])[:, 0]
-    fits = problem.empty_fits(grid.n_cells, grid.n_models, grid.sizes[-1])
-    cells = {cell: index for index, cell in enumerate(product(grid.shrinkages, grid.sharings, grid.sizes))}
+    fits = problem.empty_fits(grid.n_points, grid.n_models, grid.sizes[-1])
+    points = {point: index for index, point in enumerate(product(grid.shrinkages, grid.sharings, grid.sizes))}
     for shrinkage, size in product(grid.shrinkages, grid.sizes):
         models = problem.empty_fits(1, grid.n_models, grid.sizes[-1])[0]
         for g, coefs in enumerate(start):
@@ -58,7 +58,7 @@ def _warm_started(problem: SubsetProblem, grid: Grid, update: Update, n_cycles: 
                 if not _cycle(models, sharing, move, problem.X.shape[1]):
                     break
             if sharing in grid.sharings:
-                fits[cells[shrinkage, sharing, size]] = models
+                fits[points[shrinkage, sharing, size]] = models
     return fits
 
 
@@ -87,7 +87,7 @@ def _assign(model: SubsetFits, support: Ints, coefs: Floats) -> None:
 def _take_most_correlated(
     problem: SubsetProblem, shrinkage: float, size: int, model: SubsetFits, allowed: Bools
 ) -> bool:
-    _assign(model, project(problem.slopes[0], allowed, size), np.zeros(len(allowed)))
+    _assign(model, project(problem.cross_products[0], allowed, size), np.zeros(len(allowed)))
     problem.refit(model, shrinkage)
     return True
 
@@ -104,7 +104,7 @@ def descend(
     standing, at_limit = 0, False
     for _ in range(_MAX_STEPS):
         coefs = model.coefs[0, 0, : len(support)]
-        score = X[:, support] @ coefs + problem.base @ model.offsets[0, 0]
+        score = X[:, support] @ coefs + problem.base @ model.base_coefs[0, 0]
         residual = (
             problem.objective.evaluate(score[np.newaxis, np.newaxis]).gradient[0, 0] / -problem.objective.unit
         )
@@ -117,7 +117,7 @@ def descend(
         if standing and at_limit:
             return not np.array_equal(support, first)
         _assign(model, support, step)
-        model.offsets[:] += residual @ problem.base
+        model.base_coefs[:] += residual @ problem.base
         if at_limit := standing >= _PATIENCE:
             problem.refit(model, shrinkage)
     problem.refit(model, shrinkage)

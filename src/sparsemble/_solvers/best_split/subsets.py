@@ -3,53 +3,61 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
 
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.problem import Problem
-from sparsemble._kernels.stacks import add_up_models
-from sparsemble._losses import Terms
+from sparsemble._kernels.stacks import add_up_models, rescale_ridges
+from sparsemble._losses import Objective, Terms
 from sparsemble._solvers.newton import PRECISE, ROUGH, linear_scores, newton_fit, newton_fit_all
 from sparsemble._typing import Floats, Ints
 
 NEGLIGIBLE = 1e-7
+_Index = int | slice | Ints | tuple[int | slice | Ints, ...]
+
+# The spread of a model's scores has a normal prior of this width, which keeps a separable fit finite.
+_LIKELY_SPREAD = 1.5
+_BATCH = 1 << 17
+# Newton steps stall from scores that are more spread out than this.
+_WIDEST_START = 2.0
 
 
 @dataclass(frozen=True)
 class SubsetFits:
-    """Models stacked on the leading axes, whose K scores are ``coefs @ X.T[members] + offsets @ base.T``.
+    """A stack of models whose K scores are ``coefs @ X.T[members] + base_coefs @ base.T``.
 
-    An empty place has member -1 and coefficients 0, and comes after the full ones.
+    A model with fewer members than the largest is padded at the end with member -1 and coefficients 0.
     """
 
     members: Ints
     coefs: Floats
-    offsets: Floats
+    base_coefs: Floats
 
-    def __getitem__(self, index: Any) -> "SubsetFits":
-        return SubsetFits(self.members[index], self.coefs[index], self.offsets[index])
+    def __getitem__(self, index: _Index) -> "SubsetFits":
+        return SubsetFits(self.members[index], self.coefs[index], self.base_coefs[index])
 
-    def __setitem__(self, index: Any, other: "SubsetFits") -> None:
+    def __setitem__(self, index: _Index, other: "SubsetFits") -> None:
         self.members[index], self.coefs[index] = other.members, other.coefs
-        self.offsets[index] = other.offsets
+        self.base_coefs[index] = other.base_coefs
 
     def update_distinct(self, shrinkages: Floats, update: Callable[["SubsetFits", Floats], None]) -> None:
-        """Apply `update` to a list of the distinct models of a cells x models stack, with their shrinkages.
+        """Apply `update` to a list of the distinct models of a points x models stack, with their shrinkages.
 
-        Cells share many models, and a model is settled by its members and its cell's shrinkage.
+        Grid points share many models, and a model is settled by its members and its point's shrinkage.
         """
-        n_cells, n_models, _ = self.members.shape
-        cells, models = np.divmod(np.arange(n_cells * n_models), n_models)
+        n_points, n_models, _ = self.members.shape
+        points, models = np.divmod(np.arange(n_points * n_models), n_models)
         # A sum of random 64-bit numbers tells sets apart, and is far quicker to sort than the sets.
-        marks = np.random.PCG64(0).random_raw(self.members.max() + 2)
-        keys = marks[self.members].sum(axis=-1) + shrinkages.astype(np.float64).view(np.uint64)[:, np.newaxis]
+        hashes = np.random.PCG64(0).random_raw(self.members.max() + 2)
+        keys = (
+            hashes[self.members].sum(axis=-1) + shrinkages.astype(np.float64).view(np.uint64)[:, np.newaxis]
+        )
         _, firsts, copies = np.unique(keys.ravel(), return_index=True, return_inverse=True)
-        distinct = self[cells[firsts], models[firsts]]
-        update(distinct, shrinkages[cells[firsts]])
-        self[:] = distinct[copies.reshape(n_cells, n_models)]
+        distinct = self[points[firsts], models[firsts]]
+        update(distinct, shrinkages[points[firsts]])
+        self[:] = distinct[copies.reshape(n_points, n_models)]
 
 
 class SubsetProblem:
@@ -64,7 +72,7 @@ class SubsetProblem:
         self.response, self.objective, self.owners = problem.response, problem.objective, problem.owners
         (n, self.n_columns), shares = self._X.shape, self.response.shares[:, np.newaxis]
         self.base = np.ones((n, int(problem.fit_intercept)))
-        # Takes offsets to an intercept and coefficients of the forced columns.
+        # Takes the base's coefficients to an intercept and coefficients of the forced columns.
         self._to_terms = np.ones((self.base.shape[1], 1))
         # Each column's part along the base, unless centring has left none.
         self._projections: Floats | None = None
@@ -95,8 +103,8 @@ class SubsetProblem:
         return self.columns(slice(None))
 
     @cached_property
-    def null_offsets(self) -> Floats:
-        """The K x terms offsets of the model with no members."""
+    def null_base_coefs(self) -> Floats:
+        """The K x terms base coefficients of the model with no members."""
         if self.objective.is_quadratic:
             return self.response.values[np.newaxis] * self.response.shares @ self.base
         return newton_fit_all(self.base, self.objective, 0.0)
@@ -104,17 +112,17 @@ class SubsetProblem:
     @cached_property
     def null_terms(self) -> Terms:
         """The gradient and curvature of the model with no members, in units of the objective."""
-        return self.terms((self.null_offsets @ self.base.T)[np.newaxis])
+        return self.terms((self.null_base_coefs @ self.base.T)[np.newaxis])
 
     @cached_property
-    def null_pulls(self) -> Floats:
+    def null_residuals(self) -> Floats:
         """The K x rows residuals of the model with no members, each times its row's share."""
         return -self.null_terms.gradient[0]
 
     @cached_property
-    def slopes(self) -> Floats:
-        """The K x columns products of the columns with `null_pulls`."""
-        return self.products(self.null_pulls)
+    def cross_products(self) -> Floats:
+        """The K x columns products of the columns with `null_residuals`."""
+        return self.products(self.null_residuals)
 
     def terms(self, scores: Floats) -> Terms:
         """Return the objective at some models' scores, in its own units."""
@@ -132,16 +140,22 @@ class SubsetProblem:
 
     def restricted(self, columns: Ints) -> "SubsetProblem":
         """Return the problem on some of its columns, for a search."""
-        slopes, part = self.slopes, copy.copy(self)
+        slopes, part = self.cross_products, copy.copy(self)
         part.X = part._X = self.columns(columns if len(columns) < self.n_columns else slice(None))
-        part.n_columns, part._projections, part.slopes = len(columns), None, slopes.take(columns, axis=1)
+        part.n_columns, part._projections, part.cross_products = (
+            len(columns),
+            None,
+            slopes.take(columns, axis=1),
+        )
         return part
 
-    def empty_fits(self, n_cells: int, n_models: int, largest: int) -> SubsetFits:
+    def empty_fits(self, n_points: int, n_models: int, largest: int) -> SubsetFits:
         """Return a stack of models with no members."""
-        stack = (n_cells, n_models)
+        stack = (n_points, n_models)
         coefs = np.zeros((*stack, self.objective.n_scores, largest))
-        return SubsetFits(np.full((*stack, largest), -1), coefs, np.zeros((*stack, 1, 1)) + self.null_offsets)
+        return SubsetFits(
+            np.full((*stack, largest), -1), coefs, np.zeros((*stack, 1, 1)) + self.null_base_coefs
+        )
 
     def member_scores(self, fits: SubsetFits) -> Floats:
         """Return what the members add to the models x K x rows scores of a list of models."""
@@ -157,7 +171,7 @@ class SubsetProblem:
 
     def scores(self, fits: SubsetFits) -> Floats:
         """Return the models x K x rows scores of a list of models."""
-        return self.member_scores(fits) + fits.offsets @ self.base.T
+        return self.member_scores(fits) + fits.base_coefs @ self.base.T
 
     def refit(self, fits: SubsetFits, shrinkages: Floats | float) -> None:
         """Move each of a list of models, in place, to the minimum of its objective on its members."""
@@ -165,25 +179,73 @@ class SubsetProblem:
         columns, members = self._gathered(fits.members, self.base.T)
         members = np.hstack([np.tile(np.arange(n_terms), (n_models, 1)), members])
         penalties = np.outer(shrinkages, np.arange(members.shape[1]) >= n_terms) * self.objective.unit
-        start = np.concatenate([fits.offsets, fits.coefs], axis=-1)
+        start = np.concatenate([fits.base_coefs, fits.coefs], axis=-1)
         tolerance = ROUGH if self.tuning else PRECISE
         fitted = newton_fit(columns, members, self.objective, penalties, start, tolerance)
-        fits.offsets[:], fits.coefs[:] = fitted[..., :n_terms], fitted[..., n_terms:]
+        fits.base_coefs[:], fits.coefs[:] = fitted[..., :n_terms], fitted[..., n_terms:]
 
     def averages(self, fits: SubsetFits) -> LinearModels:
-        """Return the average model of each cell of a cells x models stack, in the original columns."""
-        (n_cells, n_models, n_scores, _), p = fits.coefs.shape, self.n_columns
-        # Empty places fall on an extra last column, which is then cut off.
+        """Return the average model of each grid point of a points x models stack, in the original columns."""
+        (n_points, n_models, n_scores, _), p = fits.coefs.shape, self.n_columns
+        # The padding falls on an extra last column, which is then cut off.
         used = np.zeros(p + 1, dtype=bool)
         used[fits.members] = used[self.forced] = True
         columns, positions = np.flatnonzero(used[:p]), np.empty(p, dtype=np.int64)
         positions[columns] = np.arange(len(columns))
-        coefs = np.zeros((n_cells, n_scores, len(columns)))
+        coefs = np.zeros((n_points, n_scores, len(columns)))
         add_up_models(np.ascontiguousarray(fits.members), np.ascontiguousarray(fits.coefs), positions, coefs)
         coefs /= n_models
-        terms = fits.offsets.sum(axis=1) / n_models
+        terms = fits.base_coefs.sum(axis=1) / n_models
         if self._projections is not None:
             terms = terms - coefs @ self._projections[:, columns].T
         terms = terms @ self._to_terms
         coefs[..., positions[self.forced]] = terms[..., 1:]
         return LinearModels(columns, coefs, terms[..., 0])
+
+
+def recalibrate(problem: SubsetProblem, fits: SubsetFits, shrinkages: Floats) -> None:
+    """Multiply each shrunk model of a points x models stack, in place, by the slope of y on its fit."""
+    if problem.objective.is_quadratic:
+        rescale_ridges(fits.members, fits.coefs, problem.cross_products[0], shrinkages.astype(np.float64))
+    else:
+        fits.update_distinct(shrinkages, partial(_rescale_shrunk, problem))
+
+
+def _rescale_shrunk(problem: SubsetProblem, fits: SubsetFits, shrinkages: Floats) -> None:
+    shrunk = np.flatnonzero((fits.members[:, 0] >= 0) & (shrinkages > 0))
+    # In batches, so that memory does not grow as the rows times the whole grid.
+    step = max(_BATCH // problem.null_residuals.size, 1)
+    for first in range(0, len(shrunk), step):
+        batch = shrunk[first : first + step]
+        fits[batch] = _rescaled(problem, fits[batch])
+
+
+def _rescaled(problem: SubsetProblem, fits: SubsetFits) -> SubsetFits:
+    """Fit each model's slope and its base terms, as one score on the K copies of the rows."""
+    scores = problem.member_scores(fits)
+    n_models, n_scores, _ = scores.shape
+    spreads = (
+        np.sqrt(np.vecdot(scores * (problem.response.shares / n_scores), scores).sum(axis=1)) + NEGLIGIBLE**2
+    )
+    base = np.kron(np.eye(n_scores), problem.base.T)
+    columns = np.vstack([base, scores.reshape(n_models, -1) / spreads[:, np.newaxis]])
+    members = np.column_stack([np.tile(np.arange(len(base)), (n_models, 1)), len(base) + np.arange(n_models)])
+    damping = np.minimum(_WIDEST_START / spreads, 1)[:, np.newaxis]
+    start = np.hstack([fits.base_coefs.reshape(n_models, -1), spreads[:, np.newaxis]]) * damping
+    penalties = np.append(np.zeros(len(base)), 1 / (_LIKELY_SPREAD**2 * problem.response.size))
+    stacked = _Stacked(problem.objective)
+    fitted = newton_fit(columns, members, stacked, penalties, start[:, np.newaxis], ROUGH)[:, 0]
+    slopes = (fitted[:, -1] / spreads)[:, np.newaxis, np.newaxis]
+    return SubsetFits(fits.members, fits.coefs * slopes, fitted[:, :-1].reshape(fits.base_coefs.shape))
+
+
+class _Stacked(Objective):
+    """An objective of K scores for n rows, seen as one score for K n rows."""
+
+    def __init__(self, whole: Objective) -> None:
+        self.whole, self.unit, self.is_diagonal = whole, whole.unit, whole.is_diagonal
+
+    def evaluate(self, scores: Floats) -> Terms:
+        n_fits, n_scores = len(scores), self.whole.n_scores
+        value, gradient, curvature = self.whole.evaluate(scores.reshape(n_fits, n_scores, -1))
+        return Terms(value, gradient.reshape(scores.shape), np.tile(curvature, n_scores))

@@ -11,7 +11,7 @@ from sparsemble._design.additive import AdditiveEnsemble, AdditiveModels, term_g
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._design.views import Views
 from sparsemble._parallel import run_tasks
-from sparsemble._solvers.best_split.tempering import tempered
+from sparsemble._solvers.best_split.choice import held_out_slopes
 from sparsemble._solvers.blend.members import Member, suited_to
 from sparsemble._typing import Floats, Ints
 from sparsemble._validation.folds import Folds
@@ -98,7 +98,7 @@ def _score_paths(
 def _mixture(held_out: HeldOut, scores: Floats, n_rows: int) -> Floats:
     """Return the share of each cell, times its slope. The null model, which is last, makes up the rest."""
     cells = HeldOutScores(held_out, scores[:-1])
-    slopes, _, evidence = tempered(cells, scores[-1], np.ones(len(scores) - 1, dtype=bool), n_rows)
+    slopes, _, evidence = held_out_slopes(cells, scores[-1], np.ones(len(scores) - 1, dtype=bool), n_rows)
     shares = slopes * softmax(evidence / _CELL_TEMPERATURE) if np.isfinite(evidence).any() else 0 * slopes
     return np.append(shares, 1 - shares.sum())
 

@@ -13,8 +13,7 @@ import numpy as np
 
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.problem import Problem
-from sparsemble._solvers.best_split.recalibration import recalibrate
-from sparsemble._solvers.best_split.subsets import NEGLIGIBLE, SubsetFits, SubsetProblem
+from sparsemble._solvers.best_split.subsets import NEGLIGIBLE, SubsetFits, SubsetProblem, recalibrate
 from sparsemble._typing import Floats
 
 # Multiples of the columns' total variance. Spectra need the smallest.
@@ -54,11 +53,11 @@ class Ridge:
         columns = np.arange(subsets.n_columns)
         if self.screens and len(columns) > _MOST_SCREENED:
             columns = np.sort(
-                np.argsort(-np.linalg.norm(subsets.slopes, axis=0), kind="stable")[:_MOST_SCREENED]
+                np.argsort(-np.linalg.norm(subsets.cross_products, axis=0), kind="stable")[:_MOST_SCREENED]
             )
         curvature = np.maximum(subsets.null_terms.curvature[0], _TINY)
         roots, X = np.sqrt(curvature), subsets.restricted(columns).weighted(curvature)
-        targets = subsets.null_pulls / roots
+        targets = subsets.null_residuals / roots
         sizes = self.sizes(_LeastSquares(X, targets, scales[columns], problem.response.size))
         coefs = _emphasised(X, targets, sizes, _PENALTIES, _DIRECTIONS)
 
@@ -106,7 +105,7 @@ RIDGES = {
 def _centre(subsets: SubsetProblem, fits: SubsetFits, roots: Floats) -> None:
     """Complete the Newton step in place, with the base terms that were projected out of it."""
     projection = np.linalg.pinv(subsets.base * roots[:, np.newaxis], NEGLIGIBLE) * roots
-    fits.offsets[:] -= subsets.member_scores(fits) @ projection.T
+    fits.base_coefs[:] -= subsets.member_scores(fits) @ projection.T
 
 
 def _emphasised(X: Floats, targets: Floats, sizes: Floats, penalties: Floats, n_directions: int) -> Floats:
