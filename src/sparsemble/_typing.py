@@ -11,7 +11,7 @@ Bools: TypeAlias = NDArray[np.bool_]
 RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 # A data frame, or anything that NumPy reads as a matrix.
 TableLike: TypeAlias = Any
-# Floats or, where a solver asks only for products and chosen columns, a `CompactMatrix`.
-Matrix: TypeAlias = Any
+# A kernel's matrix is always dense. All others take the `Matrix` of `_design.matrix`.
+Matrix: TypeAlias = Floats
 # A number of folds, a scikit-learn splitter, or pairs of training and test rows.
 Splitter: TypeAlias = Any

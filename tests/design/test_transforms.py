@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from scipy.stats import gmean, rankdata, zscore
 
-from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._design.encoding import Encoding
+from sparsemble._design.pipeline import OFFERED, Pipeline
 from sparsemble._design.spectra import wavelength_order
-from sparsemble._design.transformation import OFFERED, Transformation
 from sparsemble.exceptions import SettingError
 
 every_transform = pytest.mark.parametrize("name", OFFERED)
@@ -21,9 +21,9 @@ def X(rng):
 
 
 def learnt(setting, X, weights=None):
-    recipe = ColumnRecipe(tuple(f"x{j}" for j in range(X.shape[1])))
+    encoding = Encoding(tuple(f"x{j}" for j in range(X.shape[1])))
     weights = np.ones(len(X)) if weights is None else weights
-    return Transformation.read(setting, recipe).learn(X, weights, np.arange(len(X)))
+    return Pipeline.read(setting, encoding).learn(X, weights, np.arange(len(X)))
 
 
 def transformed(setting, X):
@@ -88,10 +88,10 @@ def test_a_weight_counts_copies(name, X, rng):
 
 def test_patterns_choose_numeric_columns_and_steps_nest():
     table = pd.DataFrame({"a1": [1.0, 2], "a2": [2.0, 1], "a3": ["u", "v"], "b, c": [1.0, 3]})
-    recipe = ColumnRecipe.learn(table.astype({"a3": "category"}))
-    steps = Transformation.read(["a*=clr", "a1, a2=quantile", "b, c=log"], recipe)
+    encoding = Encoding.learn(table.astype({"a3": "category"}))
+    steps = Pipeline.read(["a*=clr", "a1, a2=quantile", "b, c=log"], encoding)
     names = ["quantile(clr(a1))", "quantile(clr(a2))", "a3=v", "log(b, c)"]
-    assert steps.applied_to(recipe.column_names) == names
+    assert steps.term_names() == names
 
 
 @pytest.mark.parametrize(

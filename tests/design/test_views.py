@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter1d
 
-from sparsemble._design.additive import AdditiveModels, term_gains
+from sparsemble._design.additive import AdditiveModels, Views, term_gains, view_steps
 from sparsemble._design.spectra import find_spectrum
-from sparsemble._design.transforms import Quantile
-from sparsemble._design.views import ContinuedQuantile, Views
+from sparsemble._design.transforms import ContinuedQuantile, Quantile
 
 
 @pytest.fixture
@@ -35,7 +34,7 @@ def test_other_correlated_columns_are_no_spectrum(smooth, rng):
 
 def random_model(names, X, rng):
     columns, shares = np.arange(X.shape[1]), np.full(len(X), 1 / len(X))
-    asked = Views.of({"values": columns} | dict.fromkeys(names, columns[2:]))
+    asked = Views.of(view_steps({"values": columns} | dict.fromkeys(names, columns[2:])), columns.astype(str))
     views, terms = asked.learn(X, np.ones(len(X)), np.arange(len(X)))
     coefs = rng.normal(size=(1, 2, terms.shape[1]))
     return AdditiveModels.of(columns, views, coefs, np.zeros((1, 2)), term_gains(views, X, terms, shares))

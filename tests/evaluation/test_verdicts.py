@@ -11,7 +11,7 @@ from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import KFold, cross_val_predict
 
 from sparsemble import BestSplitRegressor, assess, compare
-from sparsemble._design.transformation import OFFERED
+from sparsemble._design.pipeline import OFFERED
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.report import comparison_report, fit_report
 

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from sparsemble import BestSplitClassifierCV, BestSplitRegressor, BestSplitRegressorCV, BestSplitSurvivalCV
-from sparsemble._design.compact import CompactMatrix
+from sparsemble._design.matrix import CompactMatrix
 from sparsemble._design.scaling import standardise
-from sparsemble._estimator import compact_inputs
+from sparsemble._estimator import inputs
 from sparsemble.exceptions import DataError, SparsembleWarning
 
 
@@ -27,7 +27,7 @@ def as_frame(X):
 
 @pytest.fixture
 def any_size(monkeypatch):
-    monkeypatch.setattr(compact_inputs, "_LEAST_CELLS", 0)
+    monkeypatch.setattr(inputs, "_LEAST_CELLS", 0)
 
 
 @pytest.mark.parametrize("store", [sparse.csc_array, np.ascontiguousarray, np.asfortranarray])
@@ -94,7 +94,7 @@ def test_gaps_are_imputed_while_a_copy_is_small_and_then_take_the_mean(rng, monk
     model, wide = BestSplitRegressor(), X.astype(float)
     assert_allclose(model.fit(X, y).coef_, model.fit(wide, y).coef_)
     expected = model.fit(np.where(np.isnan(X), np.nanmean(wide, axis=0), X), y).coef_
-    monkeypatch.setattr(compact_inputs, "_MOST_CELLS_TO_IMPUTE", 0)
+    monkeypatch.setattr(inputs, "_MOST_CELLS_TO_IMPUTE", 0)
     with pytest.warns(SparsembleWarning, match="column's mean"):
         assert_allclose(model.fit(X, y).coef_, expected, atol=1e-9)
 

@@ -19,7 +19,7 @@ from sparsemble import (
     load_model,
     save_model,
 )
-from sparsemble._design.transformation import OFFERED
+from sparsemble._design.pipeline import OFFERED
 from sparsemble._design.transforms import Quantile
 from sparsemble.cli import main
 from sparsemble.exceptions import DataError, ModelFileError

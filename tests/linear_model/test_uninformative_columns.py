@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import sparsemble
-from sparsemble._design.uninformative import is_round_off
+from sparsemble._design.scaling import is_round_off
 from sparsemble.exceptions import SparsembleWarning
 
 MODELS = [

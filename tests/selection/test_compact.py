@@ -9,8 +9,8 @@ from outcomes import response_of
 from scipy import sparse
 
 from sparsemble import ConditionedSubsetSelector
-from sparsemble._estimator import compact_inputs
-from sparsemble._solvers.selection import compact
+from sparsemble._design import matrix
+from sparsemble._estimator import inputs
 from sparsemble.exceptions import SparsembleWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore:The chains disagree")
@@ -36,8 +36,8 @@ def selector(**settings):
     ],
 )
 def test_the_result_is_the_dense_one(rng, monkeypatch, store, kind, settings):
-    monkeypatch.setattr(compact_inputs, "_LEAST_CELLS", 0)
-    monkeypatch.setattr(compact, "_MOST_DENSE_CELLS", 5000)
+    monkeypatch.setattr(inputs, "_LEAST_CELLS", 0)
+    monkeypatch.setattr(matrix, "_MOST_DENSE_CELLS", 5000)
     X, score = counts(rng, 120, 200, 0.3)
     # Two constants, a near-copy, a gross cell, and a gross zero.
     X[:, 5], X[:, 6], X[:, 9], X[0, 1] = 0, 7, X[:, 0] + (rng.random(120) < 0.1), 120
@@ -60,7 +60,7 @@ def test_groups_make_a_sparse_matrix_dense(rng):
 
 
 def test_the_gaps_of_a_table_too_large_to_copy_are_counted(rng, monkeypatch):
-    monkeypatch.setattr(compact_inputs, "_MOST_CELLS_TO_IMPUTE", 0)
+    monkeypatch.setattr(inputs, "_MOST_CELLS_TO_IMPUTE", 0)
     X, score = counts(rng, 100, 10, 0.5)
     X = X.astype(float)
     X[:5, 0], X[9, 0] = np.nan, -999
@@ -72,8 +72,8 @@ def test_the_gaps_of_a_table_too_large_to_copy_are_counted(rng, monkeypatch):
 
 @pytest.mark.parametrize("store", ["sparse", "mapped"])
 def test_no_float64_copy_is_made(rng, tmp_path, monkeypatch, store):
-    monkeypatch.setattr("sparsemble._design.compact._BLOCK_CELLS", 1 << 18)
-    monkeypatch.setattr(compact, "_MOST_DENSE_CELLS", 1 << 18)
+    monkeypatch.setattr("sparsemble._design.matrix.BLOCK_CELLS", 1 << 18)
+    monkeypatch.setattr(matrix, "_MOST_DENSE_CELLS", 1 << 18)
     X, score = counts(rng, 1000, 10_000, 0.03)
     X[:, 9], y = X[:, 0], score + rng.normal(size=1000)
     np.save(tmp_path / "X.npy", X)

@@ -7,11 +7,11 @@ from outcomes import response_of, smooth_spectra
 from scipy.stats import chisquare, t
 
 from sparsemble import ConditionedSubsetSelector, RandomSubsetSelector
-from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._design.encoding import Encoding
+from sparsemble._design.problem import TrainingData
 from sparsemble._kernels import ridge_model
 from sparsemble._kernels.spike_slab import MAX_SLAB
 from sparsemble._outcomes import read_response
-from sparsemble._solvers.selection.data import SelectionData
 from sparsemble._solvers.selection.design import column_table, standardised_rows
 from sparsemble._solvers.selection.permutations import Permuter
 from sparsemble.exceptions import SettingError
@@ -55,11 +55,11 @@ def test_a_signal_gets_the_least_p_value_and_the_test_changes_nothing_else(rng, 
 def test_permutations_move_whole_subjects_within_strata_and_carry_the_covariates(rng):
     subjects = pd.factorize(rng.permutation(np.repeat(np.arange(24), np.resize([2, 3], 24))))[0]
     X = np.column_stack([subjects % 2, rng.normal(size=(60, 2))])
-    response, recipe = (
+    response, encoding = (
         read_response(np.arange(60.0), 60, groups=subjects),
-        ColumnRecipe(("arm", "age", "gene")),
+        Encoding(("arm", "age", "gene")),
     )
-    permuter = Permuter.of(SelectionData(X, response, recipe, np.array([0, 1])))
+    permuter = Permuter.of(TrainingData(X, response, True, np.arange(2), None, encoding, np.arange(2)))
     permuted = permuter.permuted(rng)
     sources = permuted.response.values.astype(int)
     assert sorted(sources) == list(range(60))

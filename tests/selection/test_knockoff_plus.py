@@ -4,9 +4,9 @@ import pytest
 from outcomes import response_of
 
 from sparsemble import KnockoffSelector
-from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._design.encoding import Encoding
+from sparsemble._design.problem import TrainingData
 from sparsemble._outcomes import read_response
-from sparsemble._solvers.selection.data import SelectionData
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.knockoff_tables import FixedX, ModelX
 from sparsemble._solvers.selection.knockoffs import e_value_filter, e_values
@@ -29,11 +29,11 @@ def problem(rng, n, p, kind="numbers", gaps=0.0):
 
 
 def design_of(X):
-    recipe, response = (
-        ColumnRecipe(tuple(map(str, range(X.shape[1])))),
+    encoding, response = (
+        Encoding(tuple(map(str, range(X.shape[1])))),
         read_response(np.arange(len(X)), len(X)),
     )
-    return SelectionDesign.build(SelectionData(X, response, recipe, np.empty(0, dtype=int)))
+    return SelectionDesign.build(TrainingData(X, response, True, np.empty(0, dtype=int), encoding=encoding))
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,12 @@ from reference.spike_slab import mixed_inclusion, posterior, probit_inclusion
 from scipy.stats import ks_2samp, kstest, norm, truncnorm
 
 from sparsemble import ConditionedSubsetSelector
-from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._design.encoding import Encoding
+from sparsemble._design.problem import TrainingData
 from sparsemble._kernels.latent import Constraints, _redraw, truncated_normal
 from sparsemble._outcomes import read_response
 from sparsemble._outcomes.latent import Latent
 from sparsemble._solvers.selection.chains import run_chain
-from sparsemble._solvers.selection.data import SelectionData
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble.exceptions import SettingError, SparsembleWarning
 
@@ -25,8 +25,10 @@ def fit(X, y, groups=None, **settings):
 
 
 def design_of(X, y):
-    recipe = ColumnRecipe(tuple(map(str, range(X.shape[1]))))
-    return SelectionDesign.build(SelectionData(X, read_response(y, len(X)), recipe, np.empty(0, dtype=int)))
+    encoding = Encoding(tuple(map(str, range(X.shape[1]))))
+    return SelectionDesign.build(
+        TrainingData(X, read_response(y, len(X)), True, np.empty(0, dtype=int), encoding=encoding)
+    )
 
 
 @pytest.mark.parametrize(

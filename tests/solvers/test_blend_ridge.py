@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge
 
 from sparsemble._design.problem import TrainingData
 from sparsemble._outcomes import read_response
-from sparsemble._solvers.blend import ridge
+from sparsemble._solvers import ridge
 
 CELL = 4
 

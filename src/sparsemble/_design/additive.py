@@ -1,14 +1,88 @@
-"""Models that are linear in the terms of some views, and so a sum of one curve for each column."""
+"""Views of a design, and the models that are linear in their terms: a sum of one curve for each column."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from sparsemble._design.ensemble import LinearEnsemble, LinearModels
-from sparsemble._design.transforms import Derivative, Quantile
-from sparsemble._design.views import SPECTRAL_VIEWS, VIEWS, Views
+from sparsemble._design.pipeline import Pipeline, Step
+from sparsemble._design.transforms import (
+    Bend,
+    Bounded,
+    ContinuedQuantile,
+    Derivative,
+    Quantile,
+    SecondDerivative,
+    StandardNormalVariate,
+    Transform,
+)
 from sparsemble._typing import Floats, Ints
+
+# A window that went on growing with the columns would make the work quadratic.
+_WIDEST_WINDOW = 101
+
+
+# Each view's transformation, and the view that it takes if not the design itself. It comes after that parent.
+VIEWS: dict[str, tuple[type[Transform], str | None]] = {
+    "values": (Bounded, None),
+    "quantiles": (ContinuedQuantile, None),
+    "bends": (Bend, "quantiles"),
+    "snv": (StandardNormalVariate, None),
+    "derivative": (Derivative, None),
+    "second derivative": (SecondDerivative, None),
+    "snv derivative": (Derivative, "snv"),
+    "snv second derivative": (SecondDerivative, "snv"),
+}
+SPECTRAL_VIEWS = tuple(name for name, (kind, _) in VIEWS.items() if kind.is_across_row)
+
+
+@dataclass(frozen=True)
+class Views(Pipeline):
+    """The pipeline of a filled design whose transformations stand side by side. `spans` has each one's terms.
+
+    "values" has every column. It replaces them, and so is the last step, although its terms come first.
+    """
+
+    spans: Mapping[str, slice] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, views: Mapping[str, Step], names: Sequence[str]) -> Self:
+        """Return the pipeline, given each view as a step on the design's own columns, "values" first."""
+        ends = np.cumsum([0, *(len(step.columns) for step in views.values())]).tolist()
+        spans, steps = dict(zip(views, map(slice, ends, ends[1:]), strict=True)), []
+        for name, step in list(views.items())[1:]:
+            columns = np.r_[spans[parent]] if (parent := VIEWS[name][1]) else step.columns
+            steps.append(replace(step, columns=columns, first_term=spans[name].start))
+        return cls((*steps, views["values"]), names, spans)
+
+    @cached_property
+    def by_name(self) -> dict[str, Step]:
+        """What `of` takes."""
+        pairs = zip(self.spans, self.steps[-1:] + self.steps[:-1], strict=True)
+        return {name: Step(step.transform, self.owners[step.columns], step.learnt) for name, step in pairs}
+
+    @property
+    def spectrum(self) -> Ints:
+        """The columns that are seen as a spectrum, if any."""
+        return self.owners[self.spans.get("snv", slice(0))]
+
+    def terms_of(self, names: Sequence[str], also: Ints) -> Ints:
+        """Return the terms of some views, with the values of the columns that they lack and of `also`."""
+        chosen = np.r_[tuple(self.spans[name] for name in names)]
+        lacking = np.setdiff1d(np.arange(len(self.names)), self.owners[chosen])
+        return np.unique(np.concatenate([chosen, lacking, also]))
+
+
+def view_steps(columns: Mapping[str, Ints]) -> dict[str, Step]:
+    """Return the views, not yet learnt, of these columns."""
+    return {
+        name: Step(kind(min(kind.default_window(len(columns[name])), _WIDEST_WINDOW)), columns[name])
+        for name, (kind, _) in VIEWS.items()
+        if name in columns
+    }
 
 
 @dataclass(frozen=True)
@@ -26,7 +100,7 @@ class AdditiveModels(LinearModels):
     @classmethod
     def of(cls, columns: Ints, views: Views, term_coefs: Floats, intercepts: Floats, gains: Floats) -> Self:
         """Return the models with these models x K x terms coefficients."""
-        slopes = _slopes(views, list(views.steps), term_coefs * gains)
+        slopes = _slopes(views, list(views.by_name), term_coefs * gains)
         return cls(columns, slopes, intercepts, views, term_coefs, gains)
 
     def scores_of_used(self, used: Floats) -> Floats:
@@ -40,7 +114,7 @@ class AdditiveModels(LinearModels):
         A spectrum's level and spread count as fixed, which makes its views linear in each wavelength.
         """
         views, coefs, terms = self.views, self.term_coefs[0], self.views.apply(used)
-        spectral = [name for name in views.steps if name in SPECTRAL_VIEWS]
+        spectral = [name for name in views.by_name if name in SPECTRAL_VIEWS]
         parts = _slopes(views, spectral, coefs * self.gains)[:, np.newaxis] * used
         for name, span in views.spans.items():
             if name not in spectral:
@@ -50,9 +124,9 @@ class AdditiveModels(LinearModels):
     @property
     def knots(self) -> Floats:
         """Values that span each column's training range, in rows. Its curve is straight between them."""
-        low, high = self.views.steps["values"].learnt
+        low, high = self.views.by_name["values"].learnt
         knots = np.linspace(low, high, Quantile.n_learnt)
-        if step := self.views.steps.get("quantiles"):
+        if step := self.views.by_name.get("quantiles"):
             knots[:, step.columns] = step.learnt
         return knots
 
@@ -88,7 +162,7 @@ def term_gains(views: Views, used: Floats, terms: Floats, shares: Floats) -> Flo
     variances = shares @ centred**2
     for name, span in views.spans.items():
         columns = views.owners[span]
-        if "snv" in (name, VIEWS[name].parent):
+        if "snv" in (name, VIEWS[name][1]):
             gains[span] = 1 / (shares @ used[:, columns].std(axis=1, ddof=1) or 1.0)
         elif name != "values" and name not in SPECTRAL_VIEWS:
             covariances = shares @ (centred[:, columns] * terms[:, span])
@@ -98,9 +172,9 @@ def term_gains(views: Views, used: Floats, terms: Floats, shares: Floats) -> Flo
 
 def _slopes(views: Views, names: list[str], by_term: Floats) -> Floats:
     """Return the sum, column by column, of the slopes that some views' terms give."""
-    slopes = np.zeros((*by_term.shape[:-1], len(views.steps["values"].columns)))
+    slopes = np.zeros((*by_term.shape[:-1], len(views.names)))
     for name in names:
-        step, own = views.steps[name], by_term[..., views.spans[name]]
+        step, own = views.by_name[name], by_term[..., views.spans[name]]
         if isinstance(step.transform, Derivative):
             own = step.transform.unfiltered(own)
         slopes[..., step.columns] += own

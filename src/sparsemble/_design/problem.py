@@ -1,19 +1,29 @@
 """Training data as the user gave it, and as the solvers see it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from sparsemble._design.compact import CompactMatrix, has_gaps
+from sparsemble._design.encoding import Encoding
 from sparsemble._design.ensemble import LinearModels
-from sparsemble._design.scaling import Scaling, centred_within_strata, standardise
-from sparsemble._design.transformation import Transformation
+from sparsemble._design.matrix import (
+    Matrix,
+    as_stored,
+    blocks,
+    gap_shares,
+    has_gaps,
+    nonzero_shares,
+    refilled,
+    with_cells,
+)
+from sparsemble._design.pipeline import Pipeline, Step
+from sparsemble._design.scaling import Scaling, centred_within_strata, standardise, sums_by_group
+from sparsemble._design.transforms import Clip
 from sparsemble._losses import Objective
 from sparsemble._outcomes import Response
-from sparsemble._typing import Bools, Floats, Ints, Matrix
+from sparsemble._typing import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -38,10 +48,15 @@ class Problem:
         """What the models minimise."""
         return self.response.loss
 
+    @property
+    def dense(self) -> Floats:
+        """X as an array, for a solver that needs all of it."""
+        return self.X[:, :]
+
     @cached_property
     def least_squares(self) -> tuple[Floats, Floats]:
         """X and y times the roots of the weights. Where the objective is quadratic, they are all of it."""
-        return self.weighted(self.X), self.weighted(self.response.values)
+        return self.weighted(self.dense), self.weighted(self.response.values)
 
     def weighted(self, rows: Floats) -> Floats:
         """Return rows times the roots of their weights, scaled so that mean squares stay as they were."""
@@ -59,45 +74,111 @@ class Problem:
 
 @dataclass(frozen=True)
 class TrainingData:
-    """A design matrix in original units, which may have gaps, and what is asked of it."""
+    """A design matrix in original units, which may have gaps, and what is asked of it.
+
+    Ensembles, the blend and selectors all start from one, and take it through its `pipeline`.
+    """
 
     X: Matrix
     response: Response
     fit_intercept: bool
     forced: Ints
     owners: Ints | None = None
-    names: Sequence[str] = ()
+    encoding: Encoding = field(default_factory=lambda: Encoding(()))
+    forced_variables: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+    pipeline: Pipeline = field(default_factory=Pipeline)
+    # The matrix of which the pipeline made X, so that a fold can learn it afresh.
+    source: Floats | None = None
     # The cells that were gaps, once they are filled.
     gaps: Bools | None = None
-    # What made X, and from which matrix, so that a fold can learn it afresh.
-    source: tuple[Transformation, Floats] | None = None
+    # The column of each cell that was clipped.
+    clipped_columns: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
 
-    def filled(self, X: Matrix) -> Self:
-        """Return the data with X in place of its matrix, remembering where the gaps were."""
-        return replace(self, X=X, gaps=np.isnan(self.X) if has_gaps(self.X) else self.gaps)
+    @property
+    def dense(self) -> Floats:
+        """X as an array."""
+        return self.X[:, :]
+
+    @property
+    def subjects(self) -> Ints | None:
+        """The subject of each row, if there are any. Matched sets are conditioned on, and are no subjects."""
+        return None if self.response.is_matched else self.response.groups
+
+    @property
+    def has_one_response_each(self) -> bool:
+        """Whether there are subjects, and the rows of each share one response."""
+        if self.subjects is None:
+            return False
+        firsts = np.unique(self.subjects, return_index=True)[1]
+        return np.array_equal(self.response.observed[firsts][self.subjects], self.response.observed)
+
+    @property
+    def n_clipped(self) -> Ints:
+        """The number of each variable's cells that were clipped."""
+        return np.bincount(self.encoding.owners[self.clipped_columns], minlength=len(self.encoding.names))
+
+    @property
+    def missing_shares(self) -> Floats:
+        """The share of each variable's cells that are gaps. One that was set aside has only gaps."""
+        shares = np.ones(len(self.encoding.names))
+        shares[self.encoding.owners] = gap_shares(self.X)
+        return shares
+
+    def take(self, rows: Ints) -> Self:
+        """Return some rows of data that has not been through its pipeline."""
+        return replace(self, X=self.X[rows], response=self.response.take(rows).renumbered())
+
+    def preprocessed(self) -> Self:
+        """Return the data taken through its pipeline, which the rows that have weight teach."""
+        if not self.pipeline.steps:
+            return self
+        pipeline, X = self.pipeline.learn(self.dense, self.response.weights, self.response.counted)
+        return replace(self, X=X, pipeline=pipeline, source=self.dense)
+
+    def relearnt(self, rows: Ints) -> Self:
+        """Return the data as it would be had only these rows taught its pipeline, or its means."""
+        if self.source is None:
+            return replace(self, X=refilled(self.X, rows, self.response.weights))
+        X = self.pipeline.learn(self.source, self.response.weights, rows)[1]
+        return replace(self, X=np.where(np.isnan(X) | np.isnan(self.dense), self.dense, X))
+
+    def by_subject(self) -> Self:
+        """Return a row of means for each subject if its rows share one response, and else the same data.
+
+        Random intercepts would read the lack of any slope within subjects as proof of no effect.
+        """
+        if self.subjects is None or not self.has_one_response_each:
+            return self
+        firsts = np.unique(self.subjects, return_index=True)[1]
+        sums, counts = sums_by_group(self.dense, self.subjects, self.response.weights)
+        means = np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
+        return replace(self, X=means, source=None, response=replace(self.response.take(firsts), groups=None))
+
+    def clipped(self) -> Self:
+        """Return the data after one more step, which clips its outlying cells; or itself if it has none."""
+        clip, limits, cells = Clip(), np.empty((2, self.X.shape[1])), [np.empty((3, 0))]
+        # A column whose middle nine tenths are zeros has no outlying cell.
+        is_judged = self.encoding.is_numeric & (nonzero_shares(self.X) > 1 / 20)
+        for columns, block in blocks(as_stored(self.X), np.flatnonzero(is_judged)):
+            low, high = limits[:, columns] = clip.learn(block, self.response.weights)
+            rows, places = np.nonzero((block < low) | (block > high))
+            cells.append(np.array([rows, columns[places], block[rows, places]]))
+        (rows, columns), values = np.hstack(cells)[:2].astype(np.int64), np.hstack(cells)[2]
+        if not len(rows):
+            return self
+        X = with_cells(self.X, (rows, columns), clip.apply(values, limits[:, columns]))
+        step = Step(clip, np.unique(columns), limits[:, np.unique(columns)])
+        pipeline = replace(self.pipeline, steps=(*self.pipeline.steps, step))
+        return replace(self, X=X, pipeline=pipeline, clipped_columns=columns)
 
     def repaired(self, cells: tuple[Ints, Ints], values: Floats) -> Self:
         """Return the data with other values in some cells, which then teach no transformation."""
-        X, source = self.X.copy(), self.source and (self.source[0], self.source[1].copy())
-        X[cells] = values
-        if source:
-            source[1][cells] = np.nan
-        return replace(self, X=X, source=source)
+        source = None if self.source is None else with_cells(self.source, cells, np.nan)[:, :]
+        return replace(self, X=with_cells(self.X, cells, values), source=source)
 
-    def transformed(self, transformation: Transformation, rows: Ints) -> tuple[Transformation, Self]:
-        """Return a transformation as some rows teach it, and the data that it makes."""
-        learnt, X = transformation.learn(self.X, self.response.weights, rows)
-        return learnt, replace(self, X=X, source=(transformation, self.X) if learnt.steps else None)
-
-    def relearnt(self, rows: Ints) -> Self:
-        """Return the data as it would be had only these rows taught its transformation, or its means."""
-        if isinstance(self.X, CompactMatrix):
-            return replace(self, X=self.X.filled_from(rows, self.response.weights))
-        if self.source is None:
-            return self
-        transformation, given = self.source
-        X = transformation.learn(given, self.response.weights, rows)[1]
-        return replace(self, X=np.where(np.isnan(X) | np.isnan(self.X), self.X, X))
+    def filled(self, X: Floats) -> Self:
+        """Return the data with X in place of its matrix, remembering where the gaps were."""
+        return replace(self, X=X, gaps=np.isnan(self.dense) if has_gaps(self.X) else self.gaps)
 
     def standardised(self, rows: Ints | None = None) -> Problem:
         """Return the problem on the chosen rows, or on all that have weight. They must have no gaps."""

@@ -6,14 +6,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from sparsemble._design.scaling import standardise
-from sparsemble._design.uninformative import MIN_OBSERVED
+from sparsemble._design.scaling import MIN_OBSERVED, standardise
 from sparsemble._kernels.quantiles import add_ramps
 from sparsemble._typing import Bools, Floats
 
 TRANSFORMS: dict[str, type["Transform"]] = {}
 
-_GROSS = 3.0
+_OUTLYING = 3.0
+# The squared correlation of a column with its quantiles. A normal column has 0.95, an exponential one 0.75.
+_NEARLY_STRAIGHT = 0.88
 _FILTER_DEGREE = 2
 _LEAST_WINDOW = 5
 # A row whose spread is below this share of its level holds rounding error alone.
@@ -55,6 +56,10 @@ class Transform(ABC):
     def windows(cls, n_columns: int) -> range:
         """Return the windows that so many columns allow."""
         return range(3, n_columns + 1, 2) if cls.default_window(n_columns) else range(1)
+
+    def term(self, column: str) -> str:
+        """Return the name of what it makes of a column."""
+        return column if self.keeps_units else f"{self.name}({column})"
 
     @abstractmethod
     def learn(self, X: Floats, weights: Floats) -> Floats:
@@ -119,10 +124,59 @@ class Quantile(Transform):
         return totals
 
 
-class Clip(Transform):
-    """A cell is gross if it lies outside its column's middle nine tenths by three times their range."""
+class Bounded(Transform, is_offered=False):
+    """The value itself, clipped where it lies further outside the training range than that range is wide."""
 
-    name, description = "clip", "the value, clipped to the range of the cells that are not gross,"
+    name, n_learnt, is_across_row, least_columns = "bounded", 2, False, 1
+    keeps_units = True
+
+    def learn(self, X: Floats, weights: Floats) -> Floats:
+        return np.array([X.min(axis=0), X.max(axis=0)])
+
+    def apply(self, X: Floats, learnt: Floats) -> Floats:
+        low, high = learnt
+        return np.clip(X, 2 * low - high, 2 * high - low)
+
+
+class ContinuedQuantile(Quantile, is_offered=False):
+    """Beyond the training range, as far as `Bounded` goes, a nearly normal column keeps its overall slope.
+
+    A skewed one stays flat there, since its extremes would otherwise decide the prediction.
+    """
+
+    def apply(self, X: Floats, learnt: Floats) -> Floats:
+        """Return the quantiles, which may then lie outside 0 to 1."""
+        quantiles, ends = super().apply(X, learnt), learnt[[0, -1]]
+        middles, levels = learnt[1:] + learnt[:-1], np.linspace(-1, 1, self.n_learnt)
+        middles, levels = (middles - middles.mean(axis=0)) / 2, (levels[1:] + levels[:-1]) / 4
+        covariances, variances = levels @ middles, np.einsum("ij,ij->j", middles, middles)
+        is_straight = covariances**2 > _NEARLY_STRAIGHT * variances * (levels @ levels)
+        rows, columns = np.nonzero(((ends[0] > X) | (ends[1] < X)) & is_straight)
+        cells, ends = X[rows, columns], ends[:, columns]
+        beyond = Bounded().apply(cells, ends) - np.clip(cells, *ends)
+        quantiles[rows, columns] += beyond * covariances[columns] / variances[columns]
+        return quantiles
+
+
+class Bend(Transform, is_offered=False):
+    """A quantile's distance from the median, which lets an effect turn there."""
+
+    name, n_learnt, is_across_row, least_columns = "bend", 1, False, 1
+
+    def learn(self, X: Floats, weights: Floats) -> Floats:
+        return np.full((1, X.shape[1]), 0.5)
+
+    def apply(self, X: Floats, learnt: Floats) -> Floats:
+        return np.abs(X - learnt)
+
+    def term(self, column: str) -> str:
+        return self.name + column.removeprefix(Quantile.name)
+
+
+class Clip(Transform):
+    """A cell is outlying if it lies outside its column's middle nine tenths by three times their range."""
+
+    name, description = "clip", "the value, clipped to the range of the cells that are not outlying,"
     n_learnt, is_across_row, least_columns, keeps_units = 2, False, 1, True
 
     def learn(self, X: Floats, weights: Floats) -> Floats:
@@ -130,7 +184,7 @@ class Clip(Transform):
         outer = np.minimum(-(-observed // 20), len(X) - 1)
         low, high = np.take_along_axis(ordered, np.array([outer, np.maximum(observed - 1 - outer, 0)]), 0)
         # A column that is nearly all one value, as a rare variant is, has no scale to judge by.
-        reach = np.where((high > low) & (observed >= MIN_OBSERVED), _GROSS * (high - low), np.inf)
+        reach = np.where((high > low) & (observed >= MIN_OBSERVED), _OUTLYING * (high - low), np.inf)
         ordered[(ordered < low - reach) | (ordered > high + reach)] = np.nan
         return np.nan_to_num([np.fmin.reduce(ordered), np.fmax.reduce(ordered)])
 

@@ -9,22 +9,26 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sparsemble._design.encoding import Encoding
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.file_conventions import FrameWithConventions
 from sparsemble._design.imputation import LowRankImputer
-from sparsemble._design.recipe import ColumnRecipe
-from sparsemble._estimator.compact_inputs import is_compact
-from sparsemble._estimator.fitted import FittedModel, without_single_score
+from sparsemble._design.outliers import CellScreen
+from sparsemble._design.pipeline import Pipeline
+from sparsemble._design.problem import TrainingData
+from sparsemble._estimator.fitted import FittedModel, TrainingFacts, without_single_score
 from sparsemble._estimator.inputs import (
     as_data_error,
     as_frame,
     as_matrix,
+    as_table,
     encode_training_table,
+    find_variables,
+    is_compact,
     with_text_names,
 )
-from sparsemble._estimator.training import TrainingFacts
-from sparsemble._outcomes import ALL_TASKS, Response, ResponseSettings, Task
-from sparsemble._typing import Bools, Floats, Ints, Matrix, TableLike
+from sparsemble._outcomes import ALL_TASKS, ByRow, ResponseSettings, Task, read_response
+from sparsemble._typing import Bools, Floats, Ints, TableLike
 
 # Each is compared with every other column, which for a dense model would be quadratic work.
 _MOST_WITH_STAND_INS = 500
@@ -33,7 +37,7 @@ _MOST_WITH_STAND_INS = 500
 class TableEstimator(BaseEstimator):
     """Reads tables with gaps and factors, and predicts from a `FittedModel`.
 
-    A subclass's `fit` calls `_forget`, `_learn_recipe` and `_keep`. The record and the public attributes
+    A subclass's `fit` calls `_read` and `_keep`. The record and the public attributes
     are the whole fitted state, and are what a model file holds.
     """
 
@@ -42,6 +46,7 @@ class TableEstimator(BaseEstimator):
     # Settings that only some estimators offer.
     family: str = "auto"
     positive: Any = None
+    always_include: Any = None
     transforms: Any = None
 
     def __sklearn_tags__(self) -> Tags:
@@ -73,7 +78,7 @@ class TableEstimator(BaseEstimator):
     def used_features_(self) -> NDArray[np.object_]:
         """The names of the variables that prediction needs."""
         fitted = fitted_model(self)
-        return np.array([fitted.recipe.names[j] for j in fitted.needed_variables], dtype=object)
+        return np.array([fitted.encoding.names[j] for j in fitted.needed_variables], dtype=object)
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -89,51 +94,60 @@ class TableEstimator(BaseEstimator):
             raise AttributeError("The response had no name.")
         return name
 
-    def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") or name == "_fitted"]:
-            delattr(self, name)
-
     def _takes_compact(self) -> bool:
         """Return whether the method, as it is set, can learn from a `CompactMatrix`."""
         return False
 
-    def _may_bound(self, recipe: ColumnRecipe) -> Bools:
-        """Return the columns whose wild cells prediction should hold, if they have heavy tails."""
-        return np.zeros(len(recipe.owners), dtype=bool)
+    def _may_bound(self, encoding: Encoding) -> Bools:
+        """Return the columns whose outlying cells prediction should clip, if they have heavy tails."""
+        return np.zeros(len(encoding.owners), dtype=bool)
 
-    def _learn_recipe(self, table: TableLike, response: Response) -> tuple[ColumnRecipe, Matrix]:
-        """Return the recipe of a table that `as_table` gave, and its design matrix."""
-        weights = response.weights if self._takes_compact() and response.strata is None else None
-        recipe, design = encode_training_table(table, response.counted, weights)
+    def _read(self, X: TableLike, y: object, by_row: ByRow, may_stay_compact: bool = True) -> TrainingData:
+        """Forget any earlier fit, and return the data as given, with the pipeline that it is to take."""
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_fitted"]:
+            delattr(self, name)
+        table = as_table(X, stacklevel=5, y=y, **by_row)
+        response = read_response(y, table.shape[0], **response_settings(self), **by_row)
+        may_stay_compact &= self._takes_compact() and response.strata is None
+        weights = response.weights if may_stay_compact else None
+        encoding, design = encode_training_table(table, response.counted, weights)
         validate_data(self, _as_scikit_learn_takes_it(table), skip_check_array=True)
         # If -999 was a gap in the training file, it must not be a number in a file of new rows.
         if isinstance(table, FrameWithConventions):
-            for name, value in table.conventions.attributes.items():
-                setattr(self, name, value)
-        return recipe, design
+            self.__dict__.update(table.conventions.attributes)
+        forced = find_variables("always_include", self.always_include, encoding)
+        return TrainingData(
+            design,
+            response,
+            fit_intercept=True,
+            forced=np.flatnonzero(np.isin(encoding.owners, forced)),
+            encoding=encoding,
+            forced_variables=forced,
+            pipeline=Pipeline.read(self.transforms, encoding, forced),
+        )
 
     def _keep(
         self,
-        recipe: ColumnRecipe,
+        data: TrainingData,
         imputer: LowRankImputer,
         ensemble: LinearEnsemble,
-        response: Response,
-        design: Matrix,
         response_scale: float = 1.0,
-        **parts: Any,
+        screen: CellScreen | None = None,
     ) -> None:
         """Make the record, in which the outcome has learnt what it needs from the training rows' scores."""
-        used = imputer.fill(design, ensemble.models.columns)
+        response, columns = data.response, ensemble.models.columns
+        used = imputer.fill(data.X, columns)
         scores = ensemble.average().scores_of_used(used)[0]
         self._fitted = FittedModel(
-            recipe=recipe,
-            imputer=imputer.with_near_copies(design, response.weights, _leading(ensemble, imputer)),
+            encoding=data.encoding,
+            pipeline=data.pipeline,
+            imputer=imputer.with_near_copies(data.X, response.weights, _leading(ensemble, imputer)),
             ensemble=ensemble,
             outcome=response.outcome.fitted(response, response.with_offset(scores)),
             response_scale=response_scale,
             roles=response.roles,
-            training=TrainingFacts.of(used, response, self._may_bound(recipe)[ensemble.models.columns]),
-            **parts,
+            training=TrainingFacts.of(used, response, self._may_bound(data.encoding)[columns]),
+            screen=screen,
         )
 
     def _model_scores(self, X: TableLike) -> Floats:
@@ -141,7 +155,7 @@ class TableEstimator(BaseEstimator):
         fitted, frame = fitted_model(self), as_frame(X)
         if frame is None or not fitted.matches_by_name(frame):
             if frame is None and not is_compact(X):
-                X = pd.DataFrame(X, copy=False).to_numpy() if fitted.recipe.levels else as_matrix(X)
+                X = pd.DataFrame(X, copy=False).to_numpy() if fitted.encoding.levels else as_matrix(X)
             with as_data_error():
                 validate_data(self, _as_scikit_learn_takes_it(X), reset=False, skip_check_array=True)
         rows = X if frame is None else frame

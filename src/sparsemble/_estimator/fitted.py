@@ -3,96 +3,140 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.utils import gen_batches
 
-from sparsemble._design.compact import CompactMatrix
+from sparsemble._design.encoding import Encoding, column_names
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.imputation import LowRankImputer
+from sparsemble._design.matrix import BLOCK_CELLS, CompactMatrix
 from sparsemble._design.outliers import CellScreen
-from sparsemble._design.recipe import ColumnRecipe, column_names
-from sparsemble._design.transformation import Transformation
-from sparsemble._estimator.compact_inputs import compact_cells, compact_columns, is_compact
-from sparsemble._estimator.inputs import as_frame, as_matrix, refuse_infinite, with_text_names
-from sparsemble._estimator.training import TrainingFacts
+from sparsemble._design.pipeline import Pipeline
+from sparsemble._design.scaling import standardise
+from sparsemble._design.transforms import Bounded
+from sparsemble._estimator.inputs import (
+    as_frame,
+    as_matrix,
+    compact_cells,
+    is_compact,
+    refuse_infinite,
+    with_text_names,
+)
 from sparsemble._outcomes import Outcome, Response, read_exposure
 from sparsemble._settings import list_names, spelt
 from sparsemble._text import enumerate_names
 from sparsemble._typing import Bools, Floats, Ints, TableLike
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 
-_BATCH_CELLS = 1 << 22
+# The mean fourth power of an exponential column, once standardised. A normal one has 3.
+_HEAVY_TAILS = 9.0
+
+
+@dataclass(frozen=True)
+class TrainingFacts:
+    """The range of what each of the models' coefficients multiplied, and the facts about the outcome.
+
+    `bounded` lists the columns whose outlying cells are clipped, so that one cannot decide a prediction.
+    """
+
+    lowest: Floats
+    highest: Floats
+    outcome: Mapping[str, float]
+    bounded: Ints
+
+    @classmethod
+    def of(cls, used: Floats, response: Response, may_bound: Bools) -> Self:
+        """Return the facts of the rows that have weight, given the models' own columns."""
+        rows, counts = response.counted, response.weights[:, np.newaxis] > 0
+        facts = {one.name: one.value for one in response.outcome.describe(response.take(rows))}
+        candidates = np.flatnonzero(may_bound)
+        squares = standardise(used[:, candidates], rows, response.weights)[0] ** 2
+        return cls(
+            used.min(axis=0, where=counts, initial=np.inf),
+            used.max(axis=0, where=counts, initial=-np.inf),
+            {"rows": float(len(rows))} | {name: value for name, value in facts.items() if np.isfinite(value)},
+            candidates[response.shares[rows] @ squares**2 > _HEAVY_TAILS],
+        )
+
+    def within_bounds(self, used: Floats) -> Floats:
+        """Return new rows of the models' own columns, with the outlying cells clipped."""
+        if not len(places := self.bounded):
+            return used
+        clipped = used.copy()
+        clipped[:, places] = Bounded().apply(
+            used[:, places], np.array([self.lowest, self.highest])[:, places]
+        )
+        return clipped
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class FittedModel:
-    """All that it takes to turn a table into predictions."""
+    """All that it takes to turn a table into predictions, in the order that it is used."""
 
-    recipe: ColumnRecipe
+    encoding: Encoding
+    pipeline: Pipeline
     imputer: LowRankImputer
     ensemble: LinearEnsemble
     outcome: Outcome
+    training: TrainingFacts
     # The unit of a standardised effect.
     response_scale: float = 1.0
     # The training table's names for the "target" and the other roles, as far as it had them.
     roles: Mapping[str, str] = field(default_factory=dict)
-    # A file of format 1 has none.
-    training: TrainingFacts | None = None
     # What finds wrong cells in new rows, if the fit was robust.
     screen: CellScreen | None = None
-    # It comes between the recipe and the imputer.
-    transformation: Transformation = field(default_factory=Transformation)
 
     @property
     def column_names(self) -> list[str]:
         """What each coefficient multiplies."""
-        return self.transformation.applied_to(self.recipe.column_names)
+        return self.pipeline.term_names()
 
     @property
     def needed_columns(self) -> Ints:
-        """The recipe's columns that prediction needs."""
-        return self.transformation.inputs(self.ensemble.models.columns)
+        """The encoding's columns that prediction needs."""
+        return self.pipeline.parents(self.ensemble.models.columns)
 
     @property
     def needed_variables(self) -> Ints:
         """The variables that prediction needs: the used ones, and any that are transformed with them."""
-        return np.unique(self.recipe.owners[self.needed_columns])
+        return np.unique(self.encoding.owners[self.needed_columns])
 
     @property
     def used_variables(self) -> Ints:
         """The variables that have a coefficient."""
-        return np.unique(self.recipe.owners[self.ensemble.models.columns])
+        return np.unique(self.encoding.owners[self.ensemble.models.columns])
 
     @property
     def variable_use(self) -> Bools:
         """The models x variables matrix of who uses what."""
         models = self.ensemble.models
-        use = np.zeros((len(models), len(self.recipe.names)), dtype=bool)
+        use = np.zeros((len(models), len(self.encoding.names)), dtype=bool)
         model, position = np.nonzero(models.coefs.any(axis=1))
-        use[model, self.recipe.owners[models.columns[position]]] = True
+        use[model, self.encoding.owners[models.columns[position]]] = True
         return use
 
     @property
     def column_counts(self) -> Ints:
         """The number of models that use each column."""
-        counts, models = np.zeros(len(self.recipe.owners), dtype=np.int64), self.ensemble.models
+        counts, models = np.zeros(len(self.encoding.owners), dtype=np.int64), self.ensemble.models
         counts[models.columns] = models.coefs.any(axis=1).sum(axis=0)
         return counts
 
     @property
     def coefs(self) -> Floats:
         """The K x columns coefficients of the averaged model."""
-        return self.ensemble.average().dense(len(self.recipe.owners))[0]
+        return self.ensemble.average().dense(len(self.encoding.owners))[0]
 
     @property
     def averaged_effects(self) -> Floats:
         """The K x columns standardised effects of the averaged model."""
         columns = self.ensemble.models.columns
         used = self.ensemble.effects(self.imputer.scaling.scale[columns])
-        effects = np.zeros((len(used), len(self.recipe.owners)))
+        effects = np.zeros((len(used), len(self.encoding.owners)))
         effects[:, columns] = used / (self.response_scale or 1.0)
         return effects
 
@@ -104,15 +148,15 @@ class FittedModel:
 
     def matches_by_name(self, frame: pd.DataFrame) -> bool:
         """Return whether columns go by name. Training's count from 0 names nothing among real names."""
-        names = self.recipe.names
+        names = self.encoding.names
         is_count = all(name == str(j) for j, name in enumerate(names))
-        return self.recipe.is_named and not (is_count and set(names).isdisjoint(column_names(frame)))
+        return self.encoding.is_named and not (is_count and set(names).isdisjoint(column_names(frame)))
 
     def design(self, X: TableLike, *, quietly: bool = False) -> Floats:
         """Return the design matrix of new rows, transformed, with its gaps."""
-        frame, names, used = as_frame(X), self.recipe.names, self.needed_variables
+        frame, names, used = as_frame(X), self.encoding.names, self.needed_variables
         if frame is None:
-            frame = pd.DataFrame(X if self.recipe.levels else as_matrix(X), copy=False)
+            frame = pd.DataFrame(X if self.encoding.levels else as_matrix(X), copy=False)
         elif self.matches_by_name(frame):
             frame = with_text_names(frame)
             if absent := [names[j] for j in used if names[j] not in frame.columns]:
@@ -123,35 +167,38 @@ class FittedModel:
             frame = frame.reindex(columns=names)
         if frame.shape[1] != len(names):
             raise DataError(f"X has {frame.shape[1]} columns, and the model was fitted to {len(names)}.")
-        design = as_matrix(self.recipe.encode(frame, needed=used[:0] if quietly else used))
+        design = as_matrix(self.encoding.encode(frame, needed=used[:0] if quietly else used))
         # An infinity in a column that no model uses is only a stand-in lost.
         if (infinite := np.isinf(design)).any():
             infinite[:, self.needed_columns] = False
             design = np.where(infinite, np.nan, design)
-            refuse_infinite(design, self.recipe)
-        return self.transformation.apply(design, self.needed_columns)
+            refuse_infinite(design, self.encoding)
+        return self.pipeline.apply(design, self.needed_columns)
 
     def used_columns(self, X: TableLike) -> Floats:
         """Return the columns that the models use, with their gaps, and any wrong cells, filled."""
-        columns = self.ensemble.models.columns
-        if isinstance(X, pd.DataFrame) and not self.recipe.levels and column_names(X) == self.recipe.names:
+        if (
+            isinstance(X, pd.DataFrame)
+            and not self.encoding.levels
+            and column_names(X) == self.encoding.names
+        ):
             X = X if (stored := compact_cells(X)) is None else stored
-        if is_compact(X) and X.shape[1] == len(self.recipe.names) and not self.recipe.levels:
-            if self.transformation.steps or self.screen:
-                return self._in_batches(CompactMatrix.of(compact_cells(X)))
-            used = compact_columns(cells := compact_cells(X), columns, self.used_columns)
-            if np.isinf(used).any():
-                refuse_infinite(cells, self.recipe)
-            return used
+        if is_compact(X) and X.shape[1] == len(self.encoding.names) and not self.encoding.levels:
+            return self._used_of_compact(CompactMatrix.of(compact_cells(X)))
         design = self.design(X)
         if self.screen is not None:
             design = np.where(self.screen.wrong_cells(self.imputer, design), np.nan, design)
-        return self.imputer.fill(design, columns)
+        return self.imputer.fill(design, self.ensemble.models.columns)
 
-    def _in_batches(self, X: CompactMatrix) -> Floats:
-        """Return `used_columns` of rows that must be whole, with only a few of them dense at a time."""
-        batches = gen_batches(len(X), max(_BATCH_CELLS // X.shape[1], 1))
-        return np.vstack([self.used_columns(X[rows, :]) for rows in batches])
+    def _used_of_compact(self, X: CompactMatrix) -> Floats:
+        """Return `used_columns`. Only rows that are needed whole are made dense, a few at a time."""
+        used = X[:, self.ensemble.models.columns]
+        if np.isinf(used).any():
+            refuse_infinite(X.cells, self.encoding)
+        whole = np.flatnonzero(np.isnan(used).any(axis=1) | bool(self.pipeline.steps or self.screen))
+        for rows in gen_batches(len(whole), max(BLOCK_CELLS // X.shape[1], 1)) if len(whole) else ():
+            used[whole[rows]] = self.used_columns(X[whole[rows], :])
+        return used
 
     def warn_of_wrong_cells(self, X: TableLike) -> None:
         """Name the cells of new rows that prediction needs, and passes over as wrong."""
@@ -174,10 +221,10 @@ class FittedModel:
             )
 
     def model_scores(self, X: TableLike, *, tell: bool = False) -> Floats:
-        """Return the models x K x rows scores. With `tell`, warn of any cells that were held."""
+        """Return the models x K x rows scores. With `tell`, warn of any cells that were clipped."""
         used = self.used_columns(X)
-        held = used if self.training is None else self.training.within_bounds(used)
-        if tell and held is not used and len(places := np.flatnonzero((held != used).any(axis=0))):
+        clipped = self.training.within_bounds(used)
+        if tell and clipped is not used and len(places := np.flatnonzero((clipped != used).any(axis=0))):
             names = self.column_names
             warnings.warn(
                 f"Some cells of {list_names([names[j] for j in self.ensemble.models.columns[places]])} lie "
@@ -186,7 +233,7 @@ class FittedModel:
                 SparsembleWarning,
                 stacklevel=2,
             )
-        return self.ensemble.models.scores_of_used(held)
+        return self.ensemble.models.scores_of_used(clipped)
 
     def scores(self, X: TableLike, *, tell: bool = False) -> Floats:
         """Return the K x rows scores of the ensemble."""
@@ -204,7 +251,7 @@ class FittedModel:
         if role not in self.roles and is_given:
             raise SettingError(f"The model was fitted with no {spelt(role)}. Leave it out, or fit with it.")
 
-    def exposed(self, scores: Floats, exposure: Any) -> Floats:
+    def exposed(self, scores: Floats, exposure: ArrayLike | None) -> Floats:
         """Return scores with the offset of an exposure, which is needed if and only if training had one."""
         self._check_role("exposure", exposure is not None)
         offset = read_exposure(self.outcome, exposure, scores.shape[-1])

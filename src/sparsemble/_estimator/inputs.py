@@ -9,18 +9,25 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from sparsemble._design.compact import MISSING_GENOTYPE, has_missing_genotypes
-from sparsemble._design.recipe import ColumnRecipe, column_names
-from sparsemble._estimator.compact_inputs import compact_cells, compact_design
+from sparsemble._design.encoding import Encoding, column_names
+from sparsemble._design.matrix import MISSING_GENOTYPE, CompactMatrix, Matrix, has_missing_genotypes, refilled
 from sparsemble._outcomes.vectors import LARGEST
 from sparsemble._settings import as_values, list_names, match_names, spelt, suggest
-from sparsemble._typing import Floats, Ints, Matrix, TableLike
+from sparsemble._typing import Floats, Ints, TableLike
 from sparsemble.exceptions import DataError, RowError, SettingError, SparsembleWarning
 
 _MOST_CELLS_TO_MAKE_DENSE = 100_000_000
+
+# A smaller array is quicker to copy than to convert at every product.
+_LEAST_CELLS = 1 << 20
+# The model that fills gaps needs a dense copy, which is made up to this size.
+_MOST_CELLS_TO_IMPUTE = 1 << 24
+# The share of a frame's columns from which the others are covariates beside a matrix.
+_MOST = 0.9
 
 
 @contextmanager
@@ -51,7 +58,7 @@ def as_frame(X: TableLike) -> pd.DataFrame | None:
 
 
 def with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
-    """Return a frame whose columns have the names that a recipe would give them."""
+    """Return a frame whose columns have the names that an encoding would give them."""
     if set(map(type, frame.columns.tolist())) <= {str}:
         return frame
     renamed = frame.copy(deep=False)
@@ -59,7 +66,7 @@ def with_text_names(frame: pd.DataFrame) -> pd.DataFrame:
     return renamed
 
 
-def warn_if_unaligned(X: TableLike, stacklevel: int = 4, **by_row: Any) -> None:
+def warn_if_unaligned(X: TableLike, stacklevel: int = 4, **by_row: object) -> None:
     """Warn of a series whose index holds a frame's labels in another order, since rows pair by position."""
     for name, values in by_row.items() if isinstance(X, pd.DataFrame) else ():
         if not isinstance(values, pd.Series | pd.DataFrame) or len(values) != len(X):
@@ -112,52 +119,54 @@ def as_table(X: TableLike, **by_row: Any) -> TableLike:
     return as_matrix(X, min_rows=2) if cells is None or cells.shape[0] < 2 else cells
 
 
-def refuse_infinite(design: Matrix, recipe: ColumnRecipe) -> None:
+def refuse_infinite(design: TableLike, encoding: Encoding) -> None:
     """Raise an error that points at an infinite value of an array or a sparse matrix, if there is one."""
     values = design.data if sparse.issparse(design) else design
     if values.dtype.kind != "f" or not values.size:
         return
     if max(float(np.fmax.reduce(values, axis=None)), -float(np.fmin.reduce(values, axis=None))) > LARGEST:
         row, column = np.transpose((abs(design) > np.float64(LARGEST)).nonzero())[0]
-        fault = f"Column {recipe.column_names[column]!r} is infinite or too large ({design[row, column]})"
+        fault = f"Column {encoding.column_names[column]!r} is infinite or too large ({design[row, column]})"
         raise RowError(fault, int(row), "Put a finite number there, or make it a gap.")
 
 
 def encode_training_table(
     table: TableLike, counted: Ints, compact_weights: Floats | None = None
-) -> tuple[ColumnRecipe, Matrix]:
-    """Return the recipe that the `counted` rows of a table give, and the design matrix of all its rows.
+) -> tuple[Encoding, Matrix]:
+    """Return the encoding that the `counted` rows of a table give, and the design matrix of all its rows.
 
     A caller that can take a `CompactMatrix` gives the rows' weights.
     """
     if isinstance(table, pd.DataFrame):
-        recipe = ColumnRecipe.learn(table if len(counted) == len(table) else table.iloc[counted])
-        if not len(recipe.owners):
+        encoding = Encoding.learn(table if len(counted) == len(table) else table.iloc[counted])
+        if not len(encoding.owners):
             raise DataError("The table has no column to predict from. Add a numeric or categorical one.")
     else:
-        recipe = ColumnRecipe(tuple([f"x{j}" for j in range(table.shape[1])]))
-    if compact_weights is not None and not recipe.levels and (cells := compact_cells(table)) is not None:
-        refuse_infinite(cells, recipe)
-        return recipe, compact_design(cells, counted, compact_weights)
+        encoding = Encoding(tuple([f"x{j}" for j in range(table.shape[1])]))
+    if compact_weights is not None and not encoding.levels and (cells := compact_cells(table)) is not None:
+        refuse_infinite(cells, encoding)
+        return encoding, _compact_design(cells, counted, compact_weights)
     if isinstance(table, pd.DataFrame):
-        # Only a row with no weight can hold what the recipe has not met.
-        table = recipe.encode(table, needed=np.empty(0, dtype=np.int64))
+        # Only a row with no weight can hold what the encoding has not met.
+        table = encoding.encode(table, needed=np.empty(0, dtype=np.int64))
     design = as_matrix(table, min_rows=2)
-    refuse_infinite(design, recipe)
-    return recipe, design
+    refuse_infinite(design, encoding)
+    return encoding, design
 
 
-def find_variables(setting: str, chosen: Any, recipe: ColumnRecipe) -> Ints:
+def find_variables(setting: str, chosen: ArrayLike | None, encoding: Encoding) -> Ints:
     """Return the sorted positions of variables that a setting gives by name, pattern or position."""
     if chosen is None or np.size(chosen) == 0:
         return np.empty(0, dtype=np.int64)
-    positions = {name: j for j, name in enumerate(recipe.names)}
+    positions = {name: j for j, name in enumerate(encoding.names)}
     found = set()
     for variable in as_values(setting, chosen):
         if isinstance(variable, str):
-            matched = [positions[variable]] if variable in positions else match_names(variable, recipe.names)
+            matched = (
+                [positions[variable]] if variable in positions else match_names(variable, encoding.names)
+            )
             if not matched:
-                hint = suggest(variable, recipe.names)
+                hint = suggest(variable, encoding.names)
                 raise SettingError(f"{spelt(setting)} names {variable!r}, which is not a predictor. {hint}")
             found.update(matched)
         elif (
@@ -172,3 +181,54 @@ def find_variables(setting: str, chosen: Any, recipe: ColumnRecipe) -> Ints:
                 f"{len(positions) - 1}."
             )
     return np.array(sorted(found), dtype=np.int64)
+
+
+def compact_cells(X: TableLike) -> Any:
+    """Return the cells of a sparse table, or of a large one of a narrow type, uncopied; or else None."""
+    if isinstance(X, pd.DataFrame):
+        # A few numeric covariates take the form of the matrix beside them.
+        kinds = X.dtypes.tolist()
+        is_sparse = np.array([isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in kinds])
+        is_narrow = np.array(list(map(_is_narrow, kinds)))
+        if not kinds or not (is_sparse | is_narrow | [kind == np.float64 for kind in kinds]).all():
+            return None
+        if is_sparse.mean() > _MOST:
+            plain = {name: pd.SparseDtype(np.float64, 0) for name in X.columns[~is_sparse]}
+            X = (X.astype(plain) if plain else X).sparse.to_coo()
+        elif len(set(kinds)) == 1 and is_narrow.all():
+            X = X.to_numpy()
+        elif is_narrow.mean() > _MOST and X.size > _MOST_CELLS_TO_IMPUTE:
+            X = X.to_numpy(np.float32)
+    if sparse.issparse(X):
+        cells = sparse.csc_array(check_array(X, accept_sparse="csc", ensure_all_finite=False))
+        if not cells.has_canonical_format:
+            cells = cells.copy()
+            cells.sum_duplicates()
+        return cells
+    return np.asarray(X) if is_compact(X) else None
+
+
+def is_compact(X: TableLike) -> bool:
+    """Return whether X is a sparse matrix, or a large array of a narrow type."""
+    is_plain = isinstance(X, np.ndarray) and not np.ma.isMaskedArray(X) and X.ndim == 2
+    return sparse.issparse(X) or (is_plain and _is_narrow(X.dtype) and X.size >= _LEAST_CELLS)
+
+
+def _is_narrow(kind: object) -> bool:
+    return isinstance(kind, np.dtype) and kind.kind in "biuf" and kind.itemsize < 8
+
+
+def _compact_design(cells: Any, rows: Ints, weights: Floats) -> Matrix:
+    """Return the training matrix of `compact_cells`. It is dense only if it is small and has gaps."""
+    matrix, values = CompactMatrix.of(cells), cells.data if sparse.issparse(cells) else cells
+    if matrix.gap_code is None and not np.isnan(values.max(initial=0)):
+        return matrix
+    if math.prod(cells.shape) <= _MOST_CELLS_TO_IMPUTE:
+        return matrix[:, :]
+    warnings.warn(
+        "This table is too large to copy, so a gap takes its column's mean over the training rows. To "
+        "estimate gaps from the other columns, pass a dense array of float64.",
+        SparsembleWarning,
+        stacklevel=4,
+    )
+    return refilled(CompactMatrix.of(cells, has_gaps=True), rows, weights)

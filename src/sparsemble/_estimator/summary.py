@@ -1,4 +1,4 @@
-"""The layout of the variables table: each variable under its own name, its levels beneath it."""
+"""The tables of a fitted model: its variables, each with its levels beneath it, and a blend's curves."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,14 +7,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._design.additive import AdditiveEnsemble
+from sparsemble._design.encoding import Encoding
 from sparsemble._estimator.fitted import FittedModel, over_scores
+from sparsemble._estimator.inputs import find_variables
 from sparsemble._losses import safe_exp
 from sparsemble._typing import Floats, Ints
+from sparsemble.exceptions import SettingError
+
+# A curve turns if it goes the other way by more than this share of its longer way.
+_TURN = 0.2
 
 
 def variables_table(
-    recipe: ColumnRecipe,
+    encoding: Encoding,
     order: Ints,
     per_variable: Mapping[str, NDArray[Any]],
     per_column: Mapping[str, NDArray[Any]],
@@ -25,11 +31,11 @@ def variables_table(
     A level's row takes them from `per_column`, or else repeats its variable's. `level` is empty on a
     variable's own row.
     """
-    rank = np.empty(len(recipe.names), dtype=np.int64)
+    rank = np.empty(len(encoding.names), dtype=np.int64)
     rank[order] = np.arange(len(order))
-    columns = pd.DataFrame({"level": recipe.column_levels, **per_column}, index=recipe.owners)
-    variables = pd.DataFrame({"variable": recipe.names, "level": "", **per_variable})
-    is_level = np.isin(recipe.owners, list(recipe.levels))
+    columns = pd.DataFrame({"level": encoding.column_levels, **per_column}, index=encoding.owners)
+    variables = pd.DataFrame({"variable": encoding.names, "level": "", **per_variable})
+    is_level = ~encoding.is_numeric
 
     own_rows = variables.join(columns.loc[~is_level, columns.columns.difference(variables.columns)])
     level_rows = columns[is_level].join(variables[variables.columns.difference(columns.columns)])
@@ -47,7 +53,7 @@ def by_score(fitted: FittedModel, name: str, values: NDArray[Any]) -> dict[str, 
 
 def terms_column(fitted: FittedModel) -> dict[str, NDArray[Any]]:
     """Return a column that says what each coefficient multiplies, if anything was transformed."""
-    return {"term": np.array(fitted.column_names, dtype=object)} if fitted.transformation.steps else {}
+    return {"term": np.array(fitted.column_names, dtype=object)} if fitted.pipeline.steps else {}
 
 
 def intercept_columns(fitted: FittedModel) -> dict[str, NDArray[Any]]:
@@ -81,21 +87,66 @@ def ranked_table(fitted: FittedModel, details: Mapping[str, NDArray[Any]]) -> pd
     per_variable = {"n_models": fitted.variable_use.sum(axis=0), "effect": overall}
     per_variable |= by_score(fitted, "effect", variable_effects)
     table = variables_table(
-        fitted.recipe, np.argsort(-np.abs(overall), kind="stable"), per_variable, per_column
+        fitted.encoding, np.argsort(-np.abs(overall), kind="stable"), per_variable, per_column
     )
     return table[["variable", "level", *per_column]]
 
 
 def _by_variable(fitted: FittedModel, coefs: Floats, by_column: Floats) -> Floats:
     """Return each variable's effect on one score. A factor's is the spread of its levels' contributions."""
-    recipe, per_response = fitted.recipe, coefs / (fitted.response_scale or 1.0)
+    encoding, per_response = fitted.encoding, coefs / (fitted.response_scale or 1.0)
 
     def summed(values: Floats) -> Floats:
-        return np.bincount(recipe.owners, values, minlength=len(recipe.names)).astype(np.float64)
+        return np.bincount(encoding.owners, values, minlength=len(encoding.names)).astype(np.float64)
 
     # The mean of an indicator is its level's share of the rows.
-    effects, factors = summed(by_column), list(recipe.levels)
-    shares = np.where(np.isin(recipe.owners, factors), fitted.imputer.scaling.mean, 0.0)
+    effects, factors = summed(by_column), list(encoding.levels)
+    shares = np.where(np.isin(encoding.owners, factors), fitted.imputer.scaling.mean, 0.0)
     variances = summed(shares * per_response**2) - summed(shares * per_response) ** 2
     effects[factors] = np.sqrt(np.maximum(variances[factors], 0))
     return effects
+
+
+def additive_ensemble(fitted: FittedModel) -> AdditiveEnsemble:
+    """Return the ensemble of a blend."""
+    assert isinstance(fitted.ensemble, AdditiveEnsemble)
+    return fitted.ensemble
+
+
+def curves(fitted: FittedModel) -> tuple[Floats, Floats]:
+    """Return the knots x used columns values, and their K x knots x columns heights above the middle one."""
+    average = additive_ensemble(fitted).average()
+    heights = average.contributions(knots := average.knots)
+    return knots, heights - heights[:, [len(knots) // 2]]
+
+
+def curve_shapes(fitted: FittedModel) -> NDArray[Any]:
+    """Return the K x columns words for the curves. A flat one has none."""
+    steps = np.diff(curves(fitted)[1], axis=1)
+    up, down = np.maximum(steps, 0).sum(axis=1), np.maximum(-steps, 0).sum(axis=1)
+    turns = np.minimum(up, down) > _TURN * np.maximum(up, down)
+    shapes = np.full(fitted.coefs.shape, "", dtype=object)
+    words = np.select([turns, up > down, down > up], ["turning", "rising", "falling"], "")
+    shapes[:, fitted.ensemble.models.columns] = words
+    return shapes
+
+
+def curves_table(fitted: FittedModel) -> pd.DataFrame:
+    """Return a blend's variables, with their slopes, shapes and standardised effects, largest first."""
+    details = by_score(fitted, "slope", fitted.coefs) | by_score(fitted, "shape", curve_shapes(fitted))
+    return ranked_table(fitted, details)
+
+
+def curve_table(fitted: FittedModel, variable: str | int) -> pd.DataFrame:
+    """Return the points of one variable's curve."""
+    encoding = fitted.encoding
+    (position,) = find_variables("variable", [variable], encoding)
+    places = np.flatnonzero(encoding.owners[fitted.ensemble.models.columns] == position)
+    if position in encoding.levels or not len(places):
+        raise SettingError(
+            f"{encoding.names[position]!r} has no curve, since it is a factor or did not vary. Name a "
+            "numeric variable; the summary gives the effects of levels."
+        )
+    knots, heights = curves(fitted)
+    values, firsts = np.unique(knots[:, places[0]], return_index=True)
+    return pd.DataFrame({"value": values, **by_score(fitted, "contribution", heights[:, firsts, places[0]])})

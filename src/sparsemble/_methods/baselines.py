@@ -71,7 +71,7 @@ def ridge_path(problem: Problem) -> LinearModels:
         ridge = Ridge(alpha=len(y) * _RIDGE_PENALTIES, solver="svd", fit_intercept=False)
         return LinearModels.from_dense(ridge.fit(X, np.tile(y[:, np.newaxis], len(ridge.alpha))).coef_, 0.0)
     # The solution lies in the span of the rows, which has few dimensions when the table is wide.
-    left, lengths, axes = np.linalg.svd(problem.X, full_matrices=False)
+    left, lengths, axes = np.linalg.svd(problem.dense, full_matrices=False)
     design = np.column_stack([np.ones(len(left)), left * lengths])
     is_penalised = (np.arange(design.shape[1]) > 0) * max(problem.objective.unit, 1)
     fits: list[Floats] = []
@@ -80,12 +80,12 @@ def ridge_path(problem: Problem) -> LinearModels:
             newton_fit_all(design, problem.objective, penalty * is_penalised, fits[-1] if fits else None)
         )
     coefs = np.array(fits)
-    return LinearModels.from_dense(coefs[..., 1:] @ axes * problem.X.any(axis=0), coefs[..., 0])
+    return LinearModels.from_dense(coefs[..., 1:] @ axes * problem.dense.any(axis=0), coefs[..., 0])
 
 
 def pls_path(problem: Problem) -> LinearModels:
     """Return the fits on none, one and more of scikit-learn's partial least squares components."""
-    X, rotations = problem.X, np.empty((problem.X.shape[1], 0))
+    X, rotations = problem.dense, np.empty((problem.X.shape[1], 0))
     rows = problem.weighted(
         np.column_stack([X, SubsetProblem(problem).null_residuals[0] / problem.response.shares])
     )
@@ -147,16 +147,16 @@ class OnTable(BaseEstimator):
 
     def fit(self, X: TableLike, y: NDArray[Any], sample_weight: ArrayLike | None = None) -> Self:
         """Fit a copy of the estimator."""
-        self.recipe_, design = encode_training_table(as_table(X), np.arange(len(y)))
+        self.encoding_, design = encode_training_table(as_table(X), np.arange(len(y)))
         self.estimator_ = clone(self.estimator)
         self.estimator_.set_params(**_within_budget(self.estimator_.get_params(), *design.shape))
-        self._x_units, self._y_unit = _units(design), 1.0
+        self._x_units, self._y_unit = _units(design[:, :]), 1.0
         if is_classifier(self.estimator):
             # XGBoost takes only the codes 0, 1, 2 and so on, and a fold may lack one.
             self.classes_, y = np.unique(y, return_inverse=True)
         else:
             self._y_unit = _units(y[:, np.newaxis])[0]
-        self.estimator_.fit(design / self._x_units, y / self._y_unit, sample_weight=sample_weight)
+        self.estimator_.fit(design[:, :] / self._x_units, y / self._y_unit, sample_weight=sample_weight)
         return self
 
     def predict(self, X: TableLike) -> Floats:
@@ -177,12 +177,12 @@ class OnTable(BaseEstimator):
     @property
     def used_features_(self) -> list[str]:
         """The variables that some tree splits on."""
-        used = self.recipe_.owners[np.flatnonzero(np.nan_to_num(self.estimator_.feature_importances_))]
-        return [self.recipe_.names[j] for j in np.unique(used)]
+        used = self.encoding_.owners[np.flatnonzero(np.nan_to_num(self.estimator_.feature_importances_))]
+        return [self.encoding_.names[j] for j in np.unique(used)]
 
     def _design(self, X: TableLike) -> Floats:
         frame = as_frame(X)
-        return (as_matrix(X) if frame is None else self.recipe_.encode(frame)) / self._x_units
+        return (as_matrix(X) if frame is None else self.encoding_.encode(frame)) / self._x_units
 
 
 def _within_budget(settings: dict[str, Any], n_rows: int, n_columns: int) -> dict[str, Any]:

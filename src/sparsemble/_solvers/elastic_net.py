@@ -51,7 +51,7 @@ class SplitNet:
     """
 
     def __init__(self, problem: Problem, n_models: int, l1_ratio: float) -> None:
-        X, self._objective, self._l1_ratio = problem.X, problem.objective, l1_ratio
+        X, self._objective, self._l1_ratio = problem.dense, problem.objective, l1_ratio
         self._shares, is_quadratic = problem.response.shares, problem.objective.is_quadratic
         if is_quadratic and len(X) > 2 * X.shape[1]:
             X, self._objective, self._shares = _compressed(problem)
@@ -181,7 +181,7 @@ def tune_in_turn(
     """
     # Only the ends of the automatic grids come from all the rows, as in the lasso's own cross-validation.
     problem = folds.data.standardised()
-    problem = replace(problem, X=np.nan_to_num(problem.X, copy=False))
+    problem = replace(problem, X=np.nan_to_num(problem.dense, copy=False))
     alphas = sorted(set(alphas or alpha_grid(problem, l1_ratio, _N_ALPHAS, _depth(problem))), reverse=True)
 
     points: list[GridPoint] = []

@@ -139,7 +139,7 @@ def _net_path(l1_ratio: float, alphas: Floats, problem: Problem) -> LinearModels
 
 
 def _least_squares(problem: Problem) -> LinearModels:
-    return LinearModels.from_dense(newton_fit_all(problem.X, problem.objective, 0.0), 0.0)
+    return LinearModels.from_dense(newton_fit_all(problem.dense, problem.objective, 0.0), 0.0)
 
 
 def equal_weights(residuals: Floats) -> Floats:

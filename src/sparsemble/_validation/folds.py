@@ -6,17 +6,17 @@ from typing import TypeVar
 
 import numpy as np
 
-from sparsemble._design.compact import has_gaps
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.low_rank import GapPattern
+from sparsemble._design.matrix import has_gaps
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._parallel import run_tasks
 from sparsemble._typing import Floats
 from sparsemble._validation.held_out import HeldOut, HeldOutScores
 from sparsemble._validation.splits import Split
 
-# Gives one model of the standardised data for each grid cell, with a NaN intercept where it cannot.
+# Gives one model of the standardised data for each grid point, with a NaN intercept where it cannot.
 # It must pickle, to reach the workers of a cluster.
 Path = Callable[[Problem], LinearModels]
 Result = TypeVar("Result")
@@ -33,7 +33,7 @@ class Folds:
 
     @cached_property
     def _gaps(self) -> GapPattern | None:
-        return GapPattern.of(self.data.X) if has_gaps(self.data.X) else None
+        return GapPattern.of(self.data.dense) if has_gaps(self.data.X) else None
 
     @cached_property
     def _fills(self) -> Sequence[Floats | None]:
@@ -56,7 +56,7 @@ class Folds:
 def _impute(data: TrainingData, gaps: GapPattern, split: Split) -> Floats:
     data = data.relearnt(split[0])
     imputer = LowRankImputer.fit(data.X[split[0]], data.response.weights[split[0]])
-    return imputer.estimates(data.X, gaps)
+    return imputer.estimates(data.dense, gaps)
 
 
 def _in_fold(
@@ -65,7 +65,7 @@ def _in_fold(
     split, fills = task
     data = data.relearnt(split[0])
     if fills is not None:
-        X = data.X.copy()
+        X = data.dense.copy()
         X.put(np.flatnonzero(np.isnan(X)), fills)
         data = data.filled(X)
     return function(data, split)

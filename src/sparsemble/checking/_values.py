@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sparsemble._design.identifiers import may_name_subjects
-from sparsemble._design.uninformative import is_almost_empty, is_round_off
+from sparsemble._design.scaling import is_almost_empty, is_round_off
 from sparsemble._text import count, enumerate_names
 from sparsemble._typing import Bools, Floats, Ints
 from sparsemble.checking._table import Finding, NumericColumns, Table, flag, quoted

@@ -220,7 +220,7 @@ def _say_model(model: Any, method: str) -> None:
 
     models, used = count(len(model.model_weights_), "model"), count(len(model.used_features_), "variable")
     say(f"{method}: {models}, {used} in all", label="Model")
-    for sentence in fitted_model(model).transformation.account():
+    for sentence in fitted_model(model).pipeline.describe():
         say(sentence, label="Transform")
     chosen = {name.replace("_", " "): getattr(model, f"{name}_", None) for name in _TUNED}
     if settings := [f"{name} {value:.4g}" for name, value in chosen.items() if value is not None]:

@@ -150,7 +150,7 @@ def _share(estimator: Any, sample: Sample, variables: Ints) -> float:
     if not isinstance(estimator, TableEstimator) or not estimator.__sklearn_is_fitted__():
         return np.nan
     fitted = fitted_model(estimator)
-    is_same_table = fitted.recipe.names == sample.variable_names
+    is_same_table = fitted.encoding.names == sample.variable_names
     return float(variable_shares(fitted)[variables].sum()) if is_same_table else np.nan
 
 

@@ -20,8 +20,8 @@ from sparsemble._typing import Bools, Floats, Ints, TableLike
 from sparsemble.exceptions import DataError, SparsembleWarning
 
 # A cell is far out if it is twice as far from the mean as the training extreme, and this many standard
-# deviations beyond it. A file with no ranges is taken to reach so many.
-_LEAST_EXCESS, _ASSUMED_REACH = 3.0, 5.0
+# deviations beyond it.
+_LEAST_EXCESS = 3.0
 # Among many skewed columns some cell always is, so a row's must together move its score by this much.
 _LEAST_PULL = 0.25
 # From so many rows, a column is on another scale if its spread is below this share of training's.
@@ -32,7 +32,7 @@ _LEAST_EFFECT = 0.02
 def variable_shares(fitted: FittedModel) -> Floats:
     """Return each variable's share of the sum of the sizes of the standardised effects."""
     effects = effects_table(fitted).drop_duplicates("variable").set_index("variable")["effect"]
-    sizes = effects[list(fitted.recipe.names)].abs().to_numpy()
+    sizes = effects[list(fitted.encoding.names)].abs().to_numpy()
     return sizes / (sizes.sum() or 1.0)
 
 
@@ -40,7 +40,7 @@ def with_absent_columns(fitted: FittedModel, X: TableLike, is_allowed: bool) -> 
     """Return a table in which the needed columns that it lacked are empty."""
     if (frame := as_frame(X)) is None or not fitted.matches_by_name(frame):
         return X
-    frame, needed = with_text_names(frame), [fitted.recipe.names[j] for j in fitted.needed_variables]
+    frame, needed = with_text_names(frame), [fitted.encoding.names[j] for j in fitted.needed_variables]
     if not (absent := [name for name in needed if name not in frame.columns]):
         return frame
     if len(absent) == len(needed) or not is_allowed:
@@ -76,14 +76,14 @@ class Cohort:
 
     def marks(self) -> list[str]:
         """Return, for each row, the variables in which it lies outside."""
-        names = np.array(self.fitted.recipe.names, dtype=object)[self._owners]
+        names = np.array(self.fitted.encoding.names, dtype=object)[self._owners]
         return ["; ".join(dict.fromkeys(names[row])) if row.any() else "" for row in self.outside]
 
     def empty_account(self) -> list[str]:
         """Return what the empty variables cost, if there are any."""
         if not len(empty := self.empty_variables):
             return []
-        names, n_needed = [self.fitted.recipe.names[j] for j in empty], len(self.fitted.needed_variables)
+        names, n_needed = [self.fitted.encoding.names[j] for j in empty], len(self.fitted.needed_variables)
         return [
             f"Missing from these rows: {len(empty):,} of the model's {count(n_needed, 'variable')}, which "
             f"carried {percent(self.empty_share)} of the model by the size of their "
@@ -97,7 +97,7 @@ class Cohort:
             return []
         terms = np.flatnonzero(self.outside.any(axis=0))
         terms = terms[np.argsort(-self.outside.sum(axis=0)[terms] * self._effects[terms], kind="stable")]
-        names = dict.fromkeys(self.fitted.recipe.names[j] for j in self._owners[terms])
+        names = dict.fromkeys(self.fitted.encoding.names[j] for j in self._owners[terms])
         first = self.table().iloc[terms[0]]
         value = np.median(self._values[self.outside[:, terms[0]], terms[0]])
         return [
@@ -132,7 +132,7 @@ class Cohort:
 
     @property
     def _owners(self) -> Ints:
-        return self.fitted.recipe.owners[self.fitted.ensemble.models.columns]
+        return self.fitted.encoding.owners[self.fitted.ensemble.models.columns]
 
     @property
     def _mean(self) -> Floats:
@@ -157,7 +157,7 @@ class Cohort:
             return pd.isna(cells.toarray() if sparse.issparse(cells) else cells)
         if fitted.matches_by_name(frame):
             return (
-                with_text_names(frame)[[fitted.recipe.names[j] for j in fitted.needed_variables]]
+                with_text_names(frame)[[fitted.encoding.names[j] for j in fitted.needed_variables]]
                 .isna()
                 .to_numpy(bool)
             )
@@ -182,11 +182,8 @@ class Cohort:
     def _range(self) -> Floats:
         """The standardised ends of the training range. A level of a factor is never outside."""
         facts = self.fitted.training
-        if facts is None:
-            ends = np.outer([-_ASSUMED_REACH, _ASSUMED_REACH], np.ones(len(self._owners)))
-        else:
-            ends = self._standardise(np.array([facts.lowest, facts.highest]))
-        return np.where(np.isin(self._owners, list(self.fitted.recipe.levels)), [[-np.inf], [np.inf]], ends)
+        ends = self._standardise(np.array([facts.lowest, facts.highest]))
+        return np.where(np.isin(self._owners, list(self.fitted.encoding.levels)), [[-np.inf], [np.inf]], ends)
 
     @cached_property
     def _far_cells(self) -> Bools:

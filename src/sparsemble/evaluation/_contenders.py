@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sparsemble._design.recipe import ColumnRecipe
-from sparsemble._design.transformation import Transformation
+from sparsemble._design.encoding import Encoding
+from sparsemble._design.pipeline import Pipeline
 from sparsemble._estimator.base import TableEstimator
 from sparsemble._estimator.inputs import find_variables
 from sparsemble._methods import build
@@ -39,7 +39,7 @@ def covariates_alone(estimator: Any, sample: Sample, always_include: Any = None)
     if always_include is None and isinstance(estimator, TableEstimator):
         always_include = getattr(estimator, "always_include", None)
     names = sample.variable_names
-    covariates = find_variables("always_include", always_include, ColumnRecipe(names))
+    covariates = find_variables("always_include", always_include, Encoding(names))
     if not 0 < len(covariates) < len(names):
         return None
     reference = build("best-subset", sample.response)
@@ -64,9 +64,9 @@ def without_blocks(estimator: Any, sample: Sample, blocks: Mapping[str, Any] | N
         return {}
     if not isinstance(blocks, Mapping):
         raise SettingError(f"blocks is {blocks!r}; give a name for each, as in {{'protein': 'protein_*'}}.")
-    recipe, contenders = ColumnRecipe(sample.variable_names), {}
+    encoding, contenders = Encoding(sample.variable_names), {}
     for name, columns in blocks.items():
-        if not len(variables := find_variables(f"The block {name!r}", columns, recipe)):
+        if not len(variables := find_variables(f"The block {name!r}", columns, encoding)):
             raise SettingError(f"The block {name!r} is empty. Give it columns, or leave it out.")
         contenders[str(name)] = Contender(estimator, hidden=variables)
     return contenders
@@ -78,11 +78,11 @@ def _own_transforms(estimator: Any, sample: Sample, covariates: Ints) -> list[st
         return []
     with ignoring_warnings(SparsembleWarning):
         is_frame = isinstance(sample.X, pd.DataFrame)
-        recipe = ColumnRecipe.learn(sample.X) if is_frame else ColumnRecipe(sample.variable_names)
+        encoding = Encoding.learn(sample.X) if is_frame else Encoding(sample.variable_names)
     return [
-        f"{recipe.names[j]}={step.transform.name}"
-        for step in Transformation.read(estimator.transforms, recipe).steps
-        for j in np.intersect1d(recipe.owners[step.columns], covariates)
+        f"{encoding.names[j]}={step.transform.name}"
+        for step in Pipeline.read(estimator.transforms, encoding).steps
+        for j in np.intersect1d(encoding.owners[step.columns], covariates)
         if not step.transform.is_across_row
     ]
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 
-from sparsemble._design.recipe import column_names
+from sparsemble._design.encoding import column_names
 from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings
 from sparsemble._estimator.inputs import as_table
 from sparsemble._outcomes import ByRow, Outcome, Response, read_response

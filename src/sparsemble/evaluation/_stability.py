@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._design.encoding import Encoding
 from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._estimator.inputs import find_variables
 from sparsemble._outcomes import Response
@@ -138,7 +138,7 @@ def stability(
     if len(counted) < 4:
         raise DataError(f"Refits on halves need at least 4 rows, and there are {len(counted)}. Add more.")
     names = sample.variable_names
-    forced = find_variables("always_include", getattr(estimator, "always_include", None), ColumnRecipe(names))
+    forced = find_variables("always_include", getattr(estimator, "always_include", None), Encoding(names))
 
     seeds = task_seeds(random_state, n_permutations + 1)
     responses = [sample.response] + [_permuted(sample, seed) for seed in seeds[1:]]

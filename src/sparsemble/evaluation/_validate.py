@@ -54,7 +54,7 @@ class Validation(Assessment):
     @property
     def missing_columns(self) -> list[str]:
         """The variables that the model needs, and that have no value in any of the new rows."""
-        return [self._cohort.fitted.recipe.names[j] for j in self._cohort.empty_variables]
+        return [self._cohort.fitted.encoding.names[j] for j in self._cohort.empty_variables]
 
     @property
     def missing_share(self) -> float:
@@ -160,7 +160,7 @@ def validate(
         baseline_scores=np.tile(sample.judged.loss.null_scores()[:, np.newaxis], len(rows)),
         model_scores=singles,
         covariates=_covariates(estimator, sample, predicted),
-        variable_names=fitted.recipe.names,
+        variable_names=fitted.encoding.names,
         row_labels=whole.row_labels,
         divisions=read_divisions(groups, by, len(response)),
         is_external=True,
@@ -200,10 +200,10 @@ def _covariates(estimator: Any, sample: Sample, predicted: Predicted) -> Rival |
     if getattr(estimator, "always_include", None) is None:
         return None
     if frame is not None and fitted.matches_by_name(frame):
-        sample = replace(sample, X=frame.reindex(columns=fitted.recipe.names))
-    elif frame is not None or fitted.recipe.is_named:
+        sample = replace(sample, X=frame.reindex(columns=fitted.encoding.names))
+    elif frame is not None or fitted.encoding.is_named:
         cells = sample.X.toarray() if sparse.issparse(sample.X) else sample.X
-        sample = replace(sample, X=pd.DataFrame(cells).set_axis(fitted.recipe.names, axis="columns"))
+        sample = replace(sample, X=pd.DataFrame(cells).set_axis(fitted.encoding.names, axis="columns"))
     if (contender := covariates_alone(estimator, sample)) is None:
         return None
     shown = contender.shown(sample)

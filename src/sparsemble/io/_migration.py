@@ -4,7 +4,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from sparsemble.io._schema import Estimator, convert
+from sparsemble._design.imputation import LowRankImputer
+from sparsemble.io._schema import Ensemble, Estimator, check_positions, check_shape, convert
+
+# Where the training range was not saved, it is taken to reach this many standard deviations from the mean.
+_ASSUMED_REACH = 5.0
 
 
 class _Format1(Struct):
@@ -14,10 +18,33 @@ class _Format1(Struct):
     results: dict[str, Any]
 
 
+class _WithoutTraining(Struct):
+    """A file of format 1, or one that was opened and saved again as format 2."""
+
+    ensemble: Ensemble
+    imputer: LowRankImputer
+
+
 def migrate(document: dict[str, Any], version: int) -> dict[str, Any]:
     """Return the document in the current format."""
-    if version > 1:
-        return document
+    if version == 1:
+        document = _with_response(document)
+    if version <= 2 and "training" not in document:
+        document = document | {"training": _assumed_training(convert(document, _WithoutTraining))}
+    return document
+
+
+def _assumed_training(file: _WithoutTraining) -> dict[str, object]:
+    n_columns = file.imputer.mean.size
+    columns = check_positions("columns", file.ensemble.columns, n_columns)
+    mean, scale = (
+        check_shape(name, vars(file.imputer)[name], n_columns)[columns] for name in ("mean", "scale")
+    )
+    reach = _ASSUMED_REACH * scale
+    return {"lowest": mean - reach, "highest": mean + reach, "outcome": {}, "bounded": []}
+
+
+def _with_response(document: dict[str, Any]) -> dict[str, Any]:
     file = convert(document, _Format1)
     results, name, family = file.results, file.estimator.name, "gaussian"
     if "classes_" in results or "Classifier" in name or "Logistic" in name:

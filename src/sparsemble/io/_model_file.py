@@ -9,14 +9,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from sparsemble._design.additive import AdditiveEnsemble, AdditiveModels
+from sparsemble._design.additive import VIEWS, AdditiveEnsemble, AdditiveModels, Views
+from sparsemble._design.encoding import Encoding
 from sparsemble._design.ensemble import LinearEnsemble, LinearModels
-from sparsemble._design.imputation import LowRankImputer
-from sparsemble._design.recipe import ColumnRecipe
-from sparsemble._design.scaling import Scaling
-from sparsemble._design.transformation import Step, Transformation
+from sparsemble._design.pipeline import Pipeline, Step
 from sparsemble._design.transforms import TRANSFORMS, Transform
-from sparsemble._design.views import VIEWS, Views
 from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings, restore_fitted_model
 from sparsemble._estimator.fitted import FittedModel, without_single_score
 from sparsemble._outcomes import OUTCOMES
@@ -98,11 +95,11 @@ def model_text(model: TableEstimator) -> str:
     if not model.__sklearn_is_fitted__():
         raise ModelFileError("The model is not fitted. Call fit before saving it.")
     fitted = fitted_model(model)
-    recipe, imputer, outcome = fitted.recipe, fitted.imputer, fitted.outcome
+    encoding, outcome = fitted.encoding, fitted.outcome
     if outcome.labels is not None and not np.array_equal(decode(encode(outcome.labels)), outcome.labels):
         raise ModelFileError("Only labels that are text, numbers or booleans can be saved. Recode them.")
     state = {field.name: encode(getattr(outcome, field.name)) for field in fields(outcome)}
-    levels = {recipe.names[variable]: levels for variable, levels in recipe.levels.items()}
+    levels = {encoding.names[variable]: levels for variable, levels in encoding.levels.items()}
     file = schema.ModelFile(
         format=FORMAT,
         format_version=FORMAT_VERSION,
@@ -110,14 +107,12 @@ def model_text(model: TableEstimator) -> str:
         estimator=schema.Estimator.of(model),
         response=schema.Response(outcome.name, state, fitted.response_scale, dict(fitted.roles)),
         ensemble=_ensemble_section(fitted.ensemble),
-        recipe=schema.Recipe(names=recipe.names, is_named=recipe.is_named, levels=levels),
+        recipe=schema.Recipe(names=encoding.names, is_named=encoding.is_named, levels=levels),
         results={name: encode(getattr(model, name)) for name in sorted(filter(_is_result, vars(model)))},
-        imputer=schema.Imputer(
-            imputer.scaling.mean, imputer.scaling.scale, imputer.noise, imputer.loadings, imputer.near_copies
-        ),
+        imputer=fitted.imputer,
         training=fitted.training,
         screen=fitted.screen,
-        transforms=[_step_entry(step.transform.name, step) for step in fitted.transformation.steps],
+        transforms=[_step_entry(step.transform.name, step) for step in fitted.pipeline.steps],
     )
     document = msgspec.to_builtins(file, enc_hook=lambda array: array.tolist())
     try:
@@ -137,7 +132,7 @@ def _ensemble_section(ensemble: LinearEnsemble) -> schema.Ensemble:
     section = schema.Ensemble(models.columns, coefs, intercepts, ensemble.weights)
     if isinstance(ensemble, AdditiveEnsemble):
         section.coefs = without_single_score(ensemble.models.term_coefs, axis=1)
-        section.views = [_step_entry(name, step) for name, step in ensemble.models.views.steps.items()]
+        section.views = [_step_entry(name, step) for name, step in ensemble.models.views.by_name.items()]
         section.gains, section.spreads = ensemble.models.gains, ensemble.spreads
     return section
 
@@ -147,27 +142,26 @@ def _step_entry(name: str, step: Step) -> schema.Step:
 
 
 def _restore(file: schema.ModelFile) -> TableEstimator:
-    model, names, imputer = file.estimator.build(), file.recipe.names, file.imputer
+    model, names = file.estimator.build(), file.recipe.names
     results = {name: decode(entry) for name, entry in file.results.items() if _is_result(name)}
     inputs = schema.convert(results, schema.Results)
     is_named = file.recipe.is_named or inputs.feature_names_in_ is not None
     levels = {j: file.recipe.levels[name] for j, name in enumerate(names) if name in file.recipe.levels}
-    recipe = ColumnRecipe(names, levels, is_named)
+    encoding = Encoding(names, levels, is_named)
     state = {name: decode(entry) for name, entry in file.response.state.items()}
     outcome = schema.convert(state, look_up(OUTCOMES, file.response.family, "family"))
     require(outcome.task in response_settings(model)["tasks"], "the family does not suit the estimator")
     require(bool(file.ensemble.views) == hasattr(model, "effect_curve"), "only a blend has `views`")
-    file.check_shapes(inputs, n_columns := len(recipe.owners))
+    file.check_shapes(inputs, n_columns := len(encoding.owners))
     steps = [_restore_step(one, look_up(TRANSFORMS, one.name, "step"), n_columns) for one in file.transforms]
-    scaling = Scaling(imputer.mean, imputer.scale)
     fitted = FittedModel(
-        recipe=recipe,
-        imputer=LowRankImputer(scaling, imputer.loadings, imputer.noise, imputer.near_copies),
-        ensemble=_restore_ensemble(file.ensemble, len(outcome.score_labels)),
+        encoding=encoding,
+        imputer=file.imputer,
+        ensemble=_restore_ensemble(file.ensemble, encoding.column_names, len(outcome.score_labels)),
         outcome=outcome,
         training=file.training,
         screen=file.screen,
-        transformation=Transformation(tuple(steps), recipe.column_names if steps else ()),
+        pipeline=Pipeline(tuple(steps), encoding.column_names),
         response_scale=file.response.scale,
         roles=file.response.roles,
     )
@@ -188,9 +182,9 @@ def _check_results(model: Any) -> None:
         require(has_unsaved and isinstance(error, SettingError), f"its results do not fit together ({error})")
 
 
-def _restore_ensemble(section: schema.Ensemble, n_scores: int) -> LinearEnsemble:
+def _restore_ensemble(section: schema.Ensemble, names: list[str], n_scores: int) -> LinearEnsemble:
     columns, n_models = section.columns, section.weights.size
-    views = _restore_views(section.views, len(columns)) if section.views else None
+    views = _restore_views(section.views, [names[j] for j in columns]) if section.views else None
     n_terms = len(columns if views is None else views.owners)
     shape = (n_models,) if n_scores == 1 else (n_models, n_scores)
     coefs = check_shape("coefs", section.coefs, *shape, n_terms).reshape(n_models, n_scores, n_terms)
@@ -204,17 +198,17 @@ def _restore_ensemble(section: schema.Ensemble, n_scores: int) -> LinearEnsemble
     return AdditiveEnsemble(AdditiveModels.of(columns, views, coefs, intercepts, gains), weights, spreads)
 
 
-def _restore_views(entries: list[schema.Step], n_columns: int) -> Views:
+def _restore_views(entries: list[schema.Step], names: list[str]) -> Views:
     steps: dict[str, Step] = {}
     for entry in entries:
-        view = look_up(VIEWS, entry.name, "view")
-        steps[entry.name] = _restore_step(entry, view.transform, n_columns)
-        if view.parent:
-            is_alike = view.parent in steps and np.array_equal(entry.columns, steps[view.parent].columns)
-            require(is_alike, f"the view {entry.name!r} should have the columns of {view.parent!r}")
-    is_whole = "values" in steps and np.array_equal(steps["values"].columns, np.arange(n_columns))
-    require(is_whole, "the view 'values' should have every column")
-    return Views(steps)
+        kind, parent = look_up(VIEWS, entry.name, "view")
+        steps[entry.name] = _restore_step(entry, kind, len(names))
+        if parent:
+            is_alike = parent in steps and np.array_equal(entry.columns, steps[parent].columns)
+            require(is_alike, f"the view {entry.name!r} should have the columns of {parent!r}")
+    is_whole = entries[0].name == "values" and np.array_equal(steps["values"].columns, range(len(names)))
+    require(is_whole, "the view 'values' should come first, and have every column")
+    return Views.of(steps, names)
 
 
 def _restore_step(entry: schema.Step, kind: type[Transform], n_columns: int) -> Step:

@@ -12,10 +12,10 @@ from msgspec import Meta, Struct, field
 from numpy.typing import NDArray
 
 from sparsemble import linear_model, selection
-from sparsemble._design.near_copies import NearCopies
+from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.outliers import CellScreen
 from sparsemble._estimator.base import TableEstimator
-from sparsemble._estimator.training import TrainingFacts
+from sparsemble._estimator.fitted import TrainingFacts
 from sparsemble._settings import list_names
 from sparsemble._typing import Floats, Ints
 from sparsemble.exceptions import ModelFileError
@@ -85,14 +85,6 @@ class Recipe(Struct, kw_only=True):
     levels: dict[str, tuple[str, ...]]
 
 
-class Imputer(Struct):
-    mean: Floats
-    scale: Floats
-    noise: Floats
-    loadings: Floats
-    near_copies: NearCopies = field(default_factory=NearCopies.none)
-
-
 class Results(Struct):
     """Those of the fitted attributes on which predictions depend."""
 
@@ -109,8 +101,8 @@ class ModelFile(Header, omit_defaults=True):
     ensemble: Ensemble
     recipe: Recipe
     results: dict[str, Any]
-    imputer: Imputer
-    training: TrainingFacts | None = None
+    imputer: LowRankImputer
+    training: TrainingFacts
     screen: CellScreen | None = None
     transforms: list[Step] = field(default_factory=list)
 
@@ -133,10 +125,9 @@ class ModelFile(Header, omit_defaults=True):
             check_shape(name, values, pairs.slopes.size)
         require(np.isin([pairs.columns, pairs.stand_ins], range(n_columns)).all(), "a pair has no column")
         n_used = len(check_positions("columns", self.ensemble.columns, n_columns))
-        if self.training is not None:
-            check_shape("lowest", self.training.lowest, n_used)
-            check_shape("highest", self.training.highest, n_used)
-            check_positions("bounded", self.training.bounded, n_used)
+        check_shape("lowest", self.training.lowest, n_used)
+        check_shape("highest", self.training.highest, n_used)
+        check_positions("bounded", self.training.bounded, n_used)
 
 
 class _Array(Struct, tag="array"):

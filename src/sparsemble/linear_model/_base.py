@@ -9,17 +9,16 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 
+from sparsemble._design.encoding import Encoding
 from sparsemble._design.ensemble import LinearEnsemble, LinearModels
 from sparsemble._design.imputation import LowRankImputer
+from sparsemble._design.matrix import has_gaps
 from sparsemble._design.outliers import CellScreen
 from sparsemble._design.problem import Problem, TrainingData
-from sparsemble._design.recipe import ColumnRecipe
-from sparsemble._design.transformation import Transformation
-from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings
+from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._estimator.fitted import without_single_score
-from sparsemble._estimator.inputs import as_table, find_variables
 from sparsemble._estimator.summary import effects_table
-from sparsemble._outcomes import ByRow, read_response
+from sparsemble._outcomes import ByRow
 from sparsemble._parallel import one_blas_thread
 from sparsemble._settings import check_flag, check_integer, spelt
 from sparsemble._typing import Floats, Ints, TableLike
@@ -37,7 +36,6 @@ class EnsembleEstimator(TableEstimator):
     """
 
     n_models: int
-    always_include: Any
     fit_intercept: bool = True
 
     def __sklearn_tags__(self) -> Tags:
@@ -79,37 +77,24 @@ class EnsembleEstimator(TableEstimator):
         self
         """
         check_integer("n_models", self.n_models, high=MAX_MODELS)
-        self._forget()
         by_row = ByRow(groups=groups, sample_weight=sample_weight, exposure=exposure, strata=strata)
-        table = as_table(X, y=y, **by_row)
-        response = read_response(y, table.shape[0], **response_settings(self), **by_row)
-        recipe, design = self._learn_recipe(table, response)
+        data = self._read(X, y, by_row)
         fit_intercept = check_flag("fit_intercept", self.fit_intercept)
-        forced = self._forced(recipe, response.size)
-        data = TrainingData(
-            design, response, fit_intercept, forced, self._owners(recipe), recipe.column_names
-        )
+        data = replace(data, fit_intercept=fit_intercept, owners=self._owners(data.encoding))
+        if len(data.forced) >= data.response.size:
+            raise SettingError(
+                f"{spelt('always_include')} makes {len(data.forced)} columns, too many for "
+                f"{data.response.size} rows. Name fewer."
+            )
         _warn_if_weights(groups)
         with one_blas_thread:
-            asked = Transformation.read(self.transforms, recipe, recipe.owners[forced])
-            transformation, data = data.transformed(asked, response.counted)
-            data, screen = self._clean(data)
+            data, screen = self._clean(data.preprocessed())
             self._tune(data)
             imputer = LowRankImputer.fit(data.X, data.response.weights)
-            filled = imputer.fill(data.X)
-            ensemble = self._fit_filled(data.filled(filled))
+            data = data.filled(imputer.fill(data.X)) if has_gaps(data.X) else data
             # About the mean, even where the models have no intercept.
             scale = data.response.standardised()[2]
-            self._keep(
-                recipe,
-                imputer,
-                ensemble,
-                data.response,
-                filled,
-                scale,
-                screen=screen,
-                transformation=transformation,
-            )
+            self._keep(data, imputer, self._fit_filled(data), scale, screen)
         return self
 
     def _clean(self, data: TrainingData) -> tuple[TrainingData, CellScreen | None]:
@@ -137,19 +122,9 @@ class EnsembleEstimator(TableEstimator):
         splits = make_splits(self.cv, data.response, random_state=self.random_state)
         return Folds(data, splits, self.n_jobs)
 
-    def _owners(self, recipe: ColumnRecipe) -> Ints | None:
+    def _owners(self, encoding: Encoding) -> Ints | None:
         """Return the variable of each column, if the method is to keep a factor's columns together."""
         return None
-
-    def _forced(self, recipe: ColumnRecipe, n_rows: int) -> Ints:
-        variables = find_variables("always_include", self.always_include, recipe)
-        columns = np.flatnonzero(np.isin(recipe.owners, variables))
-        if len(columns) >= n_rows:
-            raise SettingError(
-                f"{spelt('always_include')} makes {len(columns)} columns, too many for {n_rows} rows. "
-                "Name fewer."
-            )
-        return columns
 
     @property
     def response_scale_(self) -> float:
@@ -160,7 +135,7 @@ class EnsembleEstimator(TableEstimator):
     def model_coefs_(self) -> Floats:
         """The coefficients of each model, in original units."""
         fitted = fitted_model(self)
-        return without_single_score(fitted.ensemble.models.dense(len(fitted.recipe.owners)), axis=1)
+        return without_single_score(fitted.ensemble.models.dense(len(fitted.encoding.owners)), axis=1)
 
     @property
     def model_intercepts_(self) -> Floats:
@@ -194,7 +169,7 @@ class EnsembleEstimator(TableEstimator):
         """
         fitted = fitted_model(self)
         shared = fitted.variable_use.sum(axis=0) >= check_integer("min_models", min_models)
-        return np.array(fitted.recipe.names, dtype=object)[shared]
+        return np.array(fitted.encoding.names, dtype=object)[shared]
 
     def summary(self) -> pd.DataFrame:
         """Return the table of variables, largest effect first.
@@ -214,11 +189,11 @@ class EnsembleEstimator(TableEstimator):
         return effects_table(fitted_model(self))
 
 
-def _warn_if_weights(groups: Any) -> None:
+def _warn_if_weights(groups: ArrayLike | None) -> None:
     """Warn of weights in the third place, which is where scikit-learn's own estimators take them."""
     values = np.asarray(groups)
     has_fractions = values.dtype.kind == "f" and (values[np.isfinite(values)] % 1).any()
-    if has_fractions or "weight" in str(getattr(groups, "name", "")).lower():
+    if has_fractions or (isinstance(groups, pd.Series) and "weight" in str(groups.name).lower()):
         warnings.warn(
             "The third argument of fit is groups, and these look like weights. If they are, pass them as "
             "sample_weight=. If not, give the groups as text or whole numbers.",

@@ -8,9 +8,9 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sparsemble._design.encoding import Encoding
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.problem import Problem, TrainingData
-from sparsemble._design.recipe import ColumnRecipe
 from sparsemble._estimator.inputs import find_variables
 from sparsemble._settings import as_values, check_choice, check_flag, check_integer, check_number, spelt
 from sparsemble._solvers.best_split import grid, tuning
@@ -39,8 +39,8 @@ class _BestSplitBase(RobustEstimator):
     def _takes_compact(self) -> bool:
         return self.search == "swap" and not self.robust and self.transforms is None
 
-    def _owners(self, recipe: ColumnRecipe) -> Ints | None:
-        widths = np.bincount(recipe.owners)
+    def _owners(self, encoding: Encoding) -> Ints | None:
+        widths = np.bincount(encoding.owners)
         if not check_flag("whole_factors", self.whole_factors) or widths.max() == 1:
             return None
         if self.search != "swap":
@@ -49,11 +49,11 @@ class _BestSplitBase(RobustEstimator):
             )
         if widths.max() > _MOST_WHOLE_LEVELS:
             raise SettingError(
-                f"Column {recipe.names[widths.argmax()]!r} has {widths.max():,} levels, and "
+                f"Column {encoding.names[widths.argmax()]!r} has {widths.max():,} levels, and "
                 f"{spelt('whole_factors')} takes up to {_MOST_WHOLE_LEVELS}. Merge its rare levels, or let "
                 "them enter one by one."
             )
-        return recipe.owners
+        return encoding.owners
 
     def _check_search(self, data: TrainingData) -> None:
         check_integer("n_models", self.n_models, high=grid.MAX_MEMBERS)
@@ -127,9 +127,9 @@ class _BestSplitCV(_BestSplitBase):
     n_jobs: int | None = None
     random_state: RandomState = None
 
-    def _may_bound(self, recipe: ColumnRecipe) -> Bools:
-        exempt = [*find_variables("always_include", self.always_include, recipe), *recipe.levels]
-        return ~np.isin(recipe.owners, exempt) & (self.search == "swap" and self.rule != "min")
+    def _may_bound(self, encoding: Encoding) -> Bools:
+        exempt = [*find_variables("always_include", self.always_include, encoding), *encoding.levels]
+        return ~np.isin(encoding.owners, exempt) & (self.search == "swap" and self.rule != "min")
 
     def _tune(self, data: TrainingData) -> None:
         self._check_search(data)

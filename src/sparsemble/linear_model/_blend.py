@@ -1,7 +1,7 @@
 """The blended ensemble as scikit-learn estimators."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,9 @@ from sparsemble._design.additive import AdditiveModels
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.problem import TrainingData
 from sparsemble._estimator.base import fitted_model
-from sparsemble._estimator.curves import additive_ensemble, curve_table, curves_table
 from sparsemble._estimator.fitted import without_single_score
-from sparsemble._solvers.blend.blending import Blend
+from sparsemble._estimator.summary import additive_ensemble, curve_table, curves_table
+from sparsemble._solvers.blend import Blend
 from sparsemble._typing import Floats, RandomState, Splitter
 from sparsemble.linear_model._robust import RobustEstimator
 from sparsemble.linear_model._tasks import EnsembleClassifier, EnsembleRegressor, EnsembleSurvival
@@ -64,12 +64,13 @@ class _Blended(RobustEstimator):
     def coef_names_(self) -> NDArray[np.object_]:
         """The name of each term, such as ``dose``, ``quantile(dose)`` or ``derivative(snv(nm900))``."""
         members, names = self._members(), fitted_model(self).column_names
-        return np.array(members.views.term_names([names[j] for j in members.columns]), dtype=object)
+        views = replace(members.views, names=[names[j] for j in members.columns])
+        return np.array(views.term_names(), dtype=object)
 
     @property
     def spectrum_(self) -> NDArray[np.object_]:
         """The names of the columns that were taken for a spectrum, if any."""
-        members, names = self._members(), fitted_model(self).recipe.column_names
+        members, names = self._members(), fitted_model(self).encoding.column_names
         return np.array(names, dtype=object)[members.columns[members.views.spectrum]]
 
     def summary(self) -> pd.DataFrame:

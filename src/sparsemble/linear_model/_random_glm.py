@@ -41,7 +41,7 @@ class _RandomGLM(EnsembleEstimator):
         seeds = task_seeds(self.random_state, self.n_models)
         bags = list(run_tasks(fit_bag, seeds, shared=shared, n_jobs=self.n_jobs, label="Bagging"))
         models = gather(bags)
-        scores = problem.score_shift + problem.score_scale * out_of_bag_scores(problem.X, models, bags)
+        scores = problem.score_shift + problem.score_scale * out_of_bag_scores(problem.dense, models, bags)
         self.oob_prediction_ = np.full(len(self._response), np.nan)
         self.oob_prediction_[self._response.counted] = self._response.outcome.predict(scores)
         return LinearEnsemble.equally_weighted(models)

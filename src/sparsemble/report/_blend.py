@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 
 from sparsemble._design.additive import AdditiveEnsemble
 from sparsemble._estimator.base import fitted_model
-from sparsemble._estimator.curves import additive_ensemble, curve_shapes, curves
 from sparsemble._estimator.fitted import FittedModel, over_scores
+from sparsemble._estimator.summary import additive_ensemble, curve_shapes, curves
 from sparsemble._text import count, figure, percent
 from sparsemble._typing import Floats, Ints
 from sparsemble.report import _canvas as canvas
@@ -83,9 +83,9 @@ def _leading_table(fitted: FittedModel, leading: Ints, target: str) -> Table:
 
 def _curves(fitted: FittedModel, leading: Ints, target: str) -> list[Block]:
     """Return the curves of the leading numeric variables, two to a line. Wavelengths have the profile."""
-    models, recipe, names = additive_ensemble(fitted).models, fitted.recipe, fitted.column_names
+    models, encoding, names = additive_ensemble(fitted).models, fitted.encoding, fitted.column_names
     spectrum = models.columns[models.views.spectrum]
-    is_drawn = ~np.isin(recipe.owners[leading], list(recipe.levels)) & ~np.isin(leading, spectrum)
+    is_drawn = ~np.isin(encoding.owners[leading], list(encoding.levels)) & ~np.isin(leading, spectrum)
     (knots, heights), labels = curves(fitted), fitted.outcome.score_labels
     shown = leading[is_drawn][:_MOST_CURVES]
     places = np.searchsorted(models.columns, shown)

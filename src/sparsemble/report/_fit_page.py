@@ -291,5 +291,5 @@ def _data_notes(model: Any, missing: Floats | None) -> list[str]:
         )
         notes.append(describe_gaps(missing) + filled)
     centred = "centred and " * model.fit_intercept
-    units = "transformed" if fitted_model(model).transformation.steps else "original"
+    units = "transformed" if fitted_model(model).pipeline.steps else "original"
     return [*notes, f"Variables were {centred}scaled for fitting. Coefficients are in their {units} units."]

@@ -53,9 +53,9 @@ def fit_methods(
             "Rousseeuw and Van den Bossche, 2018), and rows with outlying held-out errors were left out, in "
             "a share chosen by a robust held-out error (after Christidis and Cohen-Freue, 2023)."
         )
-    if steps := fitted.transformation.account():
+    if steps := fitted.pipeline.describe():
         sentences += [*steps, "In any cross-validation, transformations were learnt inside each fold."]
-    if fitted.training is not None and len(fitted.training.bounded):
+    if len(fitted.training.bounded):
         sentences.append(
             "In prediction, heavy-tailed predictors were held within one range of their training range."
         )
@@ -68,7 +68,8 @@ def fit_methods(
     if weighted:
         sentences.append("Rows were weighted in scaling, imputation, fitting and every error.")
     if forced := [
-        fitted.recipe.names[j] for j in find_variables("always_include", model.always_include, fitted.recipe)
+        fitted.encoding.names[j]
+        for j in find_variables("always_include", model.always_include, fitted.encoding)
     ]:
         sentences.append(f"Every model included {enumerate_names(forced, 20)}, unpenalised.")
     if gaps:

@@ -47,14 +47,14 @@ def software(seed: Any = None) -> str:
 def describe_factors(model: TableEstimator) -> list[str]:
     """Return sentences on the variables that were not plain, varying numbers."""
     fitted, sentences = fitted_model(model), []
-    recipe = fitted.recipe
-    if factors := [recipe.names[j] for j, levels in recipe.levels.items() if levels]:
+    encoding = fitted.encoding
+    if factors := [encoding.names[j] for j, levels in encoding.levels.items() if levels]:
         sentences.append(
             "Categorical, with an indicator for each level (or for one of two): "
             f"{enumerate_names(factors, 20)}."
         )
-    varies = np.bincount(recipe.owners, fitted.imputer.scaling.scale > 0, minlength=len(recipe.names)) > 0
-    if idle := [recipe.names[j] for j in np.flatnonzero(~varies)]:
+    varies = np.bincount(encoding.owners, fitted.imputer.scaling.scale > 0, minlength=len(encoding.names)) > 0
+    if idle := [encoding.names[j] for j in np.flatnonzero(~varies)]:
         sentences.append(f"Constant, empty or set aside, and so unused: {enumerate_names(idle, 10)}.")
     return sentences
 

@@ -38,11 +38,11 @@ def is_ordered(model: TableEstimator) -> bool:
 
 def _axis(model: TableEstimator) -> tuple[Ints, Floats, str]:
     """Return the largest run of columns whose names differ in one number, those numbers, and a label."""
-    recipe = fitted_model(model).recipe
-    numeric = np.flatnonzero(~np.isin(recipe.owners, list(recipe.levels)))
+    encoding = fitted_model(model).encoding
+    numeric = np.flatnonzero(encoding.is_numeric)
     families = defaultdict(list)
     for column in numeric:
-        if match := _NUMBERED.fullmatch(recipe.names[recipe.owners[column]]):
+        if match := _NUMBERED.fullmatch(encoding.names[encoding.owners[column]]):
             families[match[1], match[3]].append((column, float(match[2].replace(",", "."))))
     if families:
         affixes, members = max(families.items(), key=lambda family: len(family[1]))
@@ -81,7 +81,7 @@ def plot_profile(estimator: Any, *, positions: ArrayLike | None = None, ax: Axes
         return canvas.nothing_to_show(ax, "No numeric variable has a place on the axis.")
     ax = canvas.canvas(ax, top=0.35)
     if hasattr(estimator, "selection_frequencies_"):
-        entries = _draw_frequencies(ax, estimator, fitted_model(estimator).recipe.owners[columns], x)
+        entries = _draw_frequencies(ax, estimator, fitted_model(estimator).encoding.owners[columns], x)
     else:
         entries = _draw_effects(ax, estimator, columns, x)
     means = fitted_model(estimator).imputer.scaling.mean[columns]
@@ -98,7 +98,7 @@ def _given_axis(model: TableEstimator, positions: ArrayLike) -> tuple[Ints, Floa
     places = np.asarray(positions)
     if places.shape != (model.n_features_in_,) or places.dtype.kind not in "iuf":
         raise SettingError(f"positions must be {model.n_features_in_:,} numbers, one for each variable.")
-    x = places[fitted_model(model).recipe.owners].astype(np.float64)
+    x = places[fitted_model(model).encoding.owners].astype(np.float64)
     columns = np.argsort(x, kind="stable")
     columns = columns[np.isfinite(x[columns])]
     return columns, x[columns], "Position"

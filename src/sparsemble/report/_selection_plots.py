@@ -93,8 +93,8 @@ def plot_effects(selector: Any, *, max_rows: int = 30, ax: Axes | None = None) -
             "selector has no posterior intervals; give a newly fitted ConditionedSubsetSelector."
         )
     fitted = fitted_model(selector)
-    owners, labels = fitted.recipe.owners, fitted.outcome.score_labels
-    units = np.where(np.isin(owners, list(fitted.recipe.levels)), 1.0, fitted.imputer.scaling.scale)
+    owners, labels = fitted.encoding.owners, fitted.outcome.score_labels
+    units = np.where(np.isin(owners, list(fitted.encoding.levels)), 1.0, fitted.imputer.scaling.scale)
     effects = (
         np.reshape([selector.posterior_means_, *selector.posterior_intervals_], (3, len(labels), -1)) * units
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sparsemble._design.transformation import Transformation
+from sparsemble._design.pipeline import Pipeline
 from sparsemble._estimator.base import fitted_model
 from sparsemble._text import count, enumerate_names, figure, percent
 from sparsemble.report._presenters import present
@@ -23,7 +23,7 @@ _EVIDENCE = {
 
 def names_where(selector: Any, chosen: Any) -> list[str]:
     """Return the names of the variables that a mask or some positions pick."""
-    return list(np.array(fitted_model(selector).recipe.names, dtype=object)[chosen])
+    return list(np.array(fitted_model(selector).encoding.names, dtype=object)[chosen])
 
 
 def candidates(table: pd.DataFrame) -> pd.DataFrame:
@@ -157,16 +157,16 @@ def describe_test(selector: Any, variables: pd.DataFrame) -> str:
     )
 
 
-def asked_transformation(selector: Any) -> Transformation:
+def asked_transformation(selector: Any) -> Pipeline:
     """Return the steps of `transforms`, without a last one that the selector added for gross cells."""
-    learnt = fitted_model(selector).transformation
+    learnt = fitted_model(selector).pipeline
     is_clipped = np.any(getattr(selector, "n_gross_cells_", 0))
     return replace(learnt, steps=learnt.steps[:-1]) if is_clipped else learnt
 
 
 def describe_rows(selector: Any) -> list[str]:
     """Return sentences on transformations, subjects, gross cells, and the rows that subsets used."""
-    sentences = asked_transformation(selector).account()
+    sentences = asked_transformation(selector).describe()
     if hasattr(selector, "n_subjects_"):
         subjects = count(selector.n_subjects_, "subject")
         sentences.append(

@@ -50,7 +50,7 @@ def equations(model: Any, target: str) -> list[Block]:
     """Return the equation of the ensemble, and of each model. One is printed whole or not at all."""
     fitted = fitted_model(model)
     models, sides = fitted.ensemble.models, present(fitted.outcome).score_names(target)
-    is_level = np.isin(fitted.recipe.owners[models.columns], list(fitted.recipe.levels))
+    is_level = np.isin(fitted.encoding.owners[models.columns], list(fitted.encoding.levels))
     names = [
         f"[{name}]" if level else name
         for name, level in zip(model.coef_names_[models.columns], is_level, strict=True)

@@ -75,7 +75,7 @@ def validation_report(validation: Validation, *, notes: Sequence[str] = ()) -> s
 
 
 def _outcomes(validation: Validation) -> Block:
-    if (training := cohort_of(validation).fitted.training) is None:
+    if not (training := cohort_of(validation).fitted.training).outcome:
         return "The model file is from an earlier release, and holds no summary of the training outcome."
     evidence = evidence_of(validation)
     facts = {"rows", *(one.name for one in evidence.outcome.describe(evidence.predicted.response))}

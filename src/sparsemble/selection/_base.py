@@ -11,19 +11,17 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import validate_data
 
-from sparsemble._design.compact import CompactMatrix
+from sparsemble._design.encoding import Encoding
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.imputation import LowRankImputer
-from sparsemble._design.recipe import ColumnRecipe
-from sparsemble._design.transformation import Transformation
-from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings
-from sparsemble._estimator.inputs import as_frame, as_matrix, as_table, find_variables
+from sparsemble._design.problem import TrainingData
+from sparsemble._estimator.base import TableEstimator, fitted_model
+from sparsemble._estimator.inputs import as_frame, find_variables
 from sparsemble._estimator.summary import by_score, intercept_columns, terms_column, variables_table
 from sparsemble._losses import safe_exp
-from sparsemble._outcomes import read_response
+from sparsemble._outcomes import ByRow
 from sparsemble._parallel import one_blas_thread
 from sparsemble._solvers.selection.coefficients import pooled_model
-from sparsemble._solvers.selection.data import SelectionData
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._typing import Bools, Floats, Ints, TableLike
 from sparsemble.exceptions import SettingError
@@ -32,56 +30,43 @@ from sparsemble.exceptions import SettingError
 class TableSelector(SelectorMixin, TableEstimator):
     """Selects whole variables of a table, and predicts from the family's model of those."""
 
-    family: str
-    positive: Any
-    always_include: Any = None
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _read_training_data(
-        self, X: TableLike, y: Any, groups: Any, strata: Any
-    ) -> tuple[SelectionData, Transformation]:
-        """Forget any earlier fit, and return the data as given and the transformation that is asked for."""
-        self._forget()
-        table = as_table(X, y=y, groups=groups, strata=strata)
-        response = read_response(y, table.shape[0], **response_settings(self), groups=groups, strata=strata)
+    def _read_training_data(self, X: TableLike, y: object, groups: Any, strata: Any) -> TrainingData:
+        """Return what `_read` does, without any rows that have no weight."""
+        data = self._read(X, y, ByRow(groups=groups, strata=strata), may_stay_compact=groups is None)
+        response = data.response
         if response.take(response.counted).is_weighted or response.offset is not None:
             raise SettingError(
                 "Selection takes no sample weights and no exposure. Leave them out; to adjust for an "
                 "exposure, add its logarithm as a variable that is always included."
             )
-        recipe, matrix = self._learn_recipe(table, response)
-        if response.groups is not None and isinstance(matrix, CompactMatrix):
-            matrix = as_matrix(matrix.cells)
-        forced = find_variables("always_include", self.always_include, recipe)
-        data = SelectionData(matrix, response, recipe, forced)
         if response.is_weighted:
             data = data.take(response.counted)
         self.missing_shares_ = data.missing_shares
         if data.subjects is not None and (n_subjects := int(data.subjects.max()) + 1) < len(data.X):
             self.n_subjects_, self.subjects_averaged_ = n_subjects, data.has_one_response_each
-        return data, Transformation.read(self.transforms, recipe, forced)
+        return data
 
     def _keep_model(
         self, design: SelectionDesign, imputer: LowRankImputer, support: Bools, seed: int
     ) -> None:
         with one_blas_thread:
             ensemble = LinearEnsemble.equally_weighted(pooled_model(design, np.flatnonzero(support), seed))
-        data = design.data
-        self._keep(data.recipe, imputer, ensemble, data.response, data.X, transformation=data.transformation)
+        self._keep(design.data, imputer, ensemble)
 
-    def _known_recipe(self) -> ColumnRecipe:
-        return fitted_model(self).recipe
+    def _known_encoding(self) -> Encoding:
+        return fitted_model(self).encoding
 
     @property
     def adjusted_for_(self) -> Bools:
         """Whether each variable is in `always_include`. Those are in the support, but are no findings."""
-        recipe = self._known_recipe()
+        encoding = self._known_encoding()
         return np.isin(
-            range(len(recipe.names)), find_variables("always_include", self.always_include, recipe)
+            range(len(encoding.names)), find_variables("always_include", self.always_include, encoding)
         )
 
     def transform(self, X: TableLike) -> Any:
@@ -101,7 +86,7 @@ class TableSelector(SelectorMixin, TableEstimator):
         kept = self.get_support(indices=True)
         if (frame := as_frame(X)) is None:
             return super().transform(X)
-        if self._known_recipe().levels.keys().isdisjoint(kept.tolist()):
+        if self._known_encoding().levels.keys().isdisjoint(kept.tolist()):
             return super().transform(frame)
         validate_data(self, frame, reset=False, skip_check_array=True)
         return frame.iloc[:, kept]
@@ -163,7 +148,7 @@ class TableSelector(SelectorMixin, TableEstimator):
         if self.transforms:
             coefficients = terms_column(fitted) | coefficients
         order = np.lexsort((-self._strengths(), adjusted, ~support))
-        table = variables_table(fitted.recipe, order, figures, coefficients | further)
+        table = variables_table(fitted.encoding, order, figures, coefficients | further)
         leading = [name for name in ("variable", "level", "frequency", "selected") if name in table]
         rest = [name for name in figures if name not in leading]
         return table[[*leading, *coefficients, *rest, *further]].assign(**intercept_columns(fitted))

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from sparsemble._design.problem import TrainingData
 from sparsemble._estimator.fitted import without_single_score
 from sparsemble._outcomes.latent import Latent
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_choice, check_integer, check_number, list_names
 from sparsemble._solvers.selection.chains import checkpoints, run_chain
 from sparsemble._solvers.selection.clusters import as_wholes, find_clusters
-from sparsemble._solvers.selection.data import SelectionData
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.effects import averaged_effects
 from sparsemble._solvers.selection.likelihood import choose_likelihood
@@ -216,7 +216,7 @@ class ConditionedSubsetSelector(FrequencySelector):
         return {"posterior_mean": self.posterior_means_, "lower_95": lower, "upper_95": upper}
 
     def _model(
-        self, data: SelectionData, subset_size: int, seed: int
+        self, data: TrainingData, subset_size: int, seed: int
     ) -> tuple[SelectionDesign, Latent | None]:
         """Return the design to sample from, and the latent model unless the noise is normal."""
         outcome = data.response.outcome
@@ -229,11 +229,11 @@ class ConditionedSubsetSelector(FrequencySelector):
         design = SelectionDesign.build(data)
         return design.with_responses(design.response.values[np.newaxis]), None
 
-    def _measure(self, data: SelectionData, seed: int) -> Frequencies:
+    def _measure(self, data: TrainingData, seed: int) -> Frequencies:
         n_passes = check_integer("n_passes", self.n_passes, low=5)
         return self._sample(data, seed, n_passes, may_lengthen=n_passes <= _SHORT_RUN)
 
-    def _sample(self, data: SelectionData, seed: int, n_passes: int, may_lengthen: bool) -> Frequencies:
+    def _sample(self, data: TrainingData, seed: int, n_passes: int, may_lengthen: bool) -> Frequencies:
         subset_size = check_integer("subset_size", self.subset_size)
         n_chains = check_integer("n_chains", self.n_chains, low=2)
         correlation = check_number("cluster_correlation", self.cluster_correlation, high=1)
@@ -261,7 +261,7 @@ class ConditionedSubsetSelector(FrequencySelector):
             effects = without_single_score(averaged_effects(design, chains, latent, wholes, effect_seed), 1)
             return {
                 "likelihood_": "normal" if latent is None else latent.name,
-                "n_gross_cells_": design.data.n_gross_cells,
+                "n_gross_cells_": design.data.n_clipped,
                 "posterior_means_": effects[0],
                 "posterior_intervals_": effects[1:],
                 "unsettled_variables_": np.flatnonzero(spreads > _DISAGREEMENT),
@@ -286,7 +286,7 @@ class ConditionedSubsetSelector(FrequencySelector):
                 SparsembleWarning,
                 stacklevel=3,
             )
-        if names := [design.data.recipe.names[j] for j in self.unsettled_variables_]:
+        if names := [design.data.encoding.names[j] for j in self.unsettled_variables_]:
             warnings.warn(
                 f"The chains disagree on {list_names(names)}, so their frequencies are uncertain. "
                 f"Run more than {self.running_steps_[-1]:,} passes.",

@@ -10,16 +10,15 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from sparsemble._design.encoding import Encoding
 from sparsemble._design.imputation import LowRankImputer
-from sparsemble._design.recipe import ColumnRecipe
-from sparsemble._design.transformation import Transformation
-from sparsemble._design.uninformative import MIN_OBSERVED, is_almost_empty
+from sparsemble._design.problem import TrainingData
+from sparsemble._design.scaling import MIN_OBSERVED, is_almost_empty
 from sparsemble._estimator.fitted import FittedModel
 from sparsemble._parallel import one_blas_thread, run_tasks, task_seeds
 from sparsemble._settings import check_integer, check_number, list_names
 from sparsemble._solvers.selection.clusters import as_wholes
 from sparsemble._solvers.selection.coefficients import pooled_model
-from sparsemble._solvers.selection.data import SelectionData
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.permutations import Permuter
 from sparsemble._typing import Bools, Floats, Ints, RandomState, Splitter, TableLike
@@ -49,7 +48,7 @@ class Frequencies:
     cluster_probabilities: Floats = field(default_factory=lambda: np.empty(0))
 
     def __post_init__(self) -> None:
-        self.running[:, self.design.data.forced] = 1.0
+        self.running[:, self.design.data.forced_variables] = 1.0
 
     @property
     def wholes(self) -> Floats:
@@ -72,7 +71,7 @@ class FrequencySelector(TableSelector):
     random_state: RandomState
 
     @abstractmethod
-    def _measure(self, data: SelectionData, seed: int) -> Frequencies:
+    def _measure(self, data: TrainingData, seed: int) -> Frequencies:
         """Check the settings against the data, and run the ensemble."""
 
     @abstractmethod
@@ -101,28 +100,28 @@ class FrequencySelector(TableSelector):
         """
         tuned = self._rule_of_choice() == "cv"
         n_permutations = check_integer("n_permutations", self.n_permutations, low=0, high=MAX_PERMUTATIONS)
-        given, asked = self._read_training_data(X, y, groups, strata)
+        given = self._read_training_data(X, y, groups, strata)
         seed, fold_seed, coefficient_seed, permutation_seed = task_seeds(self.random_state, 4)
         splits = make_splits(self.cv, given.response, random_state=fold_seed) if tuned else []
         with one_blas_thread:
-            data = given.prepared(asked)
+            data = given.preprocessed().by_subject()
             found = self._measure(data, seed)
             if n_permutations:
                 self._test(data, found, task_seeds(permutation_seed, n_permutations))
             if tuned:
-                self._tune_threshold(given, asked, splits, fold_seed)
+                self._tune_threshold(given, splits, fold_seed)
             self._keep_frequencies(found)
             imputer = LowRankImputer.fit(found.design.data.X)
         self._training_ = (found.design, coefficient_seed)
-        self._keep_model(found.design, imputer, self._support(data.forced), coefficient_seed)
+        self._keep_model(found.design, imputer, self._support(data.forced_variables), coefficient_seed)
         self._warn_of_scarce_variables(given)
         self._warn(found.design)
         return self
 
-    def _warn_of_scarce_variables(self, data: SelectionData) -> None:
+    def _warn_of_scarce_variables(self, data: TrainingData) -> None:
         observed = np.round(len(data.X) * (1 - self.missing_shares_))
         scarce = np.flatnonzero(is_almost_empty(observed, len(data.X)) & (observed > 1))
-        if names := [data.recipe.names[j] for j in scarce]:
+        if names := [data.encoding.names[j] for j in scarce]:
             warnings.warn(
                 f"Variables with fewer than {MIN_OBSERVED} values, in under half of the rows, cannot be "
                 f"judged, and are in no model: {list_names(names)}.",
@@ -140,7 +139,7 @@ class FrequencySelector(TableSelector):
         for name, value in found.results().items():
             setattr(self, name, value)
 
-    def _test(self, data: SelectionData, found: Frequencies, seeds: list[int]) -> None:
+    def _test(self, data: TrainingData, found: Frequencies, seeds: list[int]) -> None:
         permuter, observed = Permuter.of(data), found.strength
         shared = (self, permuter)
         permuted = list(
@@ -154,12 +153,10 @@ class FrequencySelector(TableSelector):
         # A frequency above the k-th highest has a p-value of at most k / (N + 1).
         self.noise_level_ = float(np.sort(self.permuted_maxima_)[-max((len(seeds) + 1) // 20, 1)])
 
-    def _tune_threshold(
-        self, data: SelectionData, asked: Transformation, splits: list[Split], seed: int
-    ) -> None:
+    def _tune_threshold(self, data: TrainingData, splits: list[Split], seed: int) -> None:
         """Take the highest threshold whose excess over the least error is within one standard error."""
         tasks = zip(splits, task_seeds(seed, len(splits)), strict=True)
-        scores = np.concatenate([self._score_thresholds(data, asked, *task) for task in tasks], axis=-1)
+        scores = np.concatenate([self._score_thresholds(data, *task) for task in tasks], axis=-1)
         held_out = HeldOut.of(data.response, splits)
         scored = HeldOutScores(held_out, scores)
         excess = scored.errors - scored.errors[np.argmin(scored.mean_errors)]
@@ -170,12 +167,10 @@ class FrequencySelector(TableSelector):
             "standard_error": scored.standard_errors,
         }
 
-    def _score_thresholds(
-        self, data: SelectionData, asked: Transformation, split: Split, seed: int
-    ) -> Floats:
+    def _score_thresholds(self, data: TrainingData, split: Split, seed: int) -> Floats:
         """Repeat the whole selection on a fold, and return the thresholds x K x held-out rows scores."""
-        found = self._measure(data.take(split[0]).prepared(asked), seed)
-        rows = found.design.data.transformation.apply(data.X[split[1]], needed=np.empty(0, dtype=np.int64))
+        found = self._measure(data.take(split[0]).preprocessed().by_subject(), seed)
+        rows = found.design.data.pipeline.apply(data.X[split[1]])
         if np.isnan(rows).any():
             rows = LowRankImputer.fit(found.design.data.X).fill(rows)
         reached = np.maximum(found.running[-1], found.wholes)
@@ -217,9 +212,9 @@ class FrequencySelector(TableSelector):
     def __sklearn_is_fitted__(self) -> bool:
         return "_modelled_" in vars(self)
 
-    def _known_recipe(self) -> ColumnRecipe:
+    def _known_encoding(self) -> Encoding:
         check_is_fitted(self)
-        return self._modelled_[1].recipe
+        return self._modelled_[1].encoding
 
     @property
     def _fitted(self) -> FittedModel:

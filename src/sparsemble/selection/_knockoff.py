@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from sparsemble._design.imputation import LowRankImputer
+from sparsemble._design.problem import TrainingData
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_integer, check_number, list_names
-from sparsemble._solvers.selection.data import SelectionData
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.knockoff_tables import (
     FixedX,
@@ -139,11 +139,11 @@ class KnockoffSelector(SingleSelector):
         check_integer("n_draws", self.n_draws)
         return KnockoffRule(fdr, check_integer("offset", self.offset, low=0, high=1))
 
-    def _prepare(self, data: SelectionData) -> tuple[SelectionDesign, LowRankImputer]:
+    def _prepare(self, data: TrainingData) -> tuple[SelectionDesign, LowRankImputer]:
         if not self.offset:
             return super()._prepare(data)
-        pulled = data.without_gross_cells()
-        self.n_gross_cells_ = pulled.n_gross_cells
+        pulled = data.clipped()
+        self.n_gross_cells_ = pulled.n_clipped
         return SelectionDesign.build(pulled), LowRankImputer.fit(pulled.X)
 
     def _choose(self, design: SelectionDesign, seed: int) -> Bools:
@@ -213,7 +213,7 @@ class KnockoffSelector(SingleSelector):
 
 def _broken_assumptions(design: SelectionDesign, is_collinear: bool, doubted: Ints) -> list[str]:
     """Return each reason to doubt model-X knockoffs, with its remedy."""
-    names, causes, copied = np.array(design.data.recipe.names, dtype=object), [], copies(design)
+    names, causes, copied = np.array(design.data.encoding.names, dtype=object), [], copies(design)
     if design.data.subjects is not None:
         causes.append("the rows of a subject are not independent. Give one row for each subject.")
     if len(copied):

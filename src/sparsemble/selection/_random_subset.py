@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from sparsemble._design.problem import TrainingData
 from sparsemble._outcomes import Response
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_choice, check_integer
-from sparsemble._solvers.selection.data import SelectionData
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.intercepts import decorrelated
 from sparsemble._solvers.selection.rules import KnockoffRule, Rule
@@ -192,7 +192,7 @@ class RandomSubsetSelector(FrequencySelector):
             )
         return size, count or plan_n_subsets(n_free, size)
 
-    def _measure(self, data: SelectionData, seed: int) -> Frequencies:
+    def _measure(self, data: TrainingData, seed: int) -> Frequencies:
         design = SelectionDesign.build(data)
         rule = self._rule(design.response)
         impute = check_choice("missing", self.missing, ("impute", "complete_case")) == "impute"

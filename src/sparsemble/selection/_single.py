@@ -9,9 +9,9 @@ from sklearn.linear_model import LassoCV
 from sklearn.utils.validation import check_is_fitted
 
 from sparsemble._design.imputation import LowRankImputer
+from sparsemble._design.problem import TrainingData
 from sparsemble._parallel import one_blas_thread, task_seeds
 from sparsemble._settings import check_choice, check_integer
-from sparsemble._solvers.selection.data import SelectionData
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.rules import LassoRule, Rule, StepwiseRule
 from sparsemble._solvers.selection.subsets import as_instances
@@ -59,18 +59,18 @@ class SingleSelector(TableSelector):
 
     def _fit(self, X: TableLike, y: Any, groups: Any, strata: Any) -> Self:
         rule, (seed,) = self._rule(), task_seeds(getattr(self, "random_state", 0), 1)
-        given, asked = self._read_training_data(X, y, groups, strata)
+        given = self._read_training_data(X, y, groups, strata)
         with one_blas_thread:
-            data = given.prepared(asked)
+            data = given.preprocessed().by_subject()
             design, imputer = self._prepare(data)
-            self.support_ = np.isin(np.arange(self.n_features_in_), data.forced)
+            self.support_ = np.isin(np.arange(self.n_features_in_), data.forced_variables)
             if design.offers_choice:
                 refuse_too_few_variables(rule, len(design.free))
                 self.support_[design.free] = self._choose(design, seed)
         self._keep_model(design, imputer, self.support_, seed)
         return self
 
-    def _prepare(self, data: SelectionData) -> tuple[SelectionDesign, LowRankImputer]:
+    def _prepare(self, data: TrainingData) -> tuple[SelectionDesign, LowRankImputer]:
         imputer = LowRankImputer.fit(data.X)
         return SelectionDesign.build(replace(data, X=imputer.fill(data.X))), imputer
 

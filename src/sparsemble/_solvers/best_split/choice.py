@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtr
 from scipy.stats import false_discovery_control
 
-from sparsemble._design.compact import has_gaps
+from sparsemble._design.matrix import has_gaps
 from sparsemble._design.problem import TrainingData
 from sparsemble._solvers.best_split.grid import least_large_size
 from sparsemble._solvers.best_split.subsets import SubsetProblem
@@ -85,7 +85,7 @@ def count_correlated(data: TrainingData) -> int:
     """Return how many columns a lenient Benjamini-Hochberg screen finds correlated with the response."""
     standardised = data.standardised()
     if has_gaps(standardised.X):
-        np.nan_to_num(standardised.X, copy=False)
+        np.nan_to_num(standardised.dense, copy=False)
     problem = SubsetProblem(standardised)
     n, n_scores = data.response.size, len(problem.cross_products)
     variance = np.sum(problem.null_residuals**2 / problem.response.shares)

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsemble._outcomes.latent import Latent
-from sparsemble._solvers.selection.compact_sampler import CompactSampler
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.intercepts import SamplerWithIntercepts
-from sparsemble._solvers.selection.sampler import Sampler
+from sparsemble._solvers.selection.sampler import CompactSampler, Sampler
 from sparsemble._typing import Floats, Ints
 
 _N_CHECKPOINTS = 20

@@ -6,15 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from sparsemble._design.compact import CompactMatrix
-from sparsemble._design.scaling import Scaling, centred_within_strata, standardise
+from sparsemble._design.matrix import CompactColumns, transposed
+from sparsemble._design.problem import TrainingData
+from sparsemble._design.scaling import Scaling, standardise
 from sparsemble._kernels.instances import ColumnTable
 from sparsemble._kernels.sweep import COLLINEAR
 from sparsemble._outcomes import Response
 from sparsemble._outcomes.numbers import Gaussian
-from sparsemble._solvers.selection.compact import CompactColumns
-from sparsemble._solvers.selection.data import SelectionData
-from sparsemble._typing import Floats, Ints, Matrix
+from sparsemble._typing import Floats, Ints
 
 # The sampler gives a factor with more levels a random intercept for each, with a variance of its own.
 MAX_NARROW_LEVELS = 25
@@ -30,7 +29,7 @@ class SelectionDesign:
     no level is special. A constant or almost empty variable has no column, and is neither free nor forced.
     """
 
-    data: SelectionData
+    data: TrainingData
     # The response of the table's rows. Those are the data's own or, for matched sets, contrasts of them.
     response: Response
     table: ColumnTable
@@ -46,11 +45,11 @@ class SelectionDesign:
     row_table: ColumnTable | None = None
 
     @classmethod
-    def build(cls, data: SelectionData) -> Self:
+    def build(cls, data: TrainingData) -> Self:
         """Return the design of the data."""
-        owners, n_variables, response = data.recipe.owners, len(data.recipe.names), data.response
-        Z, x_scaling = standardise(centred_within_strata(data.X, response, np.arange(len(response))))
-        usable = x_scaling.scale > 0
+        owners, n_variables, response = data.encoding.owners, len(data.encoding.names), data.response
+        problem = data.standardised()
+        Z, usable = problem.X, problem.x_scaling.scale > 0
         contrasts, level_codes = {}, {}
         for variable in np.flatnonzero(np.bincount(owners, usable, n_variables) > 1).tolist():
             levels = np.flatnonzero(usable & (owners == variable))
@@ -60,22 +59,21 @@ class SelectionDesign:
                     np.isnan(Z[:, levels[0]]), own_levels, data.X[:, levels].argmax(axis=1)
                 )
             contrasts[variable] = basis = _uncorrelated_contrasts(Z[:, levels])
-            Z[:, levels[: basis.shape[1]]] = Z[:, levels] @ basis
+            problem.dense[:, levels[: basis.shape[1]]] = Z[:, levels] @ basis
             usable[levels[basis.shape[1] :]] = False
         starts = np.searchsorted(owners[usable], np.arange(n_variables + 1))
         y = standardised_rows(response.outcome.linear_responses(response))
         present = np.flatnonzero(np.diff(starts))
-        is_forced = np.isin(present, data.forced)
-        columns = CompactColumns(Z, np.flatnonzero(usable)) if isinstance(Z, CompactMatrix) else Z.T[usable]
+        is_forced = np.isin(present, data.forced_variables)
         design = cls(
             data=data,
             response=response,
-            table=column_table(columns, y, starts),
+            table=column_table(transposed(Z, np.flatnonzero(usable)), y, starts),
             free=present[~is_forced],
             forced=present[is_forced],
             contrasts=contrasts,
             level_codes=level_codes,
-            x_scaling=x_scaling,
+            x_scaling=problem.x_scaling,
         )
         return design._within_sets() if response.is_matched else design
 
@@ -174,11 +172,11 @@ class SelectionDesign:
             if variable in self.contrasts:
                 parts[position] = parts[position] @ self.contrasts[variable].T
         present = variables[self.widths[variables] > 0]
-        sources = np.flatnonzero(np.isin(self.data.recipe.owners, present) & (self.x_scaling.scale > 0))
+        sources = np.flatnonzero(np.isin(self.data.encoding.owners, present) & (self.x_scaling.scale > 0))
         return sources, np.concatenate(parts, axis=-1) / self.x_scaling.scale[sources]
 
 
-def column_table(columns: Matrix, y: Floats, starts: Ints) -> ColumnTable:
+def column_table(columns: Floats, y: Floats, starts: Ints) -> ColumnTable:
     """Return the table of these columns x rows, with the places of their gaps."""
     if isinstance(columns, CompactColumns):
         return ColumnTable(columns, y, starts, np.zeros(len(columns) + 1, np.int64), np.empty(0, np.int64))

@@ -20,7 +20,7 @@ def averaged_effects(
     """Return the posterior mean and the ends of the 95% interval, each as K x the matrix's columns."""
     design = design.by_row
     response, _, scale = design.response.standardised()
-    effects = np.zeros((3, response.loss.n_scores, len(design.data.recipe.owners)))
+    effects = np.zeros((3, response.loss.n_scores, len(design.data.encoding.owners)))
     draws = [draw for chain in chains for draw in chain.draws]
     if not any(len(draw.columns) for draw in draws):
         return effects

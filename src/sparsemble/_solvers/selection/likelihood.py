@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 from scipy.stats import shapiro
 
+from sparsemble._design.problem import TrainingData
 from sparsemble._outcomes.latent import Latent
 from sparsemble._parallel import task_seeds
 from sparsemble._solvers.selection.chains import Chain, run_chain
-from sparsemble._solvers.selection.data import SelectionData
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._typing import Floats, Ints
 
@@ -35,7 +35,7 @@ def looks_normal(values: Floats) -> bool:
 
 
 def choose_likelihood(
-    data: SelectionData, may_be_normal: bool, subset_size: int, seed: int
+    data: TrainingData, may_be_normal: bool, subset_size: int, seed: int
 ) -> tuple[SelectionDesign, Latent | None]:
     """Return a design and the latent model of its response, or None if normal noise may and does fit.
 
@@ -43,7 +43,7 @@ def choose_likelihood(
     residuals on those that a short latent chain finds. Gross cells are pulled in, unless the response
     follows them with normal noise.
     """
-    first = SelectionDesign.build(data.without_gross_cells())
+    first = SelectionDesign.build(data.clipped())
     response = first.response
     may_be_normal = may_be_normal and not _are_grades(response.values)
     if may_be_normal and looks_normal(first.table.y[0]):

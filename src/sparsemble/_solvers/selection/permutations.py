@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from sparsemble._solvers.selection.data import SelectionData
+from sparsemble._design.problem import TrainingData
 from sparsemble._typing import Ints
 
 # Strata smaller than this, on average, would leave too little to permute.
@@ -21,7 +21,7 @@ class Permuter:
     divided by the forced variables, as far as those repeat. If all do, the test `is_exact`.
     """
 
-    data: SelectionData
+    data: TrainingData
     strata: Ints
     subjects: Ints
     # For each subject, a number that it shares with those that it may change places with.
@@ -29,13 +29,13 @@ class Permuter:
     is_exact: bool
 
     @classmethod
-    def of(cls, data: SelectionData) -> Self:
+    def of(cls, data: TrainingData) -> Self:
         """Return the permutations that suit the data."""
         n_rows, is_exact = len(data.X), True
         subjects = np.arange(n_rows) if data.subjects is None else data.subjects
         strata = data.response.stratum_codes
-        for variable in data.forced:
-            values = np.nan_to_num(data.X[:, data.recipe.owners == variable], nan=np.inf)
+        for variable in data.forced_variables:
+            values = np.nan_to_num(data.X[:, data.encoding.owners == variable], nan=np.inf)
             finer = np.unique(np.column_stack([strata, values]), axis=0, return_inverse=True)[1].ravel()
             if _LEAST_STRATUM * (finer.max() + 1) <= n_rows:
                 strata = finer
@@ -54,9 +54,9 @@ class Permuter:
         sources[places] = np.lexsort((rng.random(len(sources)), self.strata, shuffled, kinds))
         return sources
 
-    def permuted(self, rng: np.random.Generator) -> SelectionData:
+    def permuted(self, rng: np.random.Generator) -> TrainingData:
         """Return the data under a random permutation."""
         data, sources = self.data, self.sources(rng)
-        moves = np.isin(data.recipe.owners, data.forced)
-        X = np.where(moves, data.X[sources], data.X) if moves.any() else data.X
+        moves = np.isin(data.encoding.owners, data.forced_variables)
+        X = np.where(moves, data.X[sources], data.dense) if moves.any() else data.X
         return replace(data, X=X, response=data.response.permuted(sources))

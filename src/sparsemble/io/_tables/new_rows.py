@@ -28,8 +28,8 @@ class ModelInputs:
 
     def __init__(self, estimator: TableEstimator) -> None:
         fitted = fitted_model(estimator)
-        self.names, self.target = fitted.recipe.names, fitted.roles.get("target")
-        self.levels = {self.names[j]: levels for j, levels in fitted.recipe.levels.items()}
+        self.names, self.target = fitted.encoding.names, fitted.roles.get("target")
+        self.levels = {self.names[j]: levels for j, levels in fitted.encoding.levels.items()}
         self.needed = dict.fromkeys(self.names[j] for j in fitted.needed_variables)
         self.conventions = FileConventions.of(estimator)
         self._is_named = "feature_names_in_" in vars(estimator)

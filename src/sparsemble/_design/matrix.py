@@ -1,23 +1,39 @@
-"""A design matrix that stays as the user stored it: sparse, or in a type narrower than float64."""
+"""The two kinds of `Matrix`, and what is done differently to each.
+
+A dense one is a plain array, and costs nothing. A compact one stays as the user stored it: sparse, or in a
+type narrower than float64.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any, Literal, Self
+from typing import Any, Literal, Protocol, Self, cast
 
 import numpy as np
 from scipy import sparse
 
-from sparsemble._typing import Floats, Ints, Matrix
+from sparsemble._typing import Floats, Ints
 
 # A tile is converted and multiplied while it is in the processor's cache.
 _TILE_ROWS, _TILE_COLUMNS = 128, 512
-_BLOCK_CELLS = 1 << 22
+BLOCK_CELLS = 1 << 22
+_MOST_DENSE_CELLS = 1 << 24
 # An int8 has no NaN, so readers of PLINK files put this in its place.
 MISSING_GENOTYPE = -127
 
 # A function of each cell that leaves 0 as it is, and so a sparse matrix sparse.
 CellMap = Callable[[Floats], Any]
+
+
+class Matrix(Protocol):
+    """A design matrix, however it is stored. ``[rows]`` is another, and ``[rows, columns]`` is dense."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: Any, /) -> Any: ...
+    def __matmul__(self, right: Floats, /) -> Floats: ...
+    def __rmatmul__(self, left: Floats, /) -> Floats: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,16 +98,6 @@ class CompactMatrix:
             products += self._row_sums((right.T * self.fills).T, np.isnan)
         return products[self.rows] - self.shift @ right
 
-    def blocks(self, columns: Ints) -> Iterator[tuple[Ints, Floats]]:
-        """Yield some columns a few at a time, each with its dense block."""
-        step = max(_BLOCK_CELLS // self.cells.shape[0], 1)
-        for first in range(0, len(columns), step):
-            yield columns[first : first + step], self[:, columns[first : first + step]]
-
-    def scaled(self, shift: Floats, factor: Floats) -> Self:
-        """Return the stored cells less `shift`, times `factor`."""
-        return replace(self, shift=shift, factor=factor)
-
     def raw_moments(self, shares: Floats) -> tuple[Floats, Floats]:
         """Return the weighted mean and mean square of each column of the stored cells."""
         squares = self._column_sums(shares, lambda values: np.square(self._observed(values)))
@@ -100,15 +106,6 @@ class CompactMatrix:
             filled = self._column_sums(shares, np.isnan) * self.fills
             means, squares = means + filled, squares + filled * self.fills
         return means, squares
-
-    def filled_from(self, rows: Ints, weights: Floats) -> Self:
-        """Return the matrix with each gap at its column's weighted mean over some rows."""
-        if self.fills is None:
-            return self
-        part, shares = self[rows], weights[rows] / weights[rows].sum()
-        observed = 1 - part._column_sums(shares, np.isnan)
-        sums = part._column_sums(shares, self._observed)
-        return replace(self, fills=np.divide(sums, observed, out=np.zeros_like(sums), where=observed > 1e-12))
 
     def _as_floats(self, stored: np.ndarray, order: Literal["C", "K"] = "K", copy: bool = True) -> Floats:
         values = stored.astype(np.float64, order=order, copy=copy)
@@ -149,9 +146,97 @@ class CompactMatrix:
             yield *place, np.asarray(mapped(self._as_floats(cells[place])), dtype=np.float64)
 
 
+@dataclass(frozen=True)
+class CompactColumns:
+    """Stands for the columns x rows array ``matrix[:, sources].T``."""
+
+    matrix: CompactMatrix
+    sources: Ints
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __getitem__(self, columns: Ints | slice) -> Floats:
+        return self.matrix[:, self.sources[columns]].T.copy()
+
+    def __matmul__(self, right: Floats) -> Floats:
+        return (right.T @ self.matrix).T[self.sources]
+
+    def take(self, columns: Ints, axis: int = 0) -> Self | Floats:
+        """Return some columns to multiply by: dense, which is quicker, unless they are many."""
+        is_small = len(columns) * len(self.matrix) <= _MOST_DENSE_CELLS
+        return self[columns] if is_small else replace(self, sources=self.sources[columns])
+
+
 def has_gaps(X: Matrix) -> bool:
-    """Return whether a design matrix has gaps that are not yet filled."""
-    return not isinstance(X, CompactMatrix) and bool(np.isnan(X.sum()))
+    """Return whether a matrix has gaps that are not yet filled. A compact one never has."""
+    return isinstance(X, np.ndarray) and bool(np.isnan(X.sum()))
+
+
+def gap_shares(X: Matrix) -> Floats:
+    """Return the share of each column's stored cells that are gaps."""
+    if isinstance(X, CompactMatrix) and X.fills is None:
+        return np.zeros(X.shape[1])
+    return np.concatenate([np.isnan(block).mean(axis=0) for _, block in blocks(as_stored(X))])
+
+
+def nonzero_shares(X: Matrix) -> Floats:
+    """Return the most that each column's share of cells other than 0 can be, without reading them."""
+    if isinstance(X, CompactMatrix) and sparse.issparse(X.cells):
+        return np.diff(X.cells.indptr) / len(X)
+    return np.ones(X.shape[1])
+
+
+def as_stored(X: Matrix) -> Matrix:
+    """Return the matrix, only to read columns from, with the gaps that a compact one hides."""
+    return replace(X, fills=None) if isinstance(X, CompactMatrix) else X
+
+
+def blocks(X: Matrix, columns: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
+    """Yield some columns (by default all) a few at a time, each time with their dense block."""
+    columns = np.arange(X.shape[1]) if columns is None else columns
+    step = max(BLOCK_CELLS // len(X), 1)
+    for first in range(0, len(columns), step):
+        yield columns[first : first + step], X[:, columns[first : first + step]]
+
+
+def transposed(X: Matrix, columns: Ints) -> Floats:
+    """Return some columns as the rows of an array or, if they are compact, what stands for one."""
+    return cast(Floats, CompactColumns(X, columns)) if isinstance(X, CompactMatrix) else X[:, :].T[columns]
+
+
+def scaled(X: Matrix, shift: Floats, factor: Floats) -> Matrix:
+    """Return the cells as they were given, less `shift` and times `factor`."""
+    if isinstance(X, CompactMatrix):
+        return replace(X, shift=shift, factor=factor)
+    Z = X[:, :] - shift
+    Z *= factor
+    return Z
+
+
+def refilled(X: Matrix, rows: Ints, weights: Floats) -> Matrix:
+    """Return the matrix with any gaps that it hides at their columns' weighted means over some rows."""
+    if not isinstance(X, CompactMatrix) or X.fills is None:
+        return X
+    part, shares = X[rows], weights[rows] / weights[rows].sum()
+    observed = 1 - part._column_sums(shares, np.isnan)
+    sums = part._column_sums(shares, X._observed)
+    return replace(X, fills=np.divide(sums, observed, out=np.zeros_like(sums), where=observed > 1e-12))
+
+
+def with_cells(X: Matrix, places: tuple[Ints, Ints], values: Floats | float) -> Matrix:
+    """Return a copy of a whole matrix with other values, which its type can hold, in some cells."""
+    stored = X.cells if isinstance(X, CompactMatrix) else X
+    if sparse.issparse(stored):
+        # In two steps, or a huge cell would round its replacement away.
+        old, new = (sparse.csc_array((part, places), X.shape, float) for part in (stored[places], values))
+        cells = stored - old + new
+    else:
+        cells = np.array(stored)
+        cells[places] = values
+    if isinstance(X, CompactMatrix):
+        return refilled(replace(X, cells=cells), X.rows, np.ones(len(X)))
+    return cells
 
 
 def has_missing_genotypes(values: np.ndarray) -> bool:
@@ -161,7 +246,7 @@ def has_missing_genotypes(values: np.ndarray) -> bool:
     """
     n_missing = n_genotypes = 0
     if values.size and np.fmin.reduce(values, axis=None) <= MISSING_GENOTYPE:
-        for part in np.array_split(values, values.size // _BLOCK_CELLS + 1):
+        for part in np.array_split(values, values.size // BLOCK_CELLS + 1):
             n_missing += int(np.count_nonzero(part == MISSING_GENOTYPE))
             # They are coded from 0 to 2, or from -1 to 1.
             n_genotypes += int(np.count_nonzero((part >= -1) & (part <= 2)))

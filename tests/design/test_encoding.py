@@ -3,14 +3,14 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._design.encoding import Encoding
 from sparsemble.exceptions import DataError, SparsembleWarning
 
 NAN = np.nan
 
 
 def learn(values, dtype=None):
-    return ColumnRecipe.learn(pd.DataFrame({"v": pd.Series(values, dtype=dtype)}))
+    return Encoding.learn(pd.DataFrame({"v": pd.Series(values, dtype=dtype)}))
 
 
 def test_each_kind_of_column_is_encoded():
@@ -23,15 +23,15 @@ def test_each_kind_of_column_is_encoded():
             "typed": ["1.5", "2", None, "-1"],
         }
     )
-    recipe = ColumnRecipe.learn(frame)
-    assert recipe.column_names == ["count", "site=a", "flag", "grade=3", "grade=1", "grade=2", "typed"]
+    encoding = Encoding.learn(frame)
+    assert encoding.column_names == ["count", "site=a", "flag", "grade=3", "grade=1", "grade=2", "typed"]
     expected = [
         [1, 0, 1, 1, 0, 0, 1.5],
         [NAN, 1, NAN, 0, 1, 0, 2],
         [3, NAN, 0, 0, 0, 1, NAN],
         [4, 0, 1, NAN, NAN, NAN, -1],
     ]
-    assert_array_equal(recipe.encode(frame), expected)
+    assert_array_equal(encoding.encode(frame), expected)
 
 
 @pytest.mark.parametrize(
@@ -79,10 +79,10 @@ def test_measurements_with_strays_never_become_a_factor(values):
 
 
 def test_text_in_a_numeric_column_is_refused_only_where_it_is_needed():
-    recipe, new = learn([1.0, 2.0]), pd.DataFrame({"v": ["high", "2"]})
-    assert_array_equal(recipe.encode(new, needed=np.array([], dtype=int)), [[NAN], [2]])
+    encoding, new = learn([1.0, 2.0]), pd.DataFrame({"v": ["high", "2"]})
+    assert_array_equal(encoding.encode(new, needed=np.array([], dtype=int)), [[NAN], [2]])
     with pytest.raises(DataError, match="row 0 holds 'high'"):
-        recipe.encode(new)
+        encoding.encode(new)
 
 
 def test_limits_on_levels():

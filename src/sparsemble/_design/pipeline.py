@@ -1,12 +1,13 @@
-"""A sequence of transformations of a design matrix: what `transforms` asks for, and what it learns."""
+"""The declared steps from a design matrix to the terms of a model, and what training rows teach them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from sparsemble._design.recipe import ColumnRecipe
+from sparsemble._design.encoding import Encoding
 from sparsemble._design.spectra import wavelength_order
 from sparsemble._design.transforms import TRANSFORMS, Totals, Transform, WithPseudoCount
 from sparsemble._settings import as_values, match_names, spelt, suggest
@@ -19,72 +20,98 @@ OFFERED = {name: kind for name, kind in TRANSFORMS.items() if kind is not Totals
 
 @dataclass(frozen=True)
 class Step:
-    """A transformation, the columns in the order that it takes them, and what it has learnt of them."""
+    """A transformation, the columns in the order that it takes them, and what it has learnt of them.
+
+    It makes a term of each column. The terms replace the columns, or are added from `first_term` on, where
+    later steps may take them.
+    """
 
     transform: Transform
     columns: Ints
     learnt: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    first_term: int | None = None
+
+    @property
+    def terms(self) -> Ints:
+        """The places of what it makes."""
+        return self.columns if self.first_term is None else self.first_term + np.arange(len(self.columns))
+
+    def write(self, table: Floats, block: Floats) -> None:
+        """Put the terms of a block of its columns in their places."""
+        terms = self.terms
+        is_run = (np.diff(terms) == 1).all()
+        table[:, slice(terms[0], terms[-1] + 1) if is_run else terms] = self.transform.apply(
+            block, self.learnt
+        )
 
 
 @dataclass(frozen=True)
-class Transformation:
+class Pipeline:
     """Steps that are taken in order, and the names of all the design's columns. It may have no steps."""
 
     steps: tuple[Step, ...] = ()
     names: Sequence[str] = ()
 
     @classmethod
-    def read(cls, setting: Any, recipe: ColumnRecipe, covariates: Ints | None = None) -> Self:
+    def read(cls, setting: object, encoding: Encoding, covariates: Ints | None = None) -> Self:
         """Return the steps, not yet learnt, of ``NAME`` or ``COLUMNS=NAME``, or of a list of those.
 
         A step across the row takes the variables in `covariates` only if it names them.
         """
         if setting is None or (isinstance(setting, list | tuple) and not setting):
-            return cls()
-        texts = [setting] if isinstance(setting, dict) else as_values("transforms", setting)
+            return cls((), encoding.column_names)
         steps = []
-        for text in texts:
-            step = _read_step(text, recipe, covariates)
+        for text in [setting] if isinstance(setting, dict) else as_values("transforms", setting):
+            step = _read_step(text, encoding, covariates)
             if isinstance(step.transform, WithPseudoCount):
                 steps.append(Step(Totals(), step.columns))
             steps.append(step)
-        return cls(tuple(steps), recipe.column_names)
+        return cls(tuple(steps), encoding.column_names)
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The design's column that each term is reported under."""
+        owners = np.arange(len(self.names))
+        for step in self.steps:
+            owners = owners if step.first_term is None else np.append(owners, owners[step.columns])
+        return owners
+
+    def parents(self, terms: Ints) -> Ints:
+        """Return the design's columns that it takes to make some terms."""
+        for step in reversed(self.steps):
+            if (is_made := np.isin(step.terms, terms)).any():
+                taken = step.columns[is_made | step.transform.is_across_row]
+                terms = np.union1d(np.setdiff1d(terms, step.terms), taken)
+        return terms
+
+    def term_names(self) -> list[str]:
+        """Return the columns' names inside those of their transformations, as in ``log(dose)``."""
+        names = [self.names[j] for j in self.owners.tolist()]
+        for step in self.steps:
+            for term, column in zip(step.terms.tolist(), step.columns.tolist(), strict=True):
+                names[term] = step.transform.term(names[column])
+        return names
 
     def learn(self, X: Floats, weights: Floats, rows: Ints) -> tuple[Self, Floats]:
-        """Return the transformation as some rows teach it, and all of X transformed."""
-        steps, X = [], X.copy() if self.steps else X
+        """Return the pipeline as some rows teach it, and the terms of all of X."""
+        steps, table = [], self._table(X)
         for step in self.steps:
-            block = self._block(step, X, step.columns)
+            block = self._block(step, table, step.columns)
             steps.append(replace(step, learnt=step.transform.learn(block[rows], weights[rows])))
-            X[:, step.columns] = step.transform.apply(block, steps[-1].learnt)
-        return replace(self, steps=tuple(steps)), X
+            steps[-1].write(table, block)
+        return replace(self, steps=tuple(steps)), table
 
-    def apply(self, X: Floats, needed: Ints) -> Floats:
-        """Return new rows transformed. Outside the `needed` columns, what a step cannot take is a gap."""
-        X = X.copy() if self.steps else X
+    def apply(self, X: Floats, needed: Ints | tuple[()] = ()) -> Floats:
+        """Return the terms of new rows. Outside the `needed` columns, what a step cannot take is a gap."""
+        table = self._table(X)
         for place, step in enumerate(self.steps):
-            block = self._block(step, X, needed)
+            block = self._block(step, table, needed)
             if place and np.isin(step.columns, needed).any():
-                self._refuse_other_scale(self.steps[place - 1], step, X)
-            X[:, step.columns] = step.transform.apply(block, step.learnt)
-        return X
+                self._refuse_other_scale(self.steps[place - 1], step, table)
+            step.write(table, block)
+        return table
 
-    def inputs(self, columns: Ints) -> Ints:
-        """Return the columns that it takes to transform these."""
-        for step in reversed(self.steps):
-            if step.transform.is_across_row and np.isin(step.columns, columns).any():
-                columns = np.union1d(columns, step.columns)
-        return columns
-
-    def applied_to(self, names: Sequence[str]) -> list[str]:
-        """Return the columns' names inside those of their transformations, as in ``log(dose)``."""
-        wrapped = list(names)
-        for step in self.steps:
-            for j in [] if step.transform.keeps_units else step.columns.tolist():
-                wrapped[j] = f"{step.transform.name}({wrapped[j]})"
-        return wrapped
-
-    def account(self) -> list[str]:
+    def describe(self) -> list[str]:
         """Return a sentence on each step."""
         sentences = []
         for step in self.steps:
@@ -99,6 +126,10 @@ class Transformation:
             )
         return sentences
 
+    def _table(self, X: Floats) -> Floats:
+        """Return a copy of X with room for the added terms, if there is any step."""
+        return np.pad(X, [(0, 0), (0, len(self.owners) - X.shape[1])], "empty") if self.steps else X
+
     def _refuse_other_scale(self, before: Step, step: Step, X: Floats) -> None:
         if not isinstance(before.transform, Totals) or not isinstance(step.transform, WithPseudoCount):
             return
@@ -111,7 +142,7 @@ class Transformation:
                 "fit again on theirs."
             )
 
-    def _block(self, step: Step, X: Floats, needed: Ints) -> Floats:
+    def _block(self, step: Step, X: Floats, needed: Ints | tuple[()]) -> Floats:
         block = X.take(step.columns, axis=1)
         if step.transform.takes_negatives or not (negative := block < 0).any():
             return block
@@ -126,7 +157,7 @@ class Transformation:
         return np.where(negative, np.nan, block)
 
 
-def _read_step(text: Any, recipe: ColumnRecipe, covariates: Ints | None) -> Step:
+def _read_step(text: object, encoding: Encoding, covariates: Ints | None) -> Step:
     if not isinstance(text, str):
         raise SettingError(
             f"{spelt('transforms')} holds {text!r}; give text such as 'log' or 'gene_*=log', or a "
@@ -138,11 +169,11 @@ def _read_step(text: Any, recipe: ColumnRecipe, covariates: Ints | None) -> Step
         raise SettingError(
             f"{spelt('transforms')} names {name!r}, which is not known. {suggest(name, OFFERED)}"
         )
-    kind, columns = OFFERED[name], _numeric_columns(chosen if has_columns else None, recipe)
+    kind, columns = OFFERED[name], _numeric_columns(chosen if has_columns else None, encoding)
     if kind.is_across_row and not has_columns and covariates is not None:
-        columns = columns[~np.isin(recipe.owners[columns], covariates)]
+        columns = columns[~np.isin(encoding.owners[columns], covariates)]
     if kind.is_spectral:
-        columns = columns[wavelength_order([recipe.names[j] for j in recipe.owners[columns]])]
+        columns = columns[wavelength_order([encoding.names[j] for j in encoding.owners[columns]])]
     if len(columns) < kind.least_columns:
         raise SettingError(
             f"{spelt('transforms')} gives {name!r} {count(len(columns), 'numeric column')}, and it "
@@ -160,18 +191,18 @@ def _read_step(text: Any, recipe: ColumnRecipe, covariates: Ints | None) -> Step
     return Step(kind(int(window)), columns)
 
 
-def _numeric_columns(chosen: str | None, recipe: ColumnRecipe) -> Ints:
+def _numeric_columns(chosen: str | None, encoding: Encoding) -> Ints:
     """Return the numeric columns that names or patterns give, with commas between them, or else all."""
     numeric = {
-        recipe.names[variable]: column
-        for column, variable in enumerate(recipe.owners.tolist())
-        if variable not in recipe.levels
+        encoding.names[variable]: column
+        for column, variable in enumerate(encoding.owners.tolist())
+        if variable not in encoding.levels
     }
     found = set(numeric.values()) if chosen is None else set()
     for part in (
         [] if chosen is None else [chosen] if chosen in numeric else map(str.strip, chosen.split(","))
     ):
-        matched = [recipe.names[j] for j in match_names(part, recipe.names)]
+        matched = [encoding.names[j] for j in match_names(part, encoding.names)]
         if not (names := [name for name in matched if name in numeric]):
             hint = "Leave it out." if matched else suggest(part, numeric)
             raise SettingError(

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from sparsemble._design.compact import MISSING_GENOTYPE, has_missing_genotypes
 from sparsemble._design.identifiers import is_identifier, is_named_as_identifier
+from sparsemble._design.matrix import MISSING_GENOTYPE, has_missing_genotypes
 from sparsemble._design.text_columns import MAX_LEVELS, are_meant_as_numbers, why_not_a_factor
 from sparsemble._settings import list_names
 from sparsemble._text import level_label
-from sparsemble._typing import Floats, Ints
+from sparsemble._typing import Bools, Floats, Ints
 from sparsemble.exceptions import DataError, SparsembleWarning
 
 # Indicators can make a design matrix far larger than its table.
@@ -25,7 +25,7 @@ _TIME_TYPES = ("date", "datetime", "datetime64", "time", "timedelta", "period")
 
 
 @dataclass(frozen=True)
-class ColumnRecipe:
+class Encoding:
     """The variables of a table, and the levels of those that are not numeric.
 
     A numeric or boolean variable is one column. A factor has an indicator for each level, or only for
@@ -40,7 +40,7 @@ class ColumnRecipe:
 
     @classmethod
     def learn(cls, frame: pd.DataFrame) -> Self:
-        """Return the recipe of a training table."""
+        """Return the encoding of a training table."""
         names = column_names(frame)
         learnt: dict[int, tuple[str, ...] | None] = dict.fromkeys(_identifiers(names, frame), ())
         others = [j for j in _not_numeric(frame) if j not in learnt]
@@ -67,6 +67,11 @@ class ColumnRecipe:
         return np.repeat(np.arange(len(self.names)), widths)
 
     @cached_property
+    def is_numeric(self) -> Bools:
+        """Whether each column is a variable's own value, and not the indicator of a level."""
+        return ~np.isin(self.owners, list(self.levels))
+
+    @cached_property
     def column_levels(self) -> list[str]:
         """The level that each column indicates; empty for a numeric column."""
         levels = [""] * len(self.owners)
@@ -74,14 +79,14 @@ class ColumnRecipe:
             levels[self._span(variable)] = self.indicated_levels(variable)
         return levels
 
-    @property
+    @cached_property
     def column_names(self) -> list[str]:
         """A name for each column: the variable's own, or ``variable=level``."""
         pairs = zip(self.owners.tolist(), self.column_levels, strict=True)
         return [f"{self.names[j]}={level}" if j in self.levels else self.names[j] for j, level in pairs]
 
     def encode(self, frame: pd.DataFrame, needed: Ints | None = None) -> Floats:
-        """Return the design matrix of a table whose columns are the recipe's variables, in order.
+        """Return the design matrix of a table whose columns are the encoding's variables, in order.
 
         Variables other than the `needed` ones (by default all) serve only to fill gaps, so that what
         cannot be read in them is a gap too, with no complaint.
