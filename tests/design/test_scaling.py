@@ -3,7 +3,7 @@ import pytest
 from sklearn.preprocessing import StandardScaler
 
 from sparsemble._design.scaling import standardise
-from sparsemble._kernels.scaling import standardise_rows
+from sparsemble._kernels.columns import standardise_rows
 
 
 def test_chosen_rows_with_gaps_match_scikit_learn(rng):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from sparsemble._design.matrix import CompactMatrix, Matrix, blocks, scaled
-from sparsemble._kernels.scaling import standardise_rows
+from sparsemble._kernels.columns import standardise_rows
 from sparsemble._losses import Rows
 from sparsemble._typing import Bools, Floats, Ints
 

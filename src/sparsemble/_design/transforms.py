@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from sparsemble._design.scaling import MIN_OBSERVED, standardise
-from sparsemble._kernels.quantiles import add_ramps
+from sparsemble._kernels.columns import add_ramps
 from sparsemble._typing import Bools, Floats
 
 TRANSFORMS: dict[str, type["Transform"]] = {}

@@ -7,8 +7,8 @@ and the rank.
 
 import numpy as np
 
-from sparsemble._kernels.cholesky import factorise, lower_products, substitute
 from sparsemble._kernels.jit import kernel
+from sparsemble._kernels.linear_algebra import factorise, lower_products, substitute
 from sparsemble._typing import Floats, Ints
 
 

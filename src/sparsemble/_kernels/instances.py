@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sparsemble._kernels.jit import kernel
-from sparsemble._kernels.sweep import COLLINEAR, sweep
+from sparsemble._kernels.linear_algebra import COLLINEAR, sweep
 from sparsemble._typing import Floats, Ints, Matrix
 
 # Each round shrinks the error of the start by about the share of missing information.

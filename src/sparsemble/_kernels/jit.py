@@ -3,8 +3,8 @@
 import hashlib
 import os
 import shutil
-import tempfile
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -45,7 +45,10 @@ def cache_folder() -> Path | None:
     folder = Path(root) / source_digest(Path(__file__).parent)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        # On Windows, tempfile retries for ever in a folder that it may not write.
+        probe = folder / uuid.uuid4().hex
+        probe.touch()
+        probe.unlink()
     except OSError:
         return None
     with suppress(OSError):

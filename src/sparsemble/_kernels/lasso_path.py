@@ -7,7 +7,7 @@ coordinate descent over a grid, and gives the exact penalty at which each column
 import numpy as np
 
 from sparsemble._kernels.jit import kernel
-from sparsemble._kernels.sweep import COLLINEAR, sweep, sweep_leading
+from sparsemble._kernels.linear_algebra import COLLINEAR, sweep, sweep_leading
 from sparsemble._typing import Bools, Floats
 
 # The grid of scikit-learn's LassoCV.
@@ -97,19 +97,21 @@ def _follow_path(
     for j in range(len(signs)):
         signs[j] = 0.0
     sweep_leading(matrix, n_fixed)
-    penalty, cell, weight = np.inf, 0, 1.0 / test[0, 0]
+    penalty, point, weight = np.inf, 0, 1.0 / test[0, 0]
     for _ in range(_KNOTS_PER_COLUMN * len(matrix)):
         penalty, column, sign = _next_knot(matrix, n_fixed, signs, slopes, penalty, COLLINEAR * n)
-        if n * grid[cell] >= penalty:
+        if n * grid[point] >= penalty:
             constant, linear, quadratic = _error_polynomial(matrix, test, n_fixed, signs, slopes, work)
-            while n * grid[cell] >= penalty:
-                errors[cell] += weight * (constant + n * grid[cell] * (linear + n * grid[cell] * quadratic))
-                cell += 1
-                if cell == len(grid):
+            while n * grid[point] >= penalty:
+                errors[point] += weight * (
+                    constant + n * grid[point] * (linear + n * grid[point] * quadratic)
+                )
+                point += 1
+                if point == len(grid):
                     return
         signs[column] = sign
         sweep(matrix, column)
-    for rest in range(cell, len(grid)):
+    for rest in range(point, len(grid)):
         errors[rest] = np.inf
 
 
@@ -140,16 +142,16 @@ def cross_validated_lasso(moments: Floats, totals: Floats, n_fixed: int, selecte
             penalty = max(penalty, abs(matrix[width - 1, j]) / total[0, 0])
         # The margin keeps rounding from letting a column in at the top of the grid.
         penalty *= 1.0 + 1e-12
-        for cell in range(_N_PENALTIES):
-            grid[cell], errors[cell] = penalty, 0.0
+        for point in range(_N_PENALTIES):
+            grid[point], errors[point] = penalty, 0.0
             penalty *= step
         for fold in range(moments.shape[1]):
             _subtract(total, moments[b, fold], 1.0, matrix)
             _follow_path(matrix, moments[b, fold], n_fixed, grid, errors, work)
         best = 0
-        for cell in range(_N_PENALTIES):
-            if errors[cell] < errors[best]:
-                best = cell
+        for point in range(_N_PENALTIES):
+            if errors[point] < errors[best]:
+                best = point
         _subtract(total, total, 0.0, matrix)
         _follow_path(matrix, total, n_fixed, grid[best : best + 1], errors, work)
         for j in range(n_fixed, width - 1):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sparsemble._kernels.instances import ColumnTable
 from sparsemble._kernels.jit import kernel
-from sparsemble._kernels.sweep import sweep
+from sparsemble._kernels.linear_algebra import sweep
 from sparsemble._typing import Floats, Ints
 
 SCALARS = np.dtype(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparsemble._kernels.jit import kernel
-from sparsemble._kernels.sweep import COLLINEAR, sweep, sweep_leading
+from sparsemble._kernels.linear_algebra import COLLINEAR, sweep, sweep_leading
 from sparsemble._typing import Bools, Floats, Ints
 
 

@@ -1,15 +1,18 @@
-"""Growth and exchange of small ridge models that compete for columns.
+"""Growth and exchange of small ridge models that compete for columns, or for blocks of columns.
 
 All works on the cross products ``gram = X'X/n`` and ``slopes = X'y/n`` of a pool of columns. A model is
 held as the rows of a Cholesky factor, carried across the whole pool. Adding column j lowers its objective
 by exactly ``sum(slopes[:, j]^2) / pivots[j]``, where both are what the model's members leave unexplained.
 The sum is over K responses, which therefore share their members.
 Members are listed in order of entry, and -1 marks an empty place.
+
+Block b has the columns from ``bounds[b]`` to ``bounds[b + 1]``.
 """
 
 import numpy as np
 
 from sparsemble._kernels.jit import kernel
+from sparsemble._kernels.linear_algebra import factorise, substitute
 from sparsemble._typing import Floats, Ints
 
 # A column with a smaller pivot is a combination of the members, and a smaller gain is rounding error.
@@ -227,3 +230,58 @@ def exchange_members(
             members[g, size - 1] = newcomer
             settled = 0
     return turn > n_models
+
+
+@kernel
+def _gain(gram: Floats, factor: Floats, slopes: Floats, pivots: Floats, first: int, width: int) -> float:
+    """Return the fall in the objective if a block enters the model whose Cholesky rows are `factor`."""
+    unexplained, solution, gain = np.empty((width, width)), np.empty(width), 0.0
+    for a in range(width):
+        for b in range(a):
+            unexplained[a, b] = gram[first + a, first + b]
+        for row in factor:
+            for b in range(a):
+                unexplained[a, b] -= row[first + a] * row[first + b]
+        unexplained[a, a], solution[a] = max(pivots[first + a], 0.0), LEAST_PIVOT
+    factorise(unexplained, solution)
+    for own in slopes:
+        for a in range(width):
+            solution[a] = own[first + a]
+        substitute(unexplained, solution)
+        for a in range(width):
+            gain += solution[a] * own[first + a]
+    return gain
+
+
+@kernel
+def fit_blocks(
+    gram: Floats,
+    start: Floats,
+    shrinkage: float,
+    bounds: Ints,
+    blocks: Ints,
+    members: Ints,
+    coefs: Floats,
+    gains: Floats,
+) -> float:
+    """Fit the `blocks` into `members` (all -1) and `coefs` (all 0), and return the fall in the objective.
+
+    Each positive entry of `gains` is replaced by the further fall that its block would bring.
+    """
+    factor, scratch = np.empty((len(members), len(gram))), np.empty(len(members))
+    root_gains, slopes, pivots = np.zeros(coefs.shape), np.empty(start.shape), np.empty(len(gram))
+    empty_model(gram, start, shrinkage, slopes, pivots)
+    size, explained = 0, 0.0
+    for block in blocks:
+        for column in range(bounds[block], bounds[block + 1]):
+            if pivots[column] > LEAST_PIVOT:
+                enter(gram, column, size, factor, slopes, pivots, root_gains, scratch)
+                members[size] = column
+                for k in range(len(slopes)):
+                    explained += root_gains[k, size] ** 2
+                size += 1
+    back_substitute(factor, members, size, root_gains, coefs)
+    for b in range(len(gains)):
+        if gains[b] > 0:
+            gains[b] = _gain(gram, factor[:size], slopes, pivots, bounds[b], bounds[b + 1] - bounds[b])
+    return explained

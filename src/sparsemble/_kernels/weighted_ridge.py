@@ -6,8 +6,8 @@ responses that share their weights.
 
 import numpy as np
 
-from sparsemble._kernels.cholesky import factorise, lower_products, substitute
 from sparsemble._kernels.jit import kernel
+from sparsemble._kernels.linear_algebra import factorise, lower_products, substitute
 from sparsemble._typing import Floats, Ints
 
 
@@ -57,3 +57,33 @@ def solve_ridges(columns: Floats, members: Ints, weights: Floats, penalties: Flo
             factorise(factor, penalties[f])
             for k in range(sides.shape[1]):
                 substitute(factor, sides[f, k])
+
+
+@kernel
+def add_up_models(members: Ints, coefs: Floats, positions: Ints, totals: Floats) -> None:
+    """Add each model's coefficients to the points x K x columns `totals`, at its members' `positions`."""
+    n_points, n_models, n_scores, n_places = coefs.shape
+    for point in range(n_points):
+        for g in range(n_models):
+            place = 0
+            while place < n_places and members[point, g, place] >= 0:
+                for k in range(n_scores):
+                    totals[point, k, positions[members[point, g, place]]] += coefs[point, g, k, place]
+                place += 1
+
+
+@kernel
+def rescale_ridges(members: Ints, coefs: Floats, slopes: Floats, shrinkages: Floats) -> None:
+    """Multiply each ridge fit by the least-squares slope of y on it, given the columns' `slopes` X'y/n."""
+    n_points, n_models, _, n_places = coefs.shape
+    for point in range(n_points):
+        for g in range(n_models):
+            size, covariance, squares = 0, 0.0, 0.0
+            while size < n_places and members[point, g, size] >= 0:
+                covariance += coefs[point, g, 0, size] * slopes[members[point, g, size]]
+                squares += coefs[point, g, 0, size] ** 2
+                size += 1
+            # The normal equations give the fit's mean square without a pass over the rows.
+            variance = covariance - shrinkages[point] * squares
+            for place in range(size if variance > 0 else 0):
+                coefs[point, g, 0, place] *= covariance / variance

@@ -9,7 +9,7 @@ import numpy as np
 
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.problem import Problem
-from sparsemble._kernels.stacks import add_up_models, rescale_ridges
+from sparsemble._kernels.weighted_ridge import add_up_models, rescale_ridges
 from sparsemble._losses import Objective, Terms
 from sparsemble._solvers.newton import PRECISE, ROUGH, linear_scores, newton_fit, newton_fit_all
 from sparsemble._typing import Floats, Ints

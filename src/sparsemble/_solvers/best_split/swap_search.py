@@ -6,9 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from sparsemble._kernels.block_search import fit_blocks
 from sparsemble._kernels.pursuit import pursue, strongest
-from sparsemble._kernels.subset_search import LEAST_GAIN, exchange_members, grow_models
+from sparsemble._kernels.subset_search import LEAST_GAIN, exchange_members, fit_blocks, grow_models
 from sparsemble._solvers.best_split.grid import Grid
 from sparsemble._solvers.best_split.subsets import SubsetFits, SubsetProblem
 from sparsemble._typing import Floats, Ints

@@ -8,7 +8,7 @@ import numpy as np
 from sparsemble._design.ensemble import LinearEnsemble, LinearModels
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._design.scaling import standardise
-from sparsemble._kernels.sweep import COLLINEAR
+from sparsemble._kernels.linear_algebra import COLLINEAR
 from sparsemble._solvers.best_split.grid import MAX_MEMBERS, SLIGHT_SHRINKAGES, Grid
 from sparsemble._solvers.best_split.published_search import gradient_search, marginal_search
 from sparsemble._solvers.best_split.subsets import SubsetFits, SubsetProblem, recalibrate

@@ -10,7 +10,7 @@ from sparsemble._design.matrix import CompactColumns, transposed
 from sparsemble._design.problem import TrainingData
 from sparsemble._design.scaling import Scaling, standardise
 from sparsemble._kernels.instances import ColumnTable
-from sparsemble._kernels.sweep import COLLINEAR
+from sparsemble._kernels.linear_algebra import COLLINEAR
 from sparsemble._outcomes import Response
 from sparsemble._outcomes.numbers import Gaussian
 from sparsemble._typing import Floats, Ints

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logsumexp, softmax
 
+from sparsemble._kernels.columns import whiten
 from sparsemble._kernels.ridge_model import read_columns, read_responses
 from sparsemble._kernels.spike_slab import prior_odds, update_slab, visit
-from sparsemble._kernels.whitening import whiten
 from sparsemble._outcomes.latent import Latent
 from sparsemble._solvers.selection.design import SelectionDesign, standardised_rows
 from sparsemble._solvers.selection.sampler import Sampler

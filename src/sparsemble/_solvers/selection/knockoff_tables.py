@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from sparsemble._design.imputation import LowRankImputer
-from sparsemble._kernels.sweep import COLLINEAR
+from sparsemble._kernels.linear_algebra import COLLINEAR
 from sparsemble._outcomes.latent import Latent
 from sparsemble._solvers.selection.chains import run_chain
 from sparsemble._solvers.selection.design import SelectionDesign, column_table, standardised_rows

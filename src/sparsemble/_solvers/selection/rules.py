@@ -8,8 +8,8 @@ import numpy as np
 
 from sparsemble._kernels.instances import ColumnTable, fold_moments
 from sparsemble._kernels.lasso_path import cross_validated_lasso
+from sparsemble._kernels.linear_algebra import COLLINEAR
 from sparsemble._kernels.stepwise_criterion import stepwise_search
-from sparsemble._kernels.sweep import COLLINEAR
 from sparsemble._solvers.selection.knockoffs import fixed_x_entries, knockoff_filter, per_variable, signed_max
 from sparsemble._typing import Bools, Floats, Ints
 

@@ -15,8 +15,7 @@ from sparsemble._kernels.ridge_model import (
     read_responses,
     remove_columns,
 )
-from sparsemble._kernels.spike_slab import MAX_SLAB, MIN_SLAB, Walk, update_slab, visit
-from sparsemble._kernels.spike_slab_gaps import visit_with_gaps
+from sparsemble._kernels.spike_slab import MAX_SLAB, MIN_SLAB, Walk, update_slab, visit, visit_with_gaps
 from sparsemble._outcomes.latent import Latent
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._typing import Floats, Ints

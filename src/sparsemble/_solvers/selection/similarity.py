@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sparsemble._kernels.sweep import COLLINEAR
+from sparsemble._kernels.linear_algebra import COLLINEAR
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._typing import Floats, Ints
 

@@ -1,4 +1,4 @@
-"""Small positive definite systems, for which loops are quicker than LAPACK."""
+"""Cholesky factors and the sweep operator, on systems so small that loops are quicker than LAPACK."""
 
 import numpy as np
 
@@ -66,3 +66,40 @@ def substitute(factor: Floats, vector: Floats) -> None:
         vector[a] *= factor[a, a]
         for b in range(a):
             vector[b] -= factor[a, b] * vector[a]
+
+
+# A column is a combination of others when they leave less than this share of its sum of squares.
+COLLINEAR = 1e-10
+
+
+@kernel
+def sweep(matrix: Floats, k: int) -> None:
+    """Sweep a symmetric matrix on column k, or undo that sweep if its diagonal entry is negative.
+
+    With the columns A swept, block (A, A) holds minus the inverse, block (A, rest) the coefficients of
+    the rest on A, and block (rest, rest) the cross-products of their residuals.
+    """
+    size = len(matrix)
+    inverse = 1.0 / matrix[k, k]
+    for i in range(size):
+        if i != k:
+            factor = matrix[i, k] * inverse
+            for j in range(size):
+                matrix[i, j] -= factor * matrix[k, j]
+    for i in range(size):
+        matrix[k, i] *= abs(inverse)
+        matrix[i, k] = matrix[k, i]
+    matrix[k, k] = -inverse
+
+
+@kernel
+def sweep_leading(matrix: Floats, count: int) -> None:
+    """Sweep the first `count` columns. One that adds nothing to those before it is set to zero."""
+    n_rows = matrix[0, 0]
+    for k in range(count):
+        # Column 0 is the constant and the others have variance 1, so each sum of squares is about n.
+        if matrix[k, k] > COLLINEAR * n_rows:
+            sweep(matrix, k)
+        else:
+            for i in range(len(matrix)):
+                matrix[i, k] = matrix[k, i] = 0.0

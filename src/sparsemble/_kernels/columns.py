@@ -1,4 +1,4 @@
-"""Column moments and standardisation of chosen rows, without temporary copies."""
+"""Passes over the columns of a table that make no temporary copies."""
 
 import numpy as np
 
@@ -56,3 +56,41 @@ def standardise_rows(
         i = rows[position]
         for j in range(p):
             out[position, j] = (X[i, j] - mean[j]) * inverse[j] if inverse[j] > 0.0 else 0.0
+
+
+# So many columns' knots stay in the processor's cache while the rows pass.
+_BLOCK = 256
+
+
+@kernel
+def add_ramps(X: Floats, middles: Floats, slopes: Floats, totals: Floats) -> None:
+    """Add to `totals` a ramp from -1/2 to 1/2 for each row of `middles`. A gap stays a gap."""
+    for first in range(0, X.shape[1], _BLOCK):
+        last = first + _BLOCK
+        for i in range(len(X)):
+            row, total = X[i, first:last], totals[i, first:last]
+            for k in range(len(middles)):
+                middle, slope = middles[k, first:last], slopes[k, first:last]
+                for j in range(len(row)):
+                    height = (row[j] - middle[j]) * slope[j]
+                    height = 0.5 if height > 0.5 else height
+                    total[j] += -0.5 if height < -0.5 else height
+
+
+@kernel
+def whiten(columns: Floats, codes: Ints, sizes: Floats, kept: Floats, out: Floats) -> None:
+    """Write each ``columns[j]`` with its level means, less their weighted mean, multiplied by `kept`."""
+    means = np.empty(len(sizes))
+    for j in range(len(columns)):
+        for level in range(len(sizes)):
+            means[level] = 0.0
+        for i in range(len(codes)):
+            means[codes[i]] += columns[j, i]
+        total = weight = 0.0
+        for level in range(len(sizes)):
+            total += kept[level] * kept[level] * means[level]
+            weight += kept[level] * kept[level] * sizes[level]
+        for level in range(len(sizes)):
+            means[level] = (1.0 - kept[level]) * means[level] / sizes[level] + kept[level] * total / weight
+        for i in range(len(codes)):
+            out[j, i] = columns[j, i] - means[codes[i]]
