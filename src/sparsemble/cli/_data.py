@@ -1,27 +1,28 @@
 """The table that a command works on: its flags, its loading, and the account of what was read."""
 
+import csv
 import functools
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from sparsemble._settings import list_names
 from sparsemble._text import count, level_label
 from sparsemble.cli._console import say
 from sparsemble.cli._findings import check_training_table
-from sparsemble.cli._response import as_response
-from sparsemble.cli._runtime import Command
+from sparsemble.cli._runtime import Command, naming_rows
 from sparsemble.exceptions import DataError, SettingError
-from sparsemble.io._tables.options import ReadOptions, Role
+from sparsemble.io._tables.source import LABEL_ROLES, ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from sparsemble._estimator.base import TableEstimator
-    from sparsemble._outcomes import Response
+    from sparsemble._outcomes import Outcome, Response
     from sparsemble._typing import Bools
     from sparsemble.io._tables.reading import ReadTable
 
@@ -45,48 +46,38 @@ def _row_numbers(_context: click.Context, _option: click.Parameter, values: Sequ
     return rows
 
 
-class _Parameter(NamedTuple):
-    name: str
-    declare: Callable[[Command], Command]
+# A parameter's name, and the decorator that declares it.
+_Parameter = tuple[str, Callable[[Command], Command]]
 
 
 def _option(flag: str, metavar: str | None, text: str, **settings: Any) -> _Parameter:
     name = flag.removeprefix("--").replace("-", "_")
-    return _Parameter(name, click.option(flag, name, metavar=metavar, help=text, **settings))
+    return name, click.option(flag, name, metavar=metavar, help=text, **settings)
 
 
-class _RoleFlag(NamedTuple):
-    """A flag that names a column for a part other than a predictor's. See `Role`."""
-
-    help: str
-    holds_labels: bool = False
-    may_predict: bool = False
-
-
+# The flags that name a column for a part other than a predictor's.
 _ROLES = {
-    "target": _RoleFlag("The response."),
-    "event": _RoleFlag("Makes --target a time: 1 if it ended in the event, 0 if censored."),
-    "censor-time": _RoleFlag("The time of the censored rows, if --target is empty for them."),
-    "exposure": _RoleFlag("The time or size that a count is proportional to."),
-    "sample-weight": _RoleFlag("The weight of each row; whole numbers count copies."),
-    "groups": _RoleFlag("The subject of each row; no split divides a subject.", holds_labels=True),
-    "strata": _RoleFlag("The matched set, or for --event the stratum, of each row.", holds_labels=True),
-    "by": _RoleFlag("Also give results for each value of this column.", holds_labels=True, may_predict=True),
+    "target": "The response.",
+    "event": "Makes --target a time: 1 if it ended in the event, 0 if censored.",
+    "censor-time": "The time of the censored rows, if --target is empty for them.",
+    "exposure": "The time or size that a count is proportional to.",
+    "sample-weight": "The weight of each row; whole numbers count copies.",
+    "groups": "The subject of each row; no split divides a subject.",
+    "strata": "The matched set, or for --event the stratum, of each row.",
+    "by": "Also give results for each value of this column.",
 }
 
 
 def _role(flag: str, text: str | None = None, *, required: bool = False) -> _Parameter:
-    return _option(f"--{flag}", "COLUMN", text or _ROLES[flag].help, required=required)
+    return _option(f"--{flag}", "COLUMN", text or _ROLES[flag], required=required)
 
 
-_DATA = _Parameter("data", click.argument("data", type=_FILE))
 _SHEET_OPTIONS = [
     _option("--response", "FILE", "A second table that holds the response.", type=_FILE),
     _option("--response-sheet", "NAME", "The sheet of that second table."),
     _option("--join-by-order", None, "Both tables list the samples in one order.", is_flag=True),
 ]
 _TRAINING_OPTIONS = [
-    _role("target", required=True),
     _role("event"),
     _role("censor-time"),
     _option(
@@ -95,15 +86,14 @@ _TRAINING_OPTIONS = [
         "poisson for counts, gamma for amounts, lognormal to log the target, multinomial for coded classes, "
         "ordinal for ordered ones.",
     ),
-    _option(
-        "--levels", "LABELS", "Ordered classes, from the lowest to the highest, as in mild,severe,fatal."
-    ),
+    _option("--levels", "LABELS", "Ordered classes from lowest to highest, as in mild,severe,fatal."),
     _option("--positive", "LABEL", "Which of two classes the models describe, or which value is the event."),
     *_SHEET_OPTIONS,
     _role("groups"),
     _role("strata"),
     _option("--categorical", "COLUMNS", "Read as factors.", multiple=True),
 ]
+_TARGET = _role("target", required=True)
 _EXPOSURE, _WEIGHT, _BY = _role("exposure"), _role("sample-weight"), _role("by")
 _ALLOW_MISSING = _option("--allow-missing-columns", None, "Treat absent variables as gaps.", is_flag=True)
 _READING_OPTIONS = [
@@ -133,9 +123,6 @@ class Source:
     family: str | None = None
     positive: str | None = None
     levels: str | None = None
-    response: Path | None = None
-    # The column of subgroups, which may be a predictor too.
-    by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -166,63 +153,50 @@ class TrainingTable:
         return sentences
 
 
-def _passes_source(parameters: Sequence[_Parameter]) -> Callable[[Command], Command]:
+def _passes_source(*own: _Parameter) -> Callable[[Command], Command]:
+    parameters = [("data", click.argument("data", type=_FILE)), *own, *_READING_OPTIONS]
+
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**options: Any) -> None:
-            flags = {parameter.name: options.pop(parameter.name) for parameter in parameters}
+            flags = {name: options.pop(name) for name, _ in parameters}
             named = {role: flags.pop(role.replace("-", "_"), None) for role in _ROLES}
             roles = {role: name for role, name in named.items() if name is not None}
-            rest = {name: flags.pop(name, None) for name in ("family", "positive", "levels", "response")}
+            rest = {name: flags.pop(name, None) for name in ("family", "positive", "levels")}
             # A covariate may be a column that the reader would set aside.
             flags["always_include"] = options.get("always_include", ())
-            by = roles.pop("by", None)
-            command(source=Source(flags.pop("data"), flags, roles, by=by, **rest), **options)
+            command(source=Source(flags.pop("data"), flags, roles, **rest), **options)
 
         declared: Command = run
-        for parameter in reversed(parameters):
-            declared = parameter.declare(declared)
+        for _, declare in reversed(parameters):
+            declared = declare(declared)
         return declared
 
     return decorate
 
 
-training_table = _passes_source([_DATA, *_TRAINING_OPTIONS, *_READING_OPTIONS])
-weighted_table = _passes_source([_DATA, *_TRAINING_OPTIONS, _EXPOSURE, _WEIGHT, *_READING_OPTIONS])
-any_table = _passes_source(
-    [
-        _DATA,
-        _role("target", "The response, if any."),
-        *_TRAINING_OPTIONS[1:],
-        _EXPOSURE,
-        _WEIGHT,
-        *_READING_OPTIONS,
-    ]
-)
-assessed_table = _passes_source([_DATA, *_TRAINING_OPTIONS, _EXPOSURE, _WEIGHT, _BY, *_READING_OPTIONS])
+_WEIGHTED_OPTIONS = [*_TRAINING_OPTIONS, _EXPOSURE, _WEIGHT]
+training_table = _passes_source(_TARGET, *_TRAINING_OPTIONS)
+weighted_table = _passes_source(_TARGET, *_WEIGHTED_OPTIONS)
+any_table = _passes_source(_role("target", "The response, if any."), *_WEIGHTED_OPTIONS)
+assessed_table = _passes_source(_TARGET, *_WEIGHTED_OPTIONS, _BY)
 _STRATA = _role("strata", "The strata or matched sets, if they have another name than in training.")
-new_table = _passes_source([_DATA, _EXPOSURE, _STRATA, _ALLOW_MISSING, *_READING_OPTIONS])
+new_table = _passes_source(_EXPOSURE, _STRATA, _ALLOW_MISSING)
 cohort_table = _passes_source(
-    [
-        _DATA,
-        _role("target", "The response, if it has another name than in training."),
-        _role("event", "The event of a censored time, likewise."),
-        _role("censor-time"),
-        *_SHEET_OPTIONS,
-        _role("groups", "The subject or site of each row, which the intervals respect."),
-        *(_EXPOSURE, _STRATA, _WEIGHT, _BY, _ALLOW_MISSING, *_READING_OPTIONS),
-    ]
+    _role("target", "The response, if it has another name than in training."),
+    _role("event", "The event of a censored time, likewise."),
+    _role("censor-time"),
+    *_SHEET_OPTIONS,
+    _role("groups", "The subject or site of each row, which the intervals respect."),
+    *(_EXPOSURE, _STRATA, _WEIGHT, _BY, _ALLOW_MISSING),
 )
 
 
 def load_training(source: Source) -> TrainingTable:
     """Read and check the predictors, the response and the groups, and print what was read and found."""
-    X, columns, notes = _load(source)
-    response, groups, by = (
-        as_response(columns, source.family, source.positive, source.levels),
-        columns.get("groups"),
-        columns.get("by"),
-    )
+    X, columns, notes = load_rows(source)
+    response = as_response(columns, source.family, source.positive, source.levels)
+    groups, by = columns.get("groups"), columns.get("by")
     if by is not None and by.name in X.columns:
         by = X[by.name]
     declared = [*source.reading.get("numeric", ()), *source.reading.get("categorical", ())]
@@ -236,7 +210,7 @@ def load_training(source: Source) -> TrainingTable:
 
 def read_source(source: Source) -> tuple["pd.DataFrame", "Response | None", "pd.Series | None", list[str]]:
     """Return the predictors to check, the response, the groups and the notes, and print what was read."""
-    X, columns, notes = _load(source)
+    X, columns, notes = load_rows(source)
     response = (
         as_response(columns, source.family, source.positive, source.levels) if "target" in columns else None
     )
@@ -261,28 +235,19 @@ def _part_to_check(X: "pd.DataFrame", notes: list[str]) -> "pd.DataFrame":
     return X.iloc[:, np.sort(np.argsort(-ranks)[:most])]
 
 
-def load_new_rows(
-    source: Source, model: "TableEstimator", *, is_judged: bool = False
+def load_rows(
+    source: Source, model: "TableEstimator | None" = None, *, is_judged: bool = True
 ) -> tuple["pd.DataFrame", dict[str, "pd.Series"], list[str]]:
-    """Return the model's variables, the column of each role and the reader's notes, and print what was read.
+    """Return the variables, the column of each role and the reader's notes, and print what was read.
 
     The index holds the identifiers and has their name. Without any it is unnamed, and holds the file's row
     numbers. Rows that are to be judged must have an outcome. Otherwise standard output is left free for the
     predictions.
     """
-    return _load(source, model, is_judged=is_judged)
-
-
-def _load(
-    source: Source, model: "TableEstimator | None" = None, *, is_judged: bool = True
-) -> tuple["pd.DataFrame", dict[str, "pd.Series"], list[str]]:
     from sparsemble.io._tables.reading import read
 
-    names = source.roles | ({} if source.by is None else {"by": source.by})
-    roles = [
-        Role(flag, name, _ROLES[flag].holds_labels, _ROLES[flag].may_predict) for flag, name in names.items()
-    ]
-    table = read(source.path, ReadOptions(**source.reading, response=source.response), roles, model)
+    names = source.roles
+    table = read(source.path, ReadOptions(**source.reading), names, model)
     for flag in (flag for flag in names if flag not in table.roles):
         remedy = {"target": "the outcome. Add it", "exposure": "the exposure. Add one, of 1s for rates"}
         raise DataError(
@@ -330,30 +295,22 @@ def _without_times(times: "pd.Series", status: "pd.Series") -> "Bools":
 
 
 def _complete(
-    X: "pd.DataFrame", columns: Mapping[str, "pd.Series"], notes: list[str]
+    X: "pd.DataFrame", columns: dict[str, "pd.Series"], notes: list[str]
 ) -> tuple["pd.DataFrame", dict[str, "pd.Series"]]:
     """Return the rows that have an outcome, an exposure and a weight, as far as those are asked for."""
-    import numpy as np
-
-    kept = np.ones(len(X), dtype=bool)
-    for column in (
-        columns[flag] for flag, role in _ROLES.items() if flag in columns and not role.holds_labels
-    ):
-        if n_lacking := int(column[kept].isna().sum()):
-            notes.append(f"Dropped {count(n_lacking, 'row')} with no {column.name!r}, of {kept.sum():,}.")
-            kept &= column.notna().to_numpy()
-    if "sample-weight" in columns:
-        notes.append(_describe_weights(columns["sample-weight"][kept]))
-    return X if kept.all() else X[kept], {flag: column[kept] for flag, column in columns.items()}
-
-
-def _describe_weights(weights: "pd.Series") -> str:
-    if weights.dtype.kind != "f" or (weights % 1).any():
-        return f"Rows are weighted in proportion to {weights.name!r}."
-    return (
-        f"{weights.name!r} holds whole numbers, which count copies of a row: {weights.sum():,.0f} in all. "
-        "If they are survey weights, divide them by their mean."
-    )
+    for flag in [flag for flag in _ROLES if flag in columns and flag not in LABEL_ROLES]:
+        if not (kept := columns[flag].notna().to_numpy()).all():
+            lacking = count((~kept).sum(), "row")
+            notes.append(f"Dropped {lacking} with no {columns[flag].name!r}, of {len(X):,}.")
+            X, columns = X[kept], {role: column[kept] for role, column in columns.items()}
+    if (weights := columns.get("sample-weight")) is not None:
+        notes.append(
+            f"Rows are weighted in proportion to {weights.name!r}."
+            if weights.dtype.kind != "f" or (weights % 1).any()
+            else f"{weights.name!r} holds whole numbers, which count copies of a row: {weights.sum():,.0f} "
+            "in all. If they are survey weights, divide them by their mean."
+        )
+    return X, columns
 
 
 def _report(source: Source, X: "pd.DataFrame", notes: list[str], *, err: bool) -> None:
@@ -364,3 +321,68 @@ def _report(source: Source, X: "pd.DataFrame", notes: list[str], *, err: bool) -
     say(f"{source.path.name}: {count(len(X), 'row')}, {columns}, {gaps}", label="Data", err=err)
     for note in notes:
         say(note, label=" ", err=err)
+
+
+def as_response(
+    columns: Mapping[str, "pd.Series"],
+    family: "str | Outcome | None",
+    positive: str | None = None,
+    levels: str | None = None,
+) -> "Response":
+    """Return the response, given each role's complete column, and a family's name or a fitted outcome."""
+    import pandas as pd
+
+    from sparsemble._outcomes import ALL_TASKS, ByRow, Outcome, read_response, read_response_like
+
+    target = columns["target"]
+    if len(target) < 2:
+        raise DataError(
+            f"{target.name!r} has a value in {count(len(target), 'row')}, which is too few. Add rows."
+        )
+    y = _plainest(target) if levels is None else _ordered(_plainest(target), levels)
+    if "event" in columns:
+        y = pd.DataFrame({columns["event"].name: _plainest(columns["event"]), "time": target})
+    by_row = ByRow(
+        sample_weight=columns.get("sample-weight"),
+        exposure=columns.get("exposure"),
+        strata=columns.get("strata"),
+    )
+    try:
+        with naming_rows(y.index):
+            if isinstance(family, Outcome):
+                response = read_response_like(family, y, len(y), positive=positive, **by_row)
+            else:
+                tasks = ("survival",) if "event" in columns else ALL_TASKS
+                response = read_response(
+                    y, len(y), family=family or "auto", tasks=tasks, positive=positive, **by_row
+                )
+    except DataError as error:
+        named = [f"--{role} {one.name!r}" for role, one in columns.items() if role not in ("groups", "by")]
+        raise error.within(f"{', '.join(named)}:") from None
+    names = {role: str(columns[role].name) for role in ("target", "event") if role in columns}
+    return replace(response, roles={**response.roles, **names})
+
+
+def _ordered(values: "pd.Series", levels: str) -> "pd.Series":
+    """Return a column as classes in the order that --levels gives. It may list some that no row has."""
+    import pandas as pd
+
+    from sparsemble._outcomes.vectors import match_label
+
+    labels, (typed,) = values.drop_duplicates().to_numpy(), csv.reader([levels], skipinitialspace=True)
+    places = [place for name in typed if (place := match_label(name, labels)) is not None]
+    if sorted(places) != list(range(len(labels))):
+        raise SettingError(
+            f"--levels is {levels!r}, and {values.name!r} has the classes {list_names(labels, 20)}. List "
+            "each once, from the lowest to the highest. Put one that holds a comma in double quotes."
+        )
+    return values.astype(object).astype(pd.CategoricalDtype(labels[places], ordered=True))
+
+
+def _plainest(values: "pd.Series") -> "pd.Series":
+    """Return a column in the plainest type that holds it, so that a label of 1 is not shown as 1.0."""
+    if values.dtype == "category":
+        return values
+    if values.dtype.kind != "f":
+        return values.astype(bool if values.dtype.kind == "b" else object)
+    return values.astype(int) if (values % 1 == 0).all() and values.abs().max() < 2**53 else values

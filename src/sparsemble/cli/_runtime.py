@@ -163,7 +163,7 @@ def check_outputs(paths: Iterable[Path]) -> None:
 
 def _inputs(context: click.Context) -> list[Path]:
     """Return the files that a command's parameters name, with those that are read beside them."""
-    from sparsemble.io._tables.formats import files_read
+    from sparsemble.io._tables.source import files_read
 
     named = [
         path

@@ -96,7 +96,7 @@ def fit(
     judging = {
         "repeats": repeats,
         "block": blocks or None,
-        "by": source.by,
+        "by": source.roles.get("by"),
         "threshold": threshold,
         "horizon": horizon,
     }

@@ -9,7 +9,7 @@ import click
 
 from sparsemble._text import printable
 from sparsemble.cli._console import say
-from sparsemble.cli._data import Source, load_new_rows, new_table
+from sparsemble.cli._data import Source, load_rows, new_table
 from sparsemble.cli._runtime import check_outputs, naming_rows, reports_errors
 from sparsemble.exceptions import SettingError
 
@@ -64,7 +64,7 @@ def predict(
     source = replace(
         source, roles={role: fitted.roles[role] for role in needed if role in fitted.roles} | source.roles
     )
-    X, columns, _ = load_new_rows(source, model)
+    X, columns, _ = load_rows(source, model, is_judged=False)
     with naming_rows(X.index):
         predictions, cohort = _predictions(model, X, columns, level, horizon), Cohort(fitted, X)
     warn_of(cohort.empty_account() if source.reading["allow_missing_columns"] else [])

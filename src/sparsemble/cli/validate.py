@@ -6,9 +6,8 @@ from pathlib import Path
 import click
 
 from sparsemble.cli._console import say
-from sparsemble.cli._data import Source, cohort_table, load_new_rows
+from sparsemble.cli._data import Source, as_response, cohort_table, load_rows
 from sparsemble.cli._evidence import cut_options, evidence_files, show_figures, show_parts
-from sparsemble.cli._response import as_response
 from sparsemble.cli._runtime import naming_rows, reports_errors, results_folder, saving_results
 from sparsemble.exceptions import SettingError
 
@@ -60,7 +59,7 @@ def validate(
     source = replace(source, roles={**fitted.roles, **source.roles})
     if "target" not in source.roles:
         raise SettingError("The model does not know the name of its outcome. Give the column with --target.")
-    X, columns, notes = load_new_rows(source, model, is_judged=True)
+    X, columns, notes = load_rows(source, model)
     with naming_rows(X.index):
         validation = evaluation.validate(
             model,

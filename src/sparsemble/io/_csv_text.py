@@ -1,7 +1,6 @@
 """CSV that a spreadsheet shows as it was written."""
 
 import re
-from typing import Any
 
 import pandas as pd
 
@@ -31,7 +30,7 @@ def csv_text(frame: pd.DataFrame) -> str:
     return safe.to_csv(index=False, lineterminator="\n")
 
 
-def _as_inert(cell: Any) -> Any:
+def _as_inert(cell: object) -> object:
     if not isinstance(cell, str):
         return cell
     # A bare carriage return is written unquoted, and would start a new row.

@@ -6,8 +6,8 @@ import pytest
 
 from sparsemble import BestSplitRegressor
 from sparsemble.exceptions import SparsembleError
-from sparsemble.io._tables.options import ReadOptions, Role
 from sparsemble.io._tables.reading import read as read_roles
+from sparsemble.io._tables.source import ReadOptions
 
 WANTED = {"x": [1, 2, 4], "y": [5, 7, 6]}
 SHEET = "tube,y\n30,6\n10,5\n20,7\n"
@@ -73,11 +73,11 @@ def test_codes_are_numbers_on_request(read):
 
 def test_subjects_and_long_rows_are_taken_as_groups(write):
     rows = "".join(f"{i},P{j},{7 * i % 5 + j * i}.5,{i % 2}\n" for i in range(8) for j in range(7))
-    path, target = write("subject id,protein,value,y\n" + rows), Role("target", "y")
+    path, target = write("subject id,protein,value,y\n" + rows), {"target": "y"}
     with pytest.raises(SparsembleError, match="as they are, give --groups"):
-        read_roles(path, ReadOptions(), [target])
-    assert "give it as --groups" in " ".join(read_roles(path, ReadOptions()).notes)
-    table = read_roles(path, ReadOptions(), [target, Role("groups", "subject id", holds_labels=True)])
+        read_roles(path, ReadOptions(), target)
+    assert "give it as --groups" in " ".join(read_roles(path, ReadOptions(), {}).notes)
+    table = read_roles(path, ReadOptions(), target | {"groups": "subject id"})
     assert (table.variables.shape, table.roles["groups"].nunique()) == ((56, 2), 8)
 
 
@@ -100,6 +100,6 @@ def test_a_row_that_is_no_sample_is_skipped(read, place, numbers):
 def test_the_advice_on_new_rows(write, text, advice, remedy, second):
     model = BestSplitRegressor(n_models=1, model_size=2).fit(AXIS[["x0", "x1"]], AXIS["x0"] + AXIS["x1"])
     with pytest.raises(SparsembleError, match=advice):
-        read_roles(write(text), ReadOptions(), estimator=model)
-    found = read_roles(write(text), ReadOptions(**remedy), estimator=model).variables
+        read_roles(write(text), ReadOptions(), {}, model)
+    found = read_roles(write(text), ReadOptions(**remedy), {}, model).variables
     np.testing.assert_array_equal(found, [[1, second]])

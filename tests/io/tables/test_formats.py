@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from sparsemble.exceptions import DataError, SettingError
-from sparsemble.io._tables import options
+from sparsemble.io._tables import source
 
 
 def saved(workbook):
@@ -226,7 +226,7 @@ def test_too_many_columns_and_levels(read):
     ],
 )
 def test_limits_count_after_decompression_and_keep_nothing(read, write, monkeypatch, limit, unit, piece):
-    monkeypatch.setattr(options, limit, 2_000_000)
+    monkeypatch.setattr(source, limit, 2_000_000)
     path = write(gzip.compress(piece * 2**18) * (160 // len(piece)))
     tracemalloc.start()
     with pytest.raises(DataError, match=f"more than 2,000,000 {unit},"):
@@ -237,7 +237,7 @@ def test_limits_count_after_decompression_and_keep_nothing(read, write, monkeypa
 
 
 def test_a_row_is_measured_to_the_byte_in_a_plain_file(read, monkeypatch):
-    monkeypatch.setattr(options, "MAX_LINE_BYTES", 3_000_000)
+    monkeypatch.setattr(source, "MAX_LINE_BYTES", 3_000_000)
     assert len(read("a,b\n1," + "x" * 2_999_997 + "\n2,y\n")) == 2
     with pytest.raises(DataError, match="bytes in one row"):
         read("a,b\n1," + "x" * 2_999_998 + "\n2,y\n")

@@ -12,8 +12,7 @@ from scipy import sparse
 from sparsemble import BestSplitRegressor, load_model, save_model
 from sparsemble.exceptions import DataError, ModelFileError, SettingError
 from sparsemble.io._tables import frames, reading
-from sparsemble.io._tables.formats import files_read
-from sparsemble.io._tables.options import ReadOptions
+from sparsemble.io._tables.source import ReadOptions, files_read
 
 NAN = np.nan
 
@@ -140,7 +139,7 @@ def test_alleles_that_cannot_be_matched_are_refused(read, plink, genetic_model, 
 
 def test_variants_with_other_alleles_are_gaps_on_request(plink, genetic_model):
     model, options = genetic_model(["AG", "CT", "GT"]), ReadOptions(allow_missing_columns=True)
-    found = reading.read(plink([[2, 1, 2]], ["AC", "CT", "TG"]), options, estimator=model).variables
+    found = reading.read(plink([[2, 1, 2]], ["AC", "CT", "TG"]), options, {}, model).variables
     assert_array_equal(found[["rs0_A", "rs1_C", "rs2_G"]], [[NAN, 1, 0]])
 
 

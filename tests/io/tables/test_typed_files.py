@@ -117,3 +117,14 @@ def test_r_s_matrices_dates_and_labelled_columns(read, tmp_path):
     frame = read(saved(tibble))
     assert frame.astype(object).fillna("").to_dict("list") == {"smokes": ["yes", "", "no"]}
     assert "'seen': it holds dates" in read.notes
+
+
+@pytest.mark.parametrize("kind", ["parquet", "feather"])
+def test_an_ordered_target_keeps_its_order(read, tmp_path, kind):
+    grades = pd.Categorical(["severe", "mild", "fatal", "mild"], ["none", "mild", "severe", "fatal"], True)
+    frame, path = pd.DataFrame({"x": [1.5, 2, 3, 4], "y": grades}), tmp_path / "data"
+    getattr(frame, f"to_{kind}")(path)
+    found = read(path, target="y")["y"]
+    assert found.dtype == pd.CategoricalDtype(["mild", "severe", "fatal"], ordered=True)
+    assert list(found) == list(grades)
+    assert not read(path)["y"].cat.ordered

@@ -19,7 +19,7 @@ from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables.cells import JOINT, RawTable, texts
 from sparsemble.io._tables.layout import labelled_summaries
 from sparsemble.io._tables.numbers import GAPS, is_number
-from sparsemble.io._tables.options import check_shape
+from sparsemble.io._tables.source import check_shape
 
 # What pandas and readr call a first column that had no name, once it is saved again.
 _UNNAMED = ("", "Unnamed: 0", "...1")

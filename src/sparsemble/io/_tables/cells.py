@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sparsemble._settings import list_names, match_names, suggest
 from sparsemble._text import level_label
-from sparsemble._typing import Ints
+from sparsemble._typing import Bools, Ints
 from sparsemble.exceptions import DataError, SettingError
 
 # Strings from a text file; numbers, perhaps sparse, from a typed one; or objects that are either.
@@ -35,13 +35,13 @@ class StrayRowError(DataError):
 class CellGrid:
     """Every cell of a file, stripped and padded with "", and each row's number and length in the file.
 
-    `spans` holds the row, first column and last column of each cell that is merged with those to its right.
+    `is_merged` marks the cells that are merged with the one to their left.
     """
 
     cells: Cells
     rows: Ints
     lengths: Ints
-    spans: Sequence[tuple[int, int, int]] = ()
+    is_merged: Bools
     expects_point: bool = True
 
 
@@ -52,7 +52,7 @@ def texts(cells: Cells) -> list[str]:
     return ["" if cell != cell else level_label(cell) for cell in cells.tolist()]
 
 
-def as_cell(value: Any) -> float | str:
+def as_cell(value: object) -> float | str:
     """Return a typed value as a cell: a float stays a number, and anything else becomes stripped text."""
     return value if isinstance(value, float) else str(value).replace(JOINT, "").strip()
 
@@ -74,7 +74,7 @@ class NameIndex:
     """Finds columns by their names as users type them."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._names = names
+        self.names = names
         self._by_key: dict[str, list[int]] = defaultdict(list)
         for j, name in enumerate(names):
             self._by_key[name_key(name)].append(j)
@@ -82,28 +82,32 @@ class NameIndex:
     def matches(self, name: str) -> list[int]:
         """Return the columns with that name, or failing those with that name in another letter case."""
         alike = self._by_key.get(name_key(name), [])
-        return [j for j in alike if self._names[j] == level_label(name)] or alike
+        return [j for j in alike if self.names[j] == level_label(name)] or alike
 
     def expand(self, text: str) -> list[int]:
         """Return the columns that a name or else a pattern gives, failing that in another letter case."""
         return (
             self.matches(text)
-            or match_names(text.strip(), self._names)
-            or match_names(text.strip().casefold(), [name.casefold() for name in self._names])
+            or match_names(text.strip(), self.names)
+            or match_names(text.strip().casefold(), [name.casefold() for name in self.names])
         )
 
     def split(self, values: Sequence[str]) -> list[str]:
         """Return the names in a repeated flag. Commas part them, unless they belong to a column's name."""
         return [part for value in values for part in ([value] if self.matches(value) else value.split(","))]
 
+    def expand_all(self, values: Sequence[str]) -> set[int]:
+        """Return the columns that a repeated flag gives, which may be none."""
+        return {j for name in self.split(values) for j in self.expand(name)}
+
     def find(self, flag: str, name: str) -> int:
         """Return the one column that a flag names."""
         found = self.matches(name)
         if not found:
-            hint = suggest(name, filter(None, self._names))
+            hint = suggest(name, filter(None, self.names))
             raise SettingError(f"{flag} names {name!r}, but no column has that name. {hint}")
         if len(found) > 1:
-            alike = list_names([self._names[j] for j in found])
+            alike = list_names([self.names[j] for j in found])
             raise SettingError(f"{flag} names {name!r}, which could be any of {alike}. Name one exactly.")
         return found[0]
 
@@ -112,7 +116,7 @@ class NameIndex:
         found, passed = set[int](), {j for name in spared for j in self.matches(name)}
         for part in self.split(values):
             found.update(self.matches(part) or set(self.expand(part) or [self.find(flag, part)]) - passed)
-        return {self._names[j] for j in found}
+        return {self.names[j] for j in found}
 
 
 @dataclass(frozen=True)
@@ -132,6 +136,7 @@ class RawTable:
     # The variables are one matrix of numbers, too large to copy as float64.
     is_compact: bool = False
     factors: frozenset[str] = frozenset()
+    ordered_levels: Mapping[str, Collection[object]] = field(default_factory=dict)
     annotations: frozenset[str] = frozenset()
     identifier: str | None = None
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)

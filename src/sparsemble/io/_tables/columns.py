@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 from unicodedata import normalize
@@ -16,10 +15,11 @@ from sparsemble._design.file_conventions import FileConventions
 from sparsemble._design.identifiers import has_id_name
 from sparsemble._design.text_columns import MAX_LEVELS, are_dates, are_meant_as_numbers, why_not_a_factor
 from sparsemble._settings import list_names
+from sparsemble._text import level_label
 from sparsemble._typing import Floats
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables.arranging import has_padded_codes, is_row_counter, is_unnamed
-from sparsemble.io._tables.cells import JOINT, RawTable, name_key, texts
+from sparsemble.io._tables.cells import JOINT, NameIndex, RawTable, name_key, texts
 from sparsemble.io._tables.layout import check_values
 from sparsemble.io._tables.numbers import (
     GAPS,
@@ -30,7 +30,7 @@ from sparsemble.io._tables.numbers import (
     read_numbers,
     without_unit,
 )
-from sparsemble.io._tables.options import Role
+from sparsemble.io._tables.source import LABEL_ROLES, ReadOptions
 
 Column: TypeAlias = Floats | ExtensionArray
 
@@ -51,18 +51,30 @@ _REGION_NAME = re.compile(r"(?i)region|countr|continent")
 _REGIONS = {"EU", "EMEA", "APAC", "LATAM"}
 
 
-@dataclass(frozen=True)
 class Declarations:
-    """What the flags say of columns, by their exact names in either file."""
+    """What the flags say of columns, by their exact names in either file. Patterns pass over the `spared`."""
 
-    numeric: Collection[str]
-    categorical: Collection[str]
-    # Columns that are variables even if the file calls them annotations.
-    included: Collection[str]
-    conventions: FileConventions
-    # The spellings of a gap that the user gave for every column now, and not in training.
-    new_spellings: Collection[str]
-    decimal: str | None
+    def __init__(self, index: NameIndex, options: ReadOptions, spared: list[str], saved: FileConventions):
+        self.decimal = options.decimal
+        self.numeric = index.find_all("--numeric", options.numeric, spared)
+        self.categorical = index.find_all("--categorical", options.categorical, spared)
+        if both := self.numeric & self.categorical:
+            raise SettingError(f"--numeric and --categorical both name {min(both)!r}. Keep one.")
+        # Columns that are variables even if the file calls them annotations.
+        self.included = {index.names[j] for j in index.expand_all(options.always_include)}
+        # The spellings of a gap that the user gave for every column now, and not in training.
+        self.new_spellings = []
+        own = {index.names[j]: gaps for name, gaps in saved.column_gaps.items() for j in index.matches(name)}
+        for text in options.na:
+            # A column's name may hold =, and so may a spelling such as <=5.
+            places = [k for k, mark in enumerate(text) if mark == "=" and re.search(r"[\w*?]", text[:k])]
+            if not places:
+                self.new_spellings.append(text.strip())
+                continue
+            place = next((k for k in places if index.matches(text[:k])), places[0])
+            for name in sorted(index.find_all("--na", [text[:place]], spared)):
+                own[name] = [*own.get(name, ()), text[place + 1 :].strip()]
+        self.gap_spellings, self.column_gaps = [*saved.gap_spellings, *self.new_spellings], own
 
 
 class ColumnReader:
@@ -72,21 +84,21 @@ class ColumnReader:
         self,
         table: RawTable,
         declared: Declarations,
-        roles: Mapping[Role, int],
+        roles: Mapping[str, int],
         measured: Sequence[int],
         notes: list[str],
     ) -> None:
         """Take the decimal mark from the `measured` columns and the outcomes, unless the user gave it."""
         self.table, self.declared, self.roles, self.notes = table, declared, roles, notes
-        outcomes = [j for role, j in roles.items() if not role.holds_labels]
-        marked = [j for j in sorted({*measured, *outcomes}) if not self._is_declared_factor(j)]
+        self._outcomes = [j for role, j in roles.items() if role not in LABEL_ROLES]
+        marked = [j for j in sorted({*measured, *self._outcomes}) if not self._is_declared_factor(j)]
         self.decimal = declared.decimal or find_decimal(table, marked)
         if self.decimal == "," and declared.decimal is None:
             notes.append("Read commas as decimal marks; --decimal overrides that.")
-        common, own = GAPS.union(declared.conventions.gap_spellings), declared.conventions.column_gaps
+        common, own = GAPS.union(declared.gap_spellings), declared.column_gaps
         self._gaps = [common.union(own[name]) if name in own else common for name in table.names]
         self._remarks: dict[str, list[str]] = defaultdict(list)
-        for j in outcomes:
+        for j in self._outcomes:
             self._spare_outcome(j, common.difference(own.get(table.names[j], ())))
 
     def _remark(self, sentence: str, column: int) -> None:
@@ -113,10 +125,8 @@ class ColumnReader:
                 self._remark(f"Kept {spelling} as a value of {{}}, though it is a gap in the predictors.", j)
 
     def _is_declared_factor(self, j: int) -> bool:
-        name = self.table.names[j]
-        return name not in self.declared.numeric and (
-            name in self.declared.categorical or name in self.table.factors
-        )
+        name, declared = self.table.names[j], self.declared
+        return name in declared.categorical or (name in self.table.factors and name not in declared.numeric)
 
     def _numbers(self, j: int) -> Floats:
         return read_numbers(self.table, j, self.decimal, self._gaps[j])
@@ -131,7 +141,7 @@ class ColumnReader:
         table, typed, numbers = self.table, {}, list[Floats]()
         for j in columns:
             name = table.names[j]
-            is_asked = any(name in names for names in (self.declared.numeric, self.declared.categorical))
+            is_asked = name in self.declared.numeric or name in self.declared.categorical
             if name in table.annotations and not is_asked and name not in self.declared.included:
                 self._set_aside(j, "it describes the samples")
             elif _UNASSIGNED_READS.fullmatch(name) and not is_asked:
@@ -144,10 +154,8 @@ class ColumnReader:
                 typed[name] = column
                 numbers += [column] if isinstance(column, np.ndarray) else []
         if typed and not (table.is_compact or table.is_long):
-            outcomes = [self._numbers(j) for role, j in self.roles.items() if not role.holds_labels]
-            check_values(
-                table, np.reshape(outcomes + numbers, (-1, table.n_samples)), len(outcomes), self.notes
-            )
+            values = np.reshape([*map(self._numbers, self._outcomes), *numbers], (-1, table.n_samples))
+            check_values(table, values, len(self._outcomes), self.notes)
         return typed
 
     def as_in_training(self, j: int, levels: Collection[str] | None, *, is_needed: bool) -> Column:
@@ -162,41 +170,41 @@ class ColumnReader:
             return booleans.to_numpy(np.float64, na_value=np.nan)
         return self._settled(j, values, is_predictor=False, is_needed=is_needed)
 
-    def role_columns(self, event: Role | None) -> dict[str, pd.Series]:
-        """Return the column of each role by its flag. A time written 12+ gives the "event" too.
-
-        `event` is the one that was asked for, in whichever file it is.
-        """
+    def role_columns(self, *, has_event: bool) -> dict[str, pd.Series]:
+        """Return the column of each role. `has_event` tells whether one was named, in either file."""
         found = {}
         for role, j in self.roles.items():
             name = self.table.names[j]
-            if role.flag == "target" and (split := self._censored_times(j, event)) is not None:
+            if role == "target" and (split := self._censored_times(j, has_event=has_event)) is not None:
                 found["target"] = pd.Series(split[0], name=name)
                 found["event"] = pd.Series(split[1], name=f"{name} (event)")
                 self._remark("Read {} as times, where a + marks one that is censored.", j)
-            elif role.flag not in found:
-                column = self.factor(j) if role.holds_labels else self._inferred(j, is_predictor=False)
-                found[role.flag] = pd.Series(column, name=name)
+            elif role not in found:
+                column = self.factor(j) if role in LABEL_ROLES else self._inferred(j, is_predictor=False)
+                if role == "target" and isinstance(column, pd.Categorical):
+                    declared = map(level_label, self.table.ordered_levels.get(name, ()))
+                    if order := [level for level in dict.fromkeys(declared) if level in column.categories]:
+                        column = column.set_categories(order, ordered=True)
+                found[role] = pd.Series(column, name=name)
         return found
 
-    def _censored_times(self, j: int, event: Role | None) -> tuple[Floats, Floats] | None:
+    def _censored_times(self, j: int, *, has_event: bool) -> tuple[Floats, Floats] | None:
         """Return times and events, if a final + marks censoring, and not a score or a highest class."""
-        is_asked = event is not None and self.roles.get(event) == j
+        is_asked = self.roles.get("event") == j
         if self._is_declared_factor(j) or not (is_asked or f"+{JOINT}" in self.table.joined[j] + JOINT):
             return None
         cells = self.table.texts(j)
-        bare = RawTable(
-            [""], [np.array([cell.removesuffix("+").strip() for cell in cells], "T")], self.table.rows
-        )
+        stripped = np.array([cell.removesuffix("+").strip() for cell in cells], "T")
+        bare = RawTable([""], [stripped], self.table.rows)
         times = read_numbers(bare, 0, self.declared.decimal or find_decimal(bare, [0]), self._gaps[j])
         is_censored = np.array([cell.endswith("+") for cell in cells])
         if np.isinf(times).any() or np.isnan(times[is_censored]).any():
             return None
-        if event is not None and event in self.roles and not is_asked:
-            statuses = np.array(self.table.texts(self.roles[event]))
+        if "event" in self.roles and not is_asked:
+            statuses = np.array(self.table.texts(self.roles["event"]))
             if not set(statuses[is_censored]).isdisjoint(statuses[~is_censored & ~np.isnan(times)]):
                 return None
-        elif event is None and not (times[~is_censored] > times[is_censored].min()).any():
+        elif not has_event and not (times[~is_censored] > times[is_censored].min()).any():
             return None
         return times, np.where(np.isnan(times), np.nan, ~is_censored)
 
@@ -206,10 +214,8 @@ class ColumnReader:
         values, name = self._numbers(j), self.table.names[j]
         is_text = name not in self.declared.numeric
         if not np.isfinite(values).all():
-            words = set(self.table.columns[j][np.isnan(values)].tolist()) - self._gaps[j]
-            words = {
-                word for word in words if isinstance(word, str) and word.casefold() in GAPS_AMONG_NUMBERS
-            }
+            words = set(texts(self.table.columns[j][np.isnan(values)])) - self._gaps[j]
+            words = {word for word in words if word.casefold() in GAPS_AMONG_NUMBERS}
             if words and is_text and not np.isfinite(values).any():
                 # With no number beside it, "None" is a word like any other.
                 values[[label is not None for label in self._labels(j)]] = np.inf
@@ -319,17 +325,15 @@ class ColumnReader:
         labels = self._labels(j, levels or ["NA"] * self._is_na_a_code(j))
         # pandas writes the level 1 as 1.0 once its column has a gap.
         unknown = filter(is_number, set(filter(None, labels)).difference(levels) if levels else ())
-        respelt: dict[str | None, str] = {
-            label: name_key(label) for label in unknown if name_key(label) in levels
-        }
-        labels = [respelt.get(label, label) for label in labels]
+        respelt = {label: name_key(label) for label in unknown if name_key(label) in levels}
+        labels = [label and respelt.get(label, label) for label in labels]
         return pd.Categorical(labels, list(filter(None, dict.fromkeys(labels))))
 
     def _is_na_a_code(self, j: int) -> bool:
         """Return whether NA is one of a column's codes, as of North America or Namibia, and no gap."""
-        name, cells, saved = self.table.names[j], set(self.table.texts(j)), self.declared.conventions
+        name, cells, declared = self.table.names[j], set(self.table.texts(j)), self.declared
         others = cells - self._gaps[j]
-        if "NA" not in cells or "NA" in (*saved.gap_spellings, *saved.column_gaps.get(name, ())):
+        if "NA" not in cells or "NA" in (*declared.gap_spellings, *declared.column_gaps.get(name, ())):
             return False
         if 2 * sum(bool(re.fullmatch(r"[A-Z]{2,5}", level)) for level in others) <= len(others):
             return False
@@ -360,8 +364,5 @@ class ColumnReader:
         if is_predictor and len(levels) == 1:
             self._remark("Only one value in {}, which can predict nothing.", j)
         if len({name_key(normalize("NFKC", level)).rstrip(".,;") for level in levels}) < len(levels):
-            self._remark(
-                "Levels of {} that differ only in letter case, spacing or a final stop stay apart.",
-                j,
-            )
+            self._remark("Levels of {} that differ only in letter case, spacing or a stop stay apart.", j)
         return factor

@@ -13,10 +13,9 @@ import numpy as np
 from charset_normalizer import from_bytes
 
 from sparsemble.exceptions import DataError, SettingError
-from sparsemble.io._tables import options as limits
 from sparsemble.io._tables.cells import JOINT, CellGrid, StrayRowError
 from sparsemble.io._tables.numbers import is_number
-from sparsemble.io._tables.options import ReadOptions, check_limit, check_shape
+from sparsemble.io._tables.source import MAX_LINE_BYTES, MAX_ROWS, ReadOptions, check_limit, check_shape
 
 # In order of preference. A space stands for any run of whitespace.
 _SEPARATORS = "\t;,| "
@@ -34,7 +33,7 @@ def read_grid(data: bytes, options: ReadOptions, notes: list[str]) -> CellGrid:
     lines = _between_markers(_lines(_decoded(data, options.encoding, notes)), notes)
     # The csv module has one limit on a cell's length for the whole process.
     with _CSV_SETTINGS:
-        previous = csv.field_size_limit(limits.MAX_LINE_BYTES)
+        previous = csv.field_size_limit(MAX_LINE_BYTES)
         try:
             return _grid(lines, options.delimiter or _find_separator(lines), options)
         finally:
@@ -71,7 +70,7 @@ def _lines(text: str) -> list[str]:
             "The file is not text, or is UTF-16 with no byte-order mark. Give a CSV, TSV, Excel or Parquet "
             "file, or add --encoding utf-16-le."
         )
-    check_limit(max(text.count("\n"), text.count("\r")), limits.MAX_ROWS, "rows")
+    check_limit(max(text.count("\n"), text.count("\r")), MAX_ROWS, "rows")
     # Fixed-width exports pad with NUL.
     text = text.removeprefix("\ufeff").replace(JOINT, "")
     return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
@@ -83,11 +82,7 @@ def _find_separator(lines: list[str]) -> str:
         return declared[1]
     # A line continues a record if an odd number of quotes comes before it.
     quotes = accumulate((line.count('"') if '"' in line else 0 for line in lines), initial=0)
-    starts = [
-        i
-        for i, (line, count) in enumerate(zip(lines, quotes, strict=False))
-        if count % 2 == 0 and line.strip()
-    ]
+    starts = [i for i, count in enumerate(quotes) if i < len(lines) and count % 2 == 0 and lines[i].strip()]
     sample = [lines[i : i + _RECORD_LINES] for i in starts[:: max(1, len(starts) // _SAMPLE_RECORDS)]]
     scores = {mark: _score(sample, mark) for mark in _SEPARATORS}
     # Cells hold spaces, so whitespace must split evenly, where tabs do not, and leave no debris.
@@ -154,18 +149,15 @@ def _grid(lines: list[str], separator: str, options: ReadOptions) -> CellGrid:
         check_shape(1, max(lines, key=len).count(separator) + 1)
     skipped = set(options.skip_rows) | ({1} if lines[0].strip('"') == f"sep={separator}" else set())
     cells = np.empty((len(lines) + 1, 0), dtype="T")
-    rows: list[int] = []
-    lengths = []
-    for row, record in _numbered_records(lines, separator, skipped):
+    lengths: dict[int, int] = {}
+    for i, (row, record) in enumerate(_numbered_records(lines, separator, skipped)):
         if len(record) > cells.shape[1]:
             check_shape(len(lines) - 2, len(record))
             narrow, cells = cells, np.empty((len(cells), len(record)), dtype="T")
-            cells[: len(rows), : narrow.shape[1]] = narrow[: len(rows)]
-        cells[len(rows), : len(record)] = record
-        rows.append(row)
-        lengths.append(len(record))
-    numbers, widths = np.array(rows, dtype=np.int64), np.array(lengths, dtype=np.int64)
-    return CellGrid(cells[: len(rows)], numbers, widths, expects_point=separator != ";")
+            cells[:i, : narrow.shape[1]] = narrow[:i]
+        cells[i, : len(record)], lengths[row] = record, len(record)
+    rows, widths = np.fromiter(lengths, np.int64), np.fromiter(lengths.values(), np.int64)
+    return CellGrid(cells[: len(rows)], rows, widths, np.zeros((len(rows), 0), bool), separator != ";")
 
 
 def _numbered_records(lines: list[str], separator: str, skipped: set[int]) -> Iterator[tuple[int, list[str]]]:

@@ -18,9 +18,9 @@ from sparsemble._settings import list_names
 from sparsemble._text import level_label
 from sparsemble.exceptions import DataError, SettingError, SparsembleError
 from sparsemble.io._tables.cells import Cells, RawTable, as_cell
-from sparsemble.io._tables.formats import files_read
-from sparsemble.io._tables.options import check_shape
+from sparsemble.io._tables.source import check_shape, files_read
 
+FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 # A smaller matrix is given as float64, like any other table.
 _LEAST_COMPACT_CELLS = 1 << 24
 # No sample has two copies of the first allele at every one of this many variants.
@@ -72,7 +72,9 @@ def read_r(data: bytes, wanted: str | int | None) -> RawTable:
     name = next(iter(tables)) if len(tables) == 1 and wanted is None else str(wanted)
     if name not in tables:
         raise SettingError(f"The R file holds the tables {list_names(tables)}. Name one with --sheet.")
-    frame = pd.DataFrame(tables[name].to_pandas() if hasattr(tables[name], "to_pandas") else tables[name])
+    # A matrix with names for its rows or columns comes as an xarray.
+    table = tables[name]
+    frame = pd.DataFrame(table if isinstance(table, pd.DataFrame | np.ndarray) else table.to_pandas())
     return _from_frame(frame if frame.index.name != "dim_0" else frame.rename_axis(None))
 
 
@@ -121,16 +123,15 @@ def read_bed(path: Path, notes: list[str]) -> RawTable:
         raise DataError(f"The .bed file does not hold the {len(fam):,} samples of the .fam file. {remedy}.")
     if genotypes.min() < 0:
         genotypes = np.where(genotypes < 0, np.float32("nan"), genotypes)
-    samples = fam.set_axis(["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"], axis="columns")
+    samples = fam.set_axis(FAM_COLUMNS, axis="columns")
     samples.index = pd.Index(samples["IID"])
     if samples.index.has_duplicates:
         samples.index = pd.Index(samples["FID"] + " / " + samples["IID"], name="FID / IID")
     phenotype = pd.to_numeric(samples["PHENOTYPE"], errors="coerce")
     codes = [-9, 0] if {2} <= set(phenotype.dropna()) <= {-9, 0, 1, 2} else [-9]
     if n_coded := phenotype.isin(codes).sum():
-        notes.append(
-            f"Read {' and '.join(map(str, codes))} in 'PHENOTYPE' as gaps, as PLINK does: {n_coded:,}."
-        )
+        spelt = " and ".join(map(str, codes))
+        notes.append(f"Read {spelt} in 'PHENOTYPE' as gaps, as PLINK does: {n_coded:,}.")
     samples["PHENOTYPE"] = samples["PHENOTYPE"].mask(phenotype.isin(codes))
     samples["SEX"] = samples["SEX"].where(samples["SEX"].isin(["1", "2"]))
     names = (bim[1].mask(bim[1] == ".", bim[0] + ":" + bim[3]) + "_" + bim[4]).tolist()
@@ -153,7 +154,7 @@ def _library(name: str, extra: str, problem: str, remedy: str) -> Iterator[Any]:
         raise DataError(f"{problem} ({error}). {remedy}.") from None
 
 
-def _from_frame(frame: pd.DataFrame, factors: Collection[Any] = ()) -> RawTable:
+def _from_frame(frame: pd.DataFrame, factors: Collection[object] = ()) -> RawTable:
     """Return a frame's columns. Its index names the samples."""
     check_shape(*frame.shape)
     samples = frame.iloc[:, :0]
@@ -163,10 +164,12 @@ def _from_frame(frame: pd.DataFrame, factors: Collection[Any] = ()) -> RawTable:
         samples = frame.index.to_frame(name=names, allow_duplicates=True)
         samples.index = pd.Index(keys, name=" / ".join(names))
     columns = (_cells(values) for _, values in frame.items())
-    return _table(samples, frame.columns, columns, [*factors, *frame.select_dtypes("category")])
+    declared = frame.select_dtypes("category")
+    ordered = {level_label(name): one.cat.categories for name, one in declared.items() if one.cat.ordered}
+    return replace(_table(samples, frame.columns, columns, [*factors, *declared]), ordered_levels=ordered)
 
 
-def _from_matrix(samples: pd.DataFrame, names: Iterable[Any], matrix: Any) -> RawTable:
+def _from_matrix(samples: pd.DataFrame, names: Iterable[object], matrix: Any) -> RawTable:
     is_compact = matrix.shape[0] * matrix.shape[1] >= _LEAST_COMPACT_CELLS
     if sparse.issparse(matrix) and is_compact:
         matrix = sparse.csc_matrix(matrix)
@@ -177,7 +180,7 @@ def _from_matrix(samples: pd.DataFrame, names: Iterable[Any], matrix: Any) -> Ra
 
 
 def _table(
-    samples: pd.DataFrame, names: Iterable[Any], columns: Iterable[Cells], factors: Collection[Any] = ()
+    samples: pd.DataFrame, names: Iterable[object], columns: Iterable[Cells], factors: Collection[object] = ()
 ) -> RawTable:
     """Return the identifiers in the index of `samples`, then its annotations, and then the variables."""
     index = samples.index

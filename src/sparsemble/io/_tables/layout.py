@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
+import pandas as pd
 
 from sparsemble._design.identifiers import has_id_name
 from sparsemble._settings import list_names
@@ -16,13 +17,14 @@ from sparsemble.io._tables.numbers import GAPS, is_number, parse
 
 _SAMPLE = 200
 _TOTAL = re.compile(r"(grand|column|row|sub)?(totals?|sum)|summe|gesamt|somme|totale")
-_CENTRE = re.compile(
-    r"(overall|geo|geometric)?(mean|average|avg|median)|mittelwert|moyenne|promedio|m[eé]dia"
-)
-_SPREAD = re.compile(r"(std?|standard)(dev|deviation|err|error)[sp]?|std|variance|stabw|standardabweichung")
 # These are also names of people, states and elements, so one alone proves nothing.
 _SHORT = re.compile(
     r"n|count|sd|sem?|var|%?(cv|rsd)%?|min(imum)?|max(imum)?|range|iqr|mode|missing|skew(ness)?|kurtosis|(25|50|75)%"
+)
+_STATISTIC = re.compile(
+    r"(overall|geo|geometric)?(mean|average|avg|median)|mittelwert|moyenne|promedio|m[eé]dia"
+    r"|(std?|standard)(dev|deviation|err|error)[sp]?|std|variance|stabw|standardabweichung"
+    rf"|{_TOTAL.pattern}|{_SHORT.pattern}"
 )
 _LONGEST_LABEL = 24
 # Fewer labels than this may all differ and still be the levels of a factor.
@@ -47,7 +49,10 @@ def find_table(grid: CellGrid, notes: list[str], *, holds_samples: bool) -> RawT
         notes.append(f"Took row {grid.rows[header]} as the header, and skipped the titles above it.")
     if n_empty := (~filled[header : body[-1]].any(axis=1)).sum():
         notes.append(f"Skipped empty rows: {n_empty}.")
-    if len(summaries := _summaries(grid.cells, filled, body, anywhere=holds_samples)):
+    # A summary's label is in the first column, or in that of the last row's label.
+    labelling = [texts(grid.cells[body, j]) for j in set(filled[body[[0, -1]]].argmax(axis=1))]
+    found = {i for column in labelling for i in labelled_summaries(column, anywhere=holds_samples)}
+    if len(summaries := body[sorted(found)]):
         labels = list_names([texts(grid.cells[row, filled[row]])[0] for row in summaries])
         places = enumerate_names([f"row {row}" for row in grid.rows[summaries]])
         notes.append(f"Skipped {places}, labelled as summaries: {labels}.")
@@ -117,28 +122,17 @@ def _could_be_names(cells: Cells, rows: Ints) -> bool:
     return not recurs and not any(map(is_number, names))
 
 
-def _summaries(cells: Cells, filled: Bools, body: Ints, *, anywhere: bool) -> Ints:
-    """Return the rows that are labelled as summaries, in the first column or that of the last row's label."""
-    columns = {filled[body[0]].argmax(), filled[body[-1]].argmax()}
-    found = {i for j in columns for i in labelled_summaries(texts(cells[body, j]), anywhere=anywhere)}
-    return body[sorted(found)]
-
-
 def _spread_merged(grid: CellGrid, filled: Bools, header: int) -> list[str]:
     """Give each cell of the data its merged value, and return the names. A heading across a row is no value.
 
     Names that need it are completed by the merged names above them, as pandas writes a MultiIndex.
     """
     is_heading = filled.sum(axis=1) == 1
-    for row, first, last in grid.spans:
+    for row, j in np.argwhere(grid.is_merged):
         if row != header and not is_heading[row]:
-            grid.cells[row, first : last + 1], filled[row, first : last + 1] = (
-                grid.cells[row, first],
-                filled[row, first],
-            )
+            grid.cells[row, j], filled[row, j] = grid.cells[row, j - 1], filled[row, j - 1]
     names = texts(grid.cells[header, : grid.lengths[header]])
-    merged_rows = {row for row, _, _ in grid.spans}
-    while header - 1 in merged_rows and len({"", *names[1:]}) < len(names):
+    while header and grid.is_merged[header - 1].any() and len({"", *names[1:]}) < len(names):
         header -= 1
         above = texts(grid.cells[header])
         names = [" ".join(dict.fromkeys(filter(None, pair))) for pair in zip(above, names, strict=True)]
@@ -191,22 +185,16 @@ def refuse_numbers_as_names(table: RawTable) -> None:
 
 def labelled_summaries(labels: Sequence[str], *, anywhere: bool) -> list[int]:
     """Return the places of labels such as Total, Mean and SD, in the last run of them or `anywhere`."""
-    words = {
-        label: word
-        for label in set(labels)
-        if len(label) <= _LONGEST_LABEL and not label[-1:].isdigit()
-        for word in [re.sub(r"[\s.:_()-]", "", label.casefold())]
-        if any(kind.fullmatch(word) for kind in (_TOTAL, _CENTRE, _SPREAD, _SHORT))
-    }
+    short = (label for label in set(labels) if len(label) <= _LONGEST_LABEL and not label[-1:].isdigit())
+    plain = {label: re.sub(r"[\s.:_()-]", "", label.casefold()) for label in short}
+    words = {label: word for label, word in plain.items() if _STATISTIC.fullmatch(word)}
     if not words:
         return []
     others = [label for label in labels if label and label not in words]
     among_identifiers = len(set(others)) == len(others) > _FEW_LABELS
     found: list[int] = []
-    for is_statistic, group in groupby(range(len(labels)), lambda i: labels[i] in words):
-        if not is_statistic:
-            continue
-        run = list(group)
+    runs = groupby(range(len(labels)), lambda i: labels[i] in words)
+    for run in (list(group) for is_statistic, group in runs if is_statistic):
         named = {words[labels[i]] for i in run}
         is_last = run[-1] == len(labels) - 1
         if among_identifiers:
@@ -221,10 +209,14 @@ def labelled_summaries(labels: Sequence[str], *, anywhere: bool) -> list[int]:
 
 def check_values(table: RawTable, values: Floats, n_outcomes: int, notes: list[str]) -> None:
     """Refuse or report the samples that `values` betray: a row for each column, the outcomes first."""
-    if table.n_samples > _FEW_LABELS and len(values):
-        _refuse_further_header(table, values[n_outcomes:, :_ROWS_COMPARED])
-        _refuse_totals(table, values)
-        _report_moments(table, values[:: 1 + len(values) // _COLUMNS_COMPARED], notes)
+    if table.n_samples <= _FEW_LABELS or not len(values):
+        return
+    _refuse_further_header(table, values[n_outcomes:, :_ROWS_COMPARED])
+    counted = np.isfinite(values[:, -1]) & (values[:, -1] != 0)
+    sums = values[:, :-1].sum(axis=1, where=np.isfinite(values[:, :-1]))
+    if counted.sum() > 1 and sums.max() > 2 and np.allclose(sums[counted], values[counted, -1], 1e-3, 0):
+        raise table.stray_sample([-1], f"The last sample, {table.where(-1)}, holds the totals of the others.")
+    _report_moments(table, values[:: 1 + len(values) // _COLUMNS_COMPARED], notes)
 
 
 def _refuse_further_header(table: RawTable, values: Floats) -> None:
@@ -238,16 +230,8 @@ def _refuse_further_header(table: RawTable, values: Floats) -> None:
         is_far = abs(filled[:, i] - data.mean(axis=1)) > 3 * data.ptp(axis=1)
         is_even = np.diff(np.ma.masked_invalid(filled), axis=0).ptp(axis=0) < 1e-6 * abs(steps[0])
         if is_far.filled(False).mean() > 0.75 or (len(steps) > 6 and is_even[i] and is_even.sum() == 1):
-            raise table.stray_sample(
-                [i], f"The numbers of {table.where(i)} are in order, like a second header."
-            )
-
-
-def _refuse_totals(table: RawTable, values: Floats) -> None:
-    counted = np.isfinite(values[:, -1]) & (values[:, -1] != 0)
-    sums = values[:, :-1].sum(axis=1, where=np.isfinite(values[:, :-1]))
-    if counted.sum() > 1 and sums.max() > 2 and np.allclose(sums[counted], values[counted, -1], 1e-3, 0):
-        raise table.stray_sample([-1], f"The last sample, {table.where(-1)}, holds the totals of the others.")
+            problem = f"The numbers of {table.where(i)} are in order, like a second header."
+            raise table.stray_sample([i], problem)
 
 
 def _report_moments(table: RawTable, values: Floats, notes: list[str]) -> None:
@@ -257,22 +241,15 @@ def _report_moments(table: RawTable, values: Floats, notes: list[str]) -> None:
     """
     first = max(_FEW_LABELS, table.n_samples - _LAST_ROWS)
     values = values[np.isfinite(values[:, :first]).sum(axis=1) > 2]
-    seen = np.isfinite(values)
-    with np.errstate(all="ignore"):
-        centre = values[:, :first].mean(axis=1, where=seen[:, :first], keepdims=True)
-        deviations = np.where(seen, values - centre, 0)
-        # Each column of these describes the rows before one of the late rows.
-        n, total, squares = (
-            part.cumsum(axis=1)[:, first - 1 : -1] for part in (seen, deviations, deviations**2)
-        )
-        spread = np.sqrt((squares - total**2 / n) / (n - 1))
-        for i in range(first, table.n_samples):
-            usable, before = seen[:, i] & (spread[:, 0] > 0), slice(i - first + 1)
-            for name, moment in (("means", centre + total / n), ("standard deviations", spread)):
-                misses = abs(values[usable, i, None] - moment[usable, before]) / spread[usable, before]
-                if usable.sum() > 2 and (misses < 0.01).all(axis=0).any():
-                    notes.append(
-                        f"The sample in {table.where(i)} equals the {name} of those before it. If it is "
-                        "no sample, leave it out, with any other summaries."
-                    )
-                    return
+    so_far = pd.DataFrame(values.T).expanding()
+    # Each row of these describes the samples before one of the late ones.
+    means, spreads = (moment.to_numpy()[first - 1 :] for moment in (so_far.mean(), so_far.std()))
+    for k, row in enumerate(values.T[first:]):
+        usable = np.isfinite(row) & (spreads[0] > 0)
+        for name, moments in (("means", means), ("standard deviations", spreads)):
+            if usable.sum() > 2 and (abs(row - moments) < 0.01 * spreads)[: k + 1, usable].all(axis=1).any():
+                notes.append(
+                    f"The sample in {table.where(first + k)} equals the {name} of those before it. If it is "
+                    "no sample, leave it out, with any other summaries."
+                )
+                return

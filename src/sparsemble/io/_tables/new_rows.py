@@ -74,15 +74,13 @@ class ModelInputs:
         matches: dict[str, Match | None] = {}
         for name in self.names:
             variant, wanted = name.rpartition("_")[0], _alleles(name, ours)
-            candidates = [
-                j for j in columns[variant] if variant and (name in ours or table.names[j] in theirs)
-            ]
-            readings = [(j, _alleles(table.names[j], theirs)) for j in candidates]
+            known = [j for j in columns[variant] if variant and (name in ours or table.names[j] in theirs)]
+            readings = [(j, _alleles(table.names[j], theirs)) for j in known]
             if may_change_strand and UNKNOWN_ALLELE not in wanted:
                 readings += [(j, [_OTHER_STRAND.get(allele, "") for allele in pair]) for j, pair in readings]
             same = [(j, False) for j, pair in readings if _agree(wanted, pair)]
             swapped = [(j, True) for j, pair in readings if _agree(wanted, pair[::-1])]
-            if candidates:
+            if known:
                 matches[name] = min(same + swapped, key=lambda one: table.names[one[0]] != name, default=None)
         return matches
 

@@ -122,7 +122,7 @@ def find_decimal(table: RawTable, columns: Sequence[int]) -> str:
 
     Failing that, 1,234 is ambiguous, and so is 1.234 unless the table `expects_point`.
     """
-    doubtful = None
+    ambiguous = ""
     for j in columns:
         text = table.joined[j]
         if "." not in text and "," not in text:
@@ -134,14 +134,12 @@ def find_decimal(table: RawTable, columns: Sequence[int]) -> str:
         if len(readable["."]) != len(readable[","]):
             return max(readable, key=lambda mark: len(readable[mark]))
         unclear = {cell for cell in readable["."] if "," in cell or not table.expects_point}
-        if unclear and doubtful is None:
-            doubtful = next(
-                (i, j) for i, cell in enumerate(table.columns[j]) if str(cell).rstrip(" %") in unclear
-            )
-    if doubtful is not None:
-        cell = table.columns[doubtful[1]][doubtful[0]]
+        if unclear and not ambiguous:
+            i = next(i for i, cell in enumerate(table.columns[j]) if str(cell).rstrip(" %") in unclear)
+            ambiguous = f"{table.columns[j][i]!r} at {table.where(i, j)}"
+    if ambiguous:
         raise DataError(
-            f"The mark in {cell!r} at {table.where(*doubtful)} could be decimal or could separate "
-            "thousands. Give the decimal mark with --decimal . or --decimal ,"
+            f"The mark in {ambiguous} could be decimal or could separate thousands. Give the decimal mark "
+            "with --decimal . or --decimal ,"
         )
     return "."

@@ -1,10 +1,12 @@
 """The whole of reading, in order, for the commands and for `read_table` alike."""
 
-import re
+import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import combinations
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -14,17 +16,13 @@ from sparsemble._design.file_conventions import FileConventions
 from sparsemble._design.identifiers import has_id_name
 from sparsemble._estimator.base import TableEstimator
 from sparsemble._settings import list_names
-from sparsemble.exceptions import DataError, SettingError
+from sparsemble.exceptions import DataError, SettingError, SparsembleError, SparsembleWarning
 from sparsemble.io._tables import arranging, delimited, frames, layout, workbook
 from sparsemble.io._tables.cells import NameIndex, RawTable, StrayRowError, name_key
 from sparsemble.io._tables.columns import ColumnReader, Declarations
-from sparsemble.io._tables.formats import read_contents
 from sparsemble.io._tables.new_rows import UNKNOWN_ALLELE, ModelInputs
-from sparsemble.io._tables.options import ReadOptions, Role
 from sparsemble.io._tables.sample_sheet import join
-
-# The columns before the variants, where PLINK writes genotypes as text.
-_FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
+from sparsemble.io._tables.source import LABEL_ROLES, ReadOptions, read_contents
 
 
 @dataclass(frozen=True)
@@ -41,42 +39,154 @@ class ReadTable:
     notes: list[str]
 
 
+def read_table(
+    path: str | PathLike[str],
+    *,
+    target: str | None = None,
+    response: str | PathLike[str] | None = None,
+    response_sheet: str | int | None = None,
+    join_by_order: bool = False,
+    model: TableEstimator | None = None,
+    id: str | None = None,
+    drop: str | Sequence[str] = (),
+    categorical: str | Sequence[str] = (),
+    numeric: str | Sequence[str] = (),
+    na: str | float | Sequence[str | float] = (),
+    sheet: str | int | None = None,
+    layer: str | None = None,
+    transpose: bool = False,
+    long: str | Sequence[str] = (),
+    skip_rows: int | Sequence[int] = (),
+    rename_duplicates: bool = False,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+) -> pd.DataFrame:
+    """Read a table as it was saved: text, a workbook, Parquet, Arrow, SPSS, Stata, R, AnnData or PLINK.
+
+    Whatever was guessed or set aside is reported in one `SparsembleWarning`. What is ambiguous is refused.
+
+    Parameters
+    ----------
+    path : str or path
+        The file. Its format is told from its contents.
+    target : str, default=None
+        The response. It stays a column of the result, and is never set aside. Times written ``12+`` give a
+        second column, ``"NAME (event)"``.
+    response : str or path, default=None
+        A second table that holds `target`. It is joined on the sample identifiers.
+    response_sheet : str or int, default=None
+        The sheet of `response`, which may be the same workbook as `path`.
+    join_by_order : bool, default=False
+        Whether `response` lists the samples in the same order, and needs no identifiers.
+    model : fitted estimator, default=None
+        For rows to predict: read this model's variables, each as it was read in training.
+    id : str, default=None
+        The column of sample identifiers, if not the one found. With `transpose`, that of variable names.
+    drop : str or sequence of str, default=()
+        Columns to leave out.
+    categorical : str or sequence of str, default=()
+        Columns to read as factors, whatever they look like.
+    numeric : str or sequence of str, default=()
+        Columns to read as numbers. Any other cell in them becomes a gap.
+    na : str, number or sequence of them, default=()
+        More spellings of a gap, such as ``"ND"`` or ``-999``, or ``"m2,m4=0"`` for those columns alone. A
+        model fitted on the result remembers them.
+    sheet : str or int, default=None
+        A sheet's name, or its number from 1. By default the largest. Of an RData file, a table's name.
+    layer : str, default=None
+        The layer of an AnnData file, or ``"raw"``. By default X.
+    transpose : bool, default=False
+        Whether the file has a row for each variable and a column for each sample.
+    long : str or sequence of str, default=()
+        For a file with a row for each value: the columns of the sample, the variable and the value.
+    skip_rows : int or sequence of int, default=()
+        Rows of the file to ignore, numbered from 1 as an editor or spreadsheet shows them.
+    rename_duplicates : bool, default=False
+        Whether to number repeated column names instead of refusing them.
+    encoding : str, default=None
+        The encoding of a text file, if its bytes do not tell.
+    separator : str, default=None
+        One character, ``"tab"``, or ``"space"`` for any whitespace. By default it is found.
+    decimal : {".", ","}, default=None
+        The decimal mark. By default it is found.
+
+    Returns
+    -------
+    DataFrame
+        Float, boolean and categorical columns, indexed by the sample identifiers if there are any. A large
+        AnnData or PLINK matrix stays sparse, or of a narrow type.
+
+    Raises
+    ------
+    DataError
+        If the file is damaged, ambiguous or too large. The message names the place and the remedy.
+    """
+    keywords = {name: value for name, value in locals().items() if name not in ("path", "target", "model")}
+    for name in ("drop", "categorical", "numeric", "na", "long"):
+        keywords[name] = [str(item) for item in _as_list(keywords[name])]
+    keywords |= {"skip_rows": _as_list(skip_rows), "response": None if response is None else Path(response)}
+    options = ReadOptions(**keywords)
+    if model is not None and (target is not None or response is not None or options.categorical):
+        raise SettingError("model decides how columns are read. Leave out target, response and categorical.")
+    try:
+        table = read(Path(path), options, {} if target is None else {"target": target}, model)
+    except SparsembleError as error:
+        error.add_note("In Python, a flag such as --skip-rows is the keyword skip_rows of read_table.")
+        raise
+    if table.notes:
+        warnings.warn(f"{Path(path).name}: {' '.join(table.notes)}", SparsembleWarning, stacklevel=2)
+    frame = table.variables
+    for column in reversed(table.roles.values()):
+        before = table.header[: table.header.index(table.roles["target"].name)]
+        frame.insert(int(frame.columns.isin(before).sum()), column.name, column.array)
+    frame.index = pd.RangeIndex(len(frame)) if frame.index.name is None else frame.index
+    return frame
+
+
+def _as_list(value: object) -> list[object]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
 def read(
-    path: Path, options: ReadOptions, roles: Sequence[Role] = (), estimator: TableEstimator | None = None
+    path: Path, options: ReadOptions, roles: Mapping[str, str], estimator: TableEstimator | None = None
 ) -> ReadTable:
     """Read a table on its own evidence or, given a fitted `estimator`, as its training table was read.
 
-    The column of a role may be in the response file. For new rows, a role that has no column is left out.
+    `roles` has the column that each flag names, perhaps in the response file. That of "by" stays a variable.
+    For new rows, a role that has no column is left out.
     """
     notes: list[str] = []
     model = None if estimator is None else ModelInputs(estimator)
     saved = FileConventions() if model is None else model.conventions
-    event = next((role for role in roles if role.flag == "event"), None)
+    spared = [name for role, name in {**roles, "id": options.id}.items() if name and role != "by"]
     with _naming(path):
-        table = _arranged(_opened(path, options, notes, saved.layer), options, roles, notes)
+        table = _arranged(_opened(path, options, notes, saved.layer), options, roles, spared, notes)
         if model is None:
             _check_training_table(table, options, roles)
-        found = _find_roles(table, [role for role in roles if table.index.matches(role.name)])
+        found = _find_roles(table, {role: name for role, name in roles.items() if table.index.matches(name)})
         matches = {} if model is None else model.match(table, may_lack=options.allow_missing_columns)
-        own_roles = {role: j for role, j in found.items() if not role.may_predict}
+        own_roles = {role: j for role, j in found.items() if role != "by"}
         taken = {*own_roles.values(), *(j for j, _ in matches.values())}
         identifier = _find_identifier(table, options, own_roles, taken, model, notes)
+    spared += [] if options.id else [table.identifier or ""]
 
     columns, header = {}, table.names
     if options.response is None:
-        declared = _declarations(table, [], options, roles, saved)
+        declared = Declarations(table.index, options, spared, saved)
     else:
         sheet_notes: list[str] = []
         with _naming(options.response, is_main=False):
             own = ReadOptions(sheet=options.response_sheet, encoding=options.encoding)
             sheet = _opened(options.response, own, sheet_notes)
-            wanted = [r for r in roles if r not in found and (not model or sheet.index.matches(r.name))]
-            in_sheet = _find_roles(sheet, wanted)
+            wanted = {role: name for role, name in roles.items() if not model or sheet.index.matches(name)}
+            in_sheet = _find_roles(sheet, {role: wanted[role] for role in wanted if role not in found})
             table, sheet = join(table, identifier, sheet, in_sheet, options.join_by_order, sheet_notes)
-        declared = _declarations(table, [sheet.names[j] for j in in_sheet.values()], options, roles, saved)
+        both = NameIndex(table.names + [sheet.names[j] for j in in_sheet.values()])
+        declared = Declarations(both, options, spared, saved)
         with _naming(options.response, is_main=False):
             reader = ColumnReader(sheet, declared, in_sheet, [], sheet_notes)
-            columns, header = reader.role_columns(event), header + sheet.names
+            columns, header = reader.role_columns(has_event="event" in roles), header + sheet.names
             reader.report()
         notes += [f"{options.response.name}: {note}" for note in sheet_notes]
 
@@ -88,15 +198,17 @@ def read(
         else:
             measured = [j for name, (j, _) in matches.items() if name not in model.levels]
         reader = ColumnReader(table, declared, own_roles, measured, notes)
-        columns = reader.role_columns(event) | columns
+        columns = reader.role_columns(has_event="event" in roles) | columns
         if model is None:
-            frame = declared.conventions.frame(reader.variables(variables), index)
+            gaps = declared.gap_spellings, declared.column_gaps
+            conventions = FileConventions(*gaps, dict(table.other_alleles), options.layer)
+            frame = conventions.frame(reader.variables(variables), index)
         else:
             frame = model.frame(reader, matches, index)
-        for role, j in found.items() - own_roles.items():
-            columns[role.flag] = pd.Series(reader.factor(j), name=table.names[j])
+        if "by" in found:
+            columns["by"] = pd.Series(reader.factor(found["by"]), name=table.names[found["by"]])
         reader.report()
-    return ReadTable(frame, {flag: one.set_axis(index) for flag, one in columns.items()}, header, notes)
+    return ReadTable(frame, {role: one.set_axis(index) for role, one in columns.items()}, header, notes)
 
 
 @contextmanager
@@ -114,17 +226,19 @@ def _naming(path: Path, *, is_main: bool = True) -> Iterator[None]:
 def _opened(path: Path, options: ReadOptions, notes: list[str], saved_layer: str | None = None) -> RawTable:
     """Return a file's columns as they stand in it."""
     kind, data = read_contents(path)
-    for flag, value, kinds in (
-        ("sheet", options.sheet, ("workbook", "R")),
-        ("layer", options.layer, ("AnnData",)),
-    ):
-        if value is not None and kind not in kinds:
-            raise SettingError(f"--{flag} does not apply to this format. Leave it out.")
+    is_used = {
+        "sheet": options.sheet is None or kind in ("workbook", "R"),
+        "layer": options.layer is None or kind == "AnnData",
+        "transpose": not options.transpose or kind not in ("AnnData", "PLINK"),
+    }
+    for flag in (flag for flag in is_used if not is_used[flag]):
+        raise SettingError(f"--{flag} does not apply to this format. Leave it out.")
     match kind:
         case "text" | "workbook":
             grid = (delimited if kind == "text" else workbook).read_grid(data, options, notes)
             table = layout.find_table(grid, notes, holds_samples=not (options.transpose or options.long))
-            variants = table.names[len(_FAM_COLUMNS) :] if table.names[:6] == _FAM_COLUMNS else []
+            # PLINK writes genotypes as text after the columns of a .fam file.
+            variants = table.names[6:] if table.names[:6] == frames.FAM_COLUMNS else []
             return replace(table, other_alleles=dict.fromkeys(variants, UNKNOWN_ALLELE))
         case "Parquet" | "Arrow":
             table = frames.read_arrow(data, kind)
@@ -136,23 +250,22 @@ def _opened(path: Path, options: ReadOptions, notes: list[str], saved_layer: str
             table = frames.read_h5ad(path, options.layer or saved_layer)
         case _:
             table = frames.read_bed(path, notes)
-    if options.transpose and kind in ("AnnData", "PLINK"):
-        raise SettingError("--transpose does not apply to this format. Leave it out.")
     if not len(kept := np.flatnonzero(~np.isin(table.rows, options.skip_rows))):
         raise DataError("No row is left. Skip fewer.")
     return table.keeping_samples(kept)
 
 
-def _arranged(table: RawTable, options: ReadOptions, roles: Sequence[Role], notes: list[str]) -> RawTable:
+def _arranged(
+    table: RawTable, options: ReadOptions, roles: Mapping[str, str], spared: list[str], notes: list[str]
+) -> RawTable:
     """Return the table with a column for each variable, less those that the user drops."""
-    spared = [*(role.name for role in roles if not role.may_predict), *filter(None, [options.id])]
 
     def without(table: RawTable, names: Sequence[str]) -> RawTable:
         if not (dropped := table.index.find_all("--drop", names, spared)):
             return table
         notes.append(f"Dropped {list_names([name for name in table.names if name in dropped])}, as asked.")
         # A column of subgroups is still needed, though not as a variable.
-        kept = {table.names[j] for role in roles if role.may_predict for j in table.index.matches(role.name)}
+        kept = {table.names[j] for j in table.index.matches(roles["by"])} if "by" in roles else set()
         return replace(table.without(dropped - kept), annotations=table.annotations | (dropped & kept))
 
     # Before a turn, --drop may name a sample or a column of annotations, and --id the gene names.
@@ -167,89 +280,49 @@ def _arranged(table: RawTable, options: ReadOptions, roles: Sequence[Role], note
     return arranging.with_numbered_repeats(table, notes) if options.rename_duplicates else table
 
 
-def _check_training_table(table: RawTable, options: ReadOptions, roles: Sequence[Role]) -> None:
+def _check_training_table(table: RawTable, options: ReadOptions, roles: Mapping[str, str]) -> None:
     """Refuse a table whose header or shape is not what the flags take it for."""
     is_as_saved = not (table.is_transposed or table.is_long)
-    named = {role.flag: table.index.matches(role.name) for role in roles}
+    named = {role: table.index.matches(name) for role, name in roles.items()}
+    lacking = {role: roles[role] for role in roles if not named[role] and options.response is None}
     if options.response is None and is_as_saved and not named.get("target"):
         layout.refuse_numbers_as_names(table)
     for name in (name for name, count in Counter(table.names).items() if count > 1):
         arranging.refuse_repeated_name(table, table.index.matches(name))
     if is_as_saved and "target" in named and "groups" not in named:
         arranging.refuse_long(table, next(iter(named["target"]), None))
-    for role in (role for role in roles if not named[role.flag] and options.response is None):
-        if is_as_saved and name_key(role.name) in map(name_key, table.texts(0)):
+    for role, name in lacking.items():
+        if is_as_saved and name_key(name) in map(name_key, table.texts(0)):
             raise SettingError(
-                f"--{role.flag} names {role.name!r}, but no column has that name. A row has it: if the "
-                "variables are in rows, add --transpose."
+                f"--{role} names {name!r}, but no column has that name. A row has it: if the variables are "
+                "in rows, add --transpose."
             )
-        table.index.find(f"--{role.flag}", role.name)
+        table.index.find(f"--{role}", name)
 
 
-def _find_roles(table: RawTable, roles: Sequence[Role]) -> dict[Role, int]:
-    found: dict[Role, int] = {}
-    for role in roles:
-        j = table.index.find(f"--{role.flag}", role.name)
-        for other in (other for other, k in found.items() if k == j):
-            is_one_time = {role.flag, other.flag} == {"target", "event"} and "+" in table.joined[j]
-            if not (is_one_time or (role.holds_labels and other.holds_labels)):
-                raise SettingError(
-                    f"--{other.flag} and --{role.flag} name the same column. Give each its own."
-                )
-        found[role] = j
+def _find_roles(table: RawTable, roles: Mapping[str, str]) -> dict[str, int]:
+    found = {role: table.index.find(f"--{role}", name) for role, name in roles.items()}
+    for one, other in combinations(found, 2):
+        is_one_time = {one, other} == {"target", "event"} and "+" in table.joined[found[one]]
+        if found[one] == found[other] and not (is_one_time or {one, other} <= set(LABEL_ROLES)):
+            raise SettingError(f"--{one} and --{other} name the same column. Give each its own.")
     return found
-
-
-def _declarations(
-    table: RawTable,
-    sheet_names: list[str],
-    options: ReadOptions,
-    roles: Sequence[Role],
-    saved: FileConventions,
-) -> Declarations:
-    """Return the columns that each flag gives. A pattern passes over those with a role."""
-    names = table.names + sheet_names
-    index = NameIndex(names) if sheet_names else table.index
-    spared = [*(role.name for role in roles if not role.may_predict), options.id or table.identifier or ""]
-    numeric = index.find_all("--numeric", options.numeric, spared)
-    categorical = index.find_all("--categorical", options.categorical, spared)
-    if both := numeric & categorical:
-        raise SettingError(f"--numeric and --categorical both name {min(both)!r}. Keep one.")
-    included = {names[j] for name in index.split(options.always_include) for j in index.expand(name)}
-    spellings = []
-    own = {names[j]: gaps for name, gaps in saved.column_gaps.items() for j in index.matches(name)}
-    for text in options.na:
-        # A column's name may hold =, and so may a spelling such as <=5.
-        places = [
-            match.start() for match in re.finditer("=", text) if re.search(r"[\w*?]", text[: match.start()])
-        ]
-        if not places:
-            spellings.append(text.strip())
-            continue
-        place = next((k for k in places if index.matches(text[:k])), places[0])
-        for name in sorted(index.find_all("--na", [text[:place]], spared)):
-            own[name] = [*own.get(name, ()), text[place + 1 :].strip()]
-    conventions = FileConventions(
-        [*saved.gap_spellings, *spellings], own, dict(table.other_alleles), options.layer
-    )
-    return Declarations(numeric, categorical, included, conventions, spellings, options.decimal)
 
 
 def _find_identifier(
     table: RawTable,
     options: ReadOptions,
-    roles: Mapping[Role, int],
+    roles: Mapping[str, int],
     taken: Collection[int],
     model: ModelInputs | None,
     notes: list[str],
 ) -> int | None:
     if options.id is not None and not table.is_transposed:
-        column = Role("id", options.id, holds_labels=True)
-        return _find_roles(table, [*roles, column])[column]
+        named = {role: table.names[j] for role, j in roles.items()}
+        return _find_roles(table, named | {"id": options.id})["id"]
     if table.identifier in table.names:
         return table.names.index(str(table.identifier))
-    asked = table.index.split([*options.numeric, *options.categorical])
-    taken = {*taken, *(j for name in asked for j in table.index.expand(name))}
+    taken = {*taken, *table.index.expand_all([*options.numeric, *options.categorical])}
     taken |= set(table.index.matches(model.target) if model and model.target else ())
     spare = [j for j in range(len(table.names)) if j not in taken]
     found = arranging.find_identifier(table, spare)

@@ -12,7 +12,7 @@ from sparsemble._settings import list_names
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables.arranging import is_row_counter, is_unnamed, sample_index
 from sparsemble.io._tables.cells import RawTable, name_key
-from sparsemble.io._tables.options import Role
+from sparsemble.io._tables.source import LABEL_ROLES
 
 # From this many on, unmatched samples that pair up by their numbers are no coincidence.
 _FEW_PAIRS = 3
@@ -22,7 +22,7 @@ def join(
     table: RawTable,
     identifier: int | None,
     sheet: RawTable,
-    roles: Mapping[Role, int],
+    roles: Mapping[str, int],
     by_order: bool,
     notes: list[str],
 ) -> tuple[RawTable, RawTable]:
@@ -50,7 +50,7 @@ def join(
             "same order, add --join-by-order. Otherwise name the column of identifiers with --id."
         )
     else:
-        outcomes = {j for role, j in roles.items() if not role.holds_labels}
+        outcomes = {j for role, j in roles.items() if role not in LABEL_ROLES}
         labels = sheet.texts(key := _find_key(sheet, samples, outcomes))
         notes.append(f"Joined on its column {sheet.names[key] or 'id'!r}.")
     matched = _match(labels, samples)

@@ -14,9 +14,8 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from sparsemble._settings import list_names
 from sparsemble.exceptions import DataError, SettingError
-from sparsemble.io._tables import options as limits
 from sparsemble.io._tables.cells import CellGrid, as_cell, name_key
-from sparsemble.io._tables.options import ReadOptions, check_limit, check_shape
+from sparsemble.io._tables.source import MAX_BYTES, ReadOptions, check_limit, check_shape
 
 # The opening tag of a cell that holds something, and not just a format.
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>(?!</)')
@@ -35,29 +34,21 @@ def read_grid(data: bytes, options: ReadOptions, notes: list[str]) -> CellGrid:
         if data.startswith(b"PK"):
             _check_size(data)
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), options.sheet, notes)
-        merges = (
-            _unlisted_merges(data, sheet.name) if (listed := sheet.merged_cell_ranges) is None else listed
-        )
+        if (merges := sheet.merged_cell_ranges) is None:
+            merges = _unlisted_merges(data, sheet.name)
     except (CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError) as error:
         raise DataError(
             f"The file cannot be opened as a workbook ({error}). Save it again as xlsx or CSV, with no "
             "password; if it is a zip archive, unpack it."
         ) from None
-    first_row, first_column = sheet.start or (0, 0)
-    cells = np.full((sheet.height, first_column + sheet.width), "", dtype=object)
-    for i, record in enumerate(sheet.to_python()):
-        cells[i, first_column:] = list(map(as_cell, record))
-    spans = []
+    records = sheet.to_python(skip_empty_area=False) if sheet.height else []
+    cells = np.array([list(map(as_cell, record)) for record in records], dtype=object, ndmin=2)
+    is_merged = np.zeros(cells.shape, dtype=bool)
     for (top, left), (bottom, right) in merges:
-        if first_row <= top < first_row + len(cells) and left < cells.shape[1]:
-            merged = range(top - first_row, min(bottom - first_row + 1, len(cells)))
-            cells[merged, left] = cells[merged[0], left]
-            spans += [(i, left, right) for i in merged if right > left]
-    rows = np.arange(len(cells)) + first_row + 1
-    kept = ~np.isin(rows, options.skip_rows)
-    places = kept.cumsum() - 1
-    spans = [(places[i], left, right) for i, left, right in spans if kept[i]]
-    return CellGrid(cells[kept], rows[kept], np.full(kept.sum(), cells.shape[1]), spans)
+        cells[top : bottom + 1, left : left + 1] = cells[top : top + 1, left : left + 1]
+        is_merged[top : bottom + 1, left + 1 : right + 1] = True
+    kept = np.flatnonzero(~np.isin(np.arange(len(cells)) + 1, options.skip_rows))
+    return CellGrid(cells[kept], kept + 1, np.full(len(kept), cells.shape[1]), is_merged[kept])
 
 
 def _unlisted_merges(data: bytes, sheet: str) -> list[_Merge]:
@@ -81,10 +72,9 @@ def _ods_merges(content: bytes, sheet: str) -> Iterator[_Merge]:
         return int(element.get(f"{_ODS}number-{name}", 1))
 
     tables = ElementTree.fromstring(content).iter(f"{_ODS}table") if b"-spanned" in content else ()
+    rows = (row for one in tables if one.get(f"{_ODS}name") == sheet for row in one.iter(f"{_ODS}table-row"))
     top = 0
-    for row in (
-        row for one in tables if one.get(f"{_ODS}name") == sheet for row in one.iter(f"{_ODS}table-row")
-    ):
+    for row in rows:
         left = 0
         for cell in row:
             height, width = number(cell, "rows-spanned"), number(cell, "columns-spanned")
@@ -97,7 +87,7 @@ def _ods_merges(content: bytes, sheet: str) -> Iterator[_Merge]:
 def _check_size(data: bytes) -> None:
     """Refuse a huge workbook before it is unpacked, since each sheet is loaded as a full rectangle."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        check_limit(sum(part.file_size for part in archive.infolist()), limits.MAX_BYTES, "bytes")
+        check_limit(sum(part.file_size for part in archive.infolist()), MAX_BYTES, "bytes")
         for name in archive.namelist():
             if name.startswith("xl/worksheets/"):
                 with archive.open(name) as part:

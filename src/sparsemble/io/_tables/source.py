@@ -1,4 +1,4 @@
-"""A file's format, told from its first bytes, and its contents. Nothing heavy is imported here."""
+"""A file before it is parsed: its options, format and size limits. Nothing heavy is imported here."""
 
 import bz2
 import gzip
@@ -6,11 +6,20 @@ import io
 import lzma
 import re
 import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from sparsemble.exceptions import DataError
-from sparsemble.io._tables import options as limits
-from sparsemble.io._tables.options import check_limit
+from sparsemble._settings import check_choice, check_integer
+from sparsemble.exceptions import DataError, SettingError
+
+MAX_COLUMNS = 1_000_000
+MAX_ROWS = 20_000_000
+MAX_CELLS = 500_000_000
+MAX_BYTES = 8_000_000_000
+MAX_LINE_BYTES = 100_000_000
+# A role is a flag that names a column. These hold labels, even if they look like numbers.
+LABEL_ROLES = ("id", "groups", "strata", "by")
 
 _HEAD_BYTES = 1024
 _CHUNK_BYTES = 1 << 20
@@ -42,6 +51,64 @@ _NOT_READ = {
 }
 
 
+@dataclass(frozen=True)
+class ReadOptions:
+    """The keywords of `read_table`, which are also the flags of the commands."""
+
+    id: str | None = None
+    drop: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    na: Sequence[str] = ()
+    sheet: str | int | None = None
+    layer: str | None = None
+    transpose: bool = False
+    long: Sequence[str] = ()
+    skip_rows: Sequence[int] = ()
+    rename_duplicates: bool = False
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    response: Path | None = None
+    response_sheet: str | int | None = None
+    join_by_order: bool = False
+    # For the commands alone.
+    always_include: Sequence[str] = ()
+    allow_missing_columns: bool = False
+
+    def __post_init__(self) -> None:
+        for row in self.skip_rows:
+            check_integer("skip_rows", row)
+        if self.decimal is not None:
+            check_choice("decimal", self.decimal, (".", ","))
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            raise SettingError(f"separator is {self.separator!r}; give one character, 'tab' or 'space'.")
+        if self.long and self.transpose:
+            raise SettingError("--long and --transpose each turn the table. Give one of them.")
+        if self.response is None and (self.response_sheet is not None or self.join_by_order):
+            raise SettingError("--response-sheet and --join-by-order need a second file, in --response.")
+
+    @property
+    def delimiter(self) -> str | None:
+        """The character that `separator` names. A space stands for any run of whitespace."""
+        return self.separator and {"tab": "\t", "\\t": "\t", "space": " "}.get(self.separator, self.separator)
+
+
+def check_limit(count: int, limit: int, unit: str) -> None:
+    """Refuse a file that is past a limit."""
+    if count > limit:
+        raise DataError(
+            f"The table has more than {limit:,} {unit}, which is the limit. Keep fewer rows or columns."
+        )
+
+
+def check_shape(n_rows: int, n_columns: int) -> None:
+    """Refuse a table with too many rows, columns or cells."""
+    check_limit(n_rows, MAX_ROWS, "rows")
+    check_limit(n_columns, MAX_COLUMNS, "columns")
+    check_limit(n_rows * n_columns, MAX_CELLS, "cells")
+
+
 def files_read(path: Path) -> list[Path]:
     """Return every file that reading a table opens. A path that is no regular file is left unread."""
     if path.is_file():
@@ -53,7 +120,7 @@ def files_read(path: Path) -> list[Path]:
 
 def read_contents(path: Path) -> tuple[str, bytes]:
     """Return a file's format and, unless its library takes a path, its bytes."""
-    check_limit(path.stat().st_size, limits.MAX_BYTES, "bytes")
+    check_limit(path.stat().st_size, MAX_BYTES, "bytes")
     with path.open("rb") as file:
         if kind := _match(_BY_PATH, file.peek(_HEAD_BYTES)):
             return kind, b""
@@ -65,7 +132,7 @@ def read_contents(path: Path) -> tuple[str, bytes]:
         kind = _match(_FORMATS, head) or "text"
         if kind == "text" and (other := _match(_NOT_READ, head)):
             raise DataError(f"The file is {other}. Give the table as CSV, TSV, Excel or Parquet.")
-        if library or len(data) > limits.MAX_LINE_BYTES:
+        if library or len(data) > MAX_LINE_BYTES:
             _check_size(stream, is_text=kind == "text")
         return kind, library.decompress(data) if library else data
     except (EOFError, OSError, zlib.error, lzma.LZMAError):
@@ -82,14 +149,14 @@ def _check_size(stream: io.BufferedIOBase, *, is_text: bool) -> None:
     counts = dict.fromkeys((b"\n", b"\t", b";", b","), 0)
     while chunk := stream.read(_CHUNK_BYTES):
         start, n_bytes = n_bytes, n_bytes + len(chunk)
-        check_limit(n_bytes, limits.MAX_BYTES, "bytes")
+        check_limit(n_bytes, MAX_BYTES, "bytes")
         if not is_text:
             continue
         ends = chunk.replace(b"\r", b"\n")
         line_end = start + (ends.find(b"\n") + 1 or len(chunk))
-        check_limit(line_end - line_start, limits.MAX_LINE_BYTES, "bytes in one row")
+        check_limit(line_end - line_start, MAX_LINE_BYTES, "bytes in one row")
         line_start = start + ends.rfind(b"\n") + 1 if b"\n" in ends else line_start
         for mark in counts:
             counts[mark] += chunk.count(mark) if mark in chunk else 0
-        check_limit(counts[b"\n"], limits.MAX_ROWS, "rows")
-        check_limit(max(counts.values()), limits.MAX_CELLS, "cells")
+        check_limit(counts[b"\n"], MAX_ROWS, "rows")
+        check_limit(max(counts.values()), MAX_CELLS, "cells")
