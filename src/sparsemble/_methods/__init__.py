@@ -16,6 +16,7 @@ from sparsemble.exceptions import SettingError
 
 if TYPE_CHECKING:
     from sparsemble._outcomes import Response
+    from sparsemble.selection._base import TableSelector
 
 BASELINE = "mean"
 
@@ -73,6 +74,21 @@ class Ensemble(Method):
 
         model = getattr(linear_model, self.classes[response.outcome.task])(**self.fixes)
         return model.set_params(family=response.outcome.name) if "family" in model.get_params() else model
+
+
+@dataclass(frozen=True)
+class Selector:
+    """A method that `select` offers: its public class, its description, and any fixed settings."""
+
+    class_name: str
+    describe: Callable[[Any], descriptions.SelectorDescription]
+    fixes: Mapping[str, Any] = field(default_factory=dict)
+
+    def estimator(self) -> "TableSelector":
+        """Return the unfitted selector."""
+        from sparsemble import selection
+
+        return getattr(selection, self.class_name)(**self.fixes)
 
 
 def _has_one_score(response: "Response") -> bool:
@@ -157,6 +173,14 @@ METHODS: dict[str, Method] = {
     "xgboost": Baseline(maker="xgboost", description="XGBoost", serves=_suits_trees, extra="xgboost"),
     BASELINE: Baseline(maker="null_model", description="the model with no variables"),
 }
+SELECTORS = {
+    "conditioned": Selector("ConditionedSubsetSelector", descriptions.conditioned_subsets),
+    "knockoff+": Selector("KnockoffSelector", descriptions.knockoffs, {"offset": 1}),
+    **{
+        name: Selector("RandomSubsetSelector", descriptions.random_subsets, {"selector": name})
+        for name in ("lasso", "knockoff", "stepwise")
+    },
+}
 
 
 def default_methods(response: "Response") -> dict[str, Any]:
@@ -193,6 +217,13 @@ def method_of(estimator: Any) -> Ensemble:
             return method
     name = f"the method of {type(estimator).__name__}"
     return Ensemble(description=name, classes={}, flags=(), describe=lambda model: name)
+
+
+def describe_selector(selector: "TableSelector") -> descriptions.SelectorDescription:
+    """Return the description of a fitted selector. An unlisted one is a base selector on a whole table."""
+    names = {kind.__name__ for kind in type(selector).__mro__}
+    listed = (method.describe for method in SELECTORS.values() if method.class_name in names)
+    return next(listed, descriptions.whole_table)(selector)
 
 
 def _is_installed(method: Method) -> bool:

@@ -1,9 +1,14 @@
-"""How each ensemble was fitted, as the end of a sentence for the methods paragraph."""
+"""How each ensemble or selector was fitted, in words for the methods paragraph."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sparsemble._text import count, enumerate_names
 
+if TYPE_CHECKING:
+    from sparsemble.selection import ConditionedSubsetSelector, KnockoffSelector, RandomSubsetSelector
+    from sparsemble.selection._single import SingleSelector
+
+_DRAWN = "drawn afresh within each subset, given its variables and the response"
 _SEARCHES = {
     "swap": "with the models grown in turn and then refined by exchanging variables",
     "gradient": "by projected subset gradient descent",
@@ -73,4 +78,69 @@ def random_glm(model: Any) -> str:
     return (
         "Random GLM (Song et al., 2013), in which each model is chosen by forward selection on a bootstrap "
         "sample and a random subset of the variables"
+    )
+
+
+class SelectorDescription(NamedTuple):
+    """A selector's method, in full and for the terminal; what it does with gaps; and how to read it."""
+
+    method: str
+    brief: str
+    gaps: str
+    meaning: str = ""
+
+
+def conditioned_subsets(selector: "ConditionedSubsetSelector") -> SelectorDescription:
+    """Describe conditioned subset selection."""
+    effort = f"{selector.n_chains} chains of {selector.running_steps_[-1]:,} passes"
+    return SelectorDescription(
+        "conditioned subset selection, a variant of ensemble variable selection (Audigier and Bar-Hen, "
+        "2018) in which each random subset is judged beside the variables selected so far; on complete "
+        f"data it is a spike-and-slab Gibbs sampler. We ran {effort}",
+        brief=f"conditioned subsets: {effort}",
+        gaps=_DRAWN,
+        meaning="A frequency is the probability that a variable matters, given the others and the model.",
+    )
+
+
+def random_subsets(selector: "RandomSubsetSelector") -> SelectorDescription:
+    """Describe the published ensemble."""
+    subsets = f"{count(selector.n_subsets_, 'random subset')} of {count(selector.subset_size_, 'variable')}"
+    failed = f", of which {selector.n_failed_:,} could not be fitted" if selector.n_failed_ else ""
+    return SelectorDescription(
+        "ensemble variable selection (Audigier and Bar-Hen, 2018), applying "
+        f"{selector._procedure} to {subsets}",
+        brief=f"{selector.selector} on {subsets}{failed}",
+        gaps="drawn from a Gaussian model of each subset and the response"
+        if selector.missing == "impute"
+        else "handled by using each subset's complete rows",
+        meaning="A frequency is the share of a variable's random subsets in which it was selected. One "
+        "that is only correlated with a relevant one can score as high, and no error rate is controlled.",
+    )
+
+
+def knockoffs(selector: "KnockoffSelector") -> SelectorDescription:
+    """Describe the knockoff filter on a whole table."""
+    from sparsemble.selection._results import SelectionResults
+
+    if (results := SelectionResults.of(selector)).e_values is None:
+        return whole_table(selector)
+    draws = f"{count(selector.n_draws, 'draw')} of {results.construction} knockoffs"
+    return SelectorDescription(
+        f"the knockoff+ filter at a false discovery rate of {selector.fdr:g}, comparing each variable's "
+        f"inclusion probability with its knockoff's, and combining {draws} through e-values (Ren and "
+        "Barber, 2024)",
+        brief=f"knockoff+ filter: {draws}",
+        gaps=f"copied to the knockoffs, and {_DRAWN}",
+    )
+
+
+def whole_table(selector: "SingleSelector") -> SelectorDescription:
+    """Describe a base selector that ran alone."""
+    method = f"{selector._rule().description} on the whole table"
+    return SelectorDescription(
+        method,
+        brief=method,
+        gaps="replaced by their conditional means under a probabilistic low-rank model",
+        meaning="The procedure ran once on the whole table, so nothing here shows how stable its choice is.",
     )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from sparsemble._methods import SELECTORS, describe_selector
 from sparsemble._text import count, enumerate_names
 from sparsemble.cli._console import say, show_table
 from sparsemble.cli._data import Source, load_training, training_table
@@ -14,7 +15,8 @@ from sparsemble.cli._runtime import computes, naming_rows, results_folder, savin
 from sparsemble.exceptions import SettingError
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from sparsemble.selection._base import TableSelector
+    from sparsemble.selection._results import SelectionResults
 
 _MOST_SELECTED, _MOST_LEVELS, _RUNNERS_UP, _MOST_CLUSTERS = 30, 10, 5, 6
 
@@ -30,7 +32,7 @@ def _threshold(_context: click.Context, _option: click.Parameter, text: str | No
 @training_table
 @click.option(
     "--method",
-    type=click.Choice(["conditioned", "knockoff+", "lasso", "knockoff", "stepwise"]),
+    type=click.Choice(list(SELECTORS)),
     default="conditioned",
     metavar="NAME",
     help="conditioned or knockoff+; on random subsets, lasso, knockoff or stepwise.",
@@ -112,6 +114,7 @@ def select(
     from sparsemble.io._csv_text import csv_text
     from sparsemble.io._model_file import model_text
     from sparsemble.report import selection_report
+    from sparsemble.selection._results import SelectionResults
 
     selector = _build(method, {name: value for name, value in settings.items() if value is not None})
     table = load_training(source)
@@ -127,20 +130,18 @@ def select(
     cautions = list(dict.fromkeys(str(warning.message) for warning in caught))
     for caution in cautions:
         say(caution, label="Warning:", err=True)
-    variables = selector.summary()
-    results = {"model.json": model_text(selector), "variables.csv": csv_text(variables)}
-    with saving_results(out, results) as files:
-        _show(selector, variables, table.target)
+    results = SelectionResults.of(selector)
+    texts = {"model.json": model_text(selector), "variables.csv": csv_text(results.table)}
+    with saving_results(out, texts) as files:
+        say(describe_selector(selector).brief, label="Method")
+        _show(results, table.target)
         files["report.html"] = selection_report(
             selector, table.response, notes=table.account, cautions=[*table.cautions, *cautions]
         )
 
 
-def _build(method: str, settings: dict[str, Any]) -> Any:
-    from sparsemble.selection import ConditionedSubsetSelector, KnockoffSelector, RandomSubsetSelector
-
-    whole_table = {"conditioned": ConditionedSubsetSelector(), "knockoff+": KnockoffSelector(offset=1)}
-    selector = whole_table.get(method, RandomSubsetSelector(selector=method))
+def _build(method: str, settings: dict[str, Any]) -> "TableSelector":
+    selector = SELECTORS[method].estimator()
     for option in select.params:
         if option.name in settings.keys() - selector.get_params().keys():
             raise SettingError(f"{option.opts[0]} does not apply to --method {method}. Leave it out.")
@@ -149,65 +150,19 @@ def _build(method: str, settings: dict[str, Any]) -> Any:
     return selector.set_params(**settings)
 
 
-def _show(selector: Any, table: "pd.DataFrame", target: str) -> None:
+def _show(results: "SelectionResults", target: str) -> None:
     from sparsemble.report import _selection_text as text
 
-    variables = text.candidates(table)
-    n_selected = int(variables["selected"].sum())
-    say(_describe_run(selector), label="Method")
-    say(text.describe_model(selector, target), label="Model")
-    for sentence in text.describe_rows(selector):
+    n_variables, n_selected, clusters = len(results.candidates), results.n_selected, results.selected_clusters
+    say(text.describe_model(results, target), label="Model")
+    for sentence in text.describe_rows(results):
         say(sentence, label="Data")
-    if adjusted := text.names_where(selector, selector.adjusted_for_):
+    if adjusted := results.names(results.adjusted_for):
         say(f"for {enumerate_names(adjusted, 20)}", label="Adjusted")
-    of_all = f"{n_selected or 'none'} of {count(len(variables), 'variable')}"
-    say(f"{of_all}, {text.describe_cut(selector)}", label="Selected")
+    of_all = f"{n_selected or 'none'} of {count(n_variables, 'variable')}"
+    say(f"{of_all}, {text.describe_cutoff(results)}", label="Selected")
     if not n_selected:
-        say(text.why_none(selector, variables), label=" ")
-    _show_clusters(text.selected_clusters(variables))
-    if test := text.describe_test(selector, variables):
-        say(test, label="Test")
-    if len(variables):
-        say()
-        _show_ranking(table[table["role"] != "adjusted for"], n_selected)
-        say()
-    if risk := text.describe_risk(selector, variables):
-        say(risk, label="False")
-    if n_selected and "coefficient" not in table:
-        say("variables.csv holds the coefficients of each class.", label="Note")
-    elif n_selected:
-        intervals = "The intervals average over all models, and allow for it."
-        inflated = intervals if "lower_95" in table else "So no intervals are given."
-        say(f"Selection inflates the coefficients. {inflated}", label="Note")
-
-
-def _describe_run(selector: Any) -> str:
-    if hasattr(selector, "n_chains"):
-        return f"conditioned subsets: {selector.n_chains} chains of {selector.running_steps_[-1]:,} passes"
-    if hasattr(selector, "n_draws"):
-        kind = getattr(selector, "construction_", "no")
-        return f"knockoff+ filter: {count(selector.n_draws, 'draw')} of {kind} knockoffs"
-    failed = f", of which {selector.n_failed_:,} could not be fitted" if selector.n_failed_ else ""
-    subsets = count(selector.n_subsets_, "random subset")
-    return f"{selector.selector} on {subsets} of {count(selector.subset_size_, 'variable')}{failed}"
-
-
-def _show_ranking(table: "pd.DataFrame", n_selected: int) -> None:
-    """Print the selected variables with their levels, and then the runners-up."""
-    from sparsemble.report._selection_text import cells
-
-    is_variable = table["level"] == ""
-    is_early = table.groupby("variable", sort=False).cumcount() <= _MOST_LEVELS
-    selected = cells(table[(is_variable.cumsum() <= min(n_selected, _MOST_SELECTED)) & is_early])
-    others = cells(table[is_variable & ~table["selected"]].head(_RUNNERS_UP))
-    columns = [name for name in selected if name not in ("posterior mean", "rows used")]
-    rows = selected[columns].to_numpy().tolist()
-    if n_selected > _MOST_SELECTED:
-        rows.append([f"and {n_selected - _MOST_SELECTED:,} more", *[""] * (len(columns) - 1)])
-    show_table(columns, rows + others[columns].to_numpy().tolist())
-
-
-def _show_clusters(clusters: list["pd.DataFrame"]) -> None:
+        say(text.why_none(results), label=" ")
     for members in clusters[:_MOST_CLUSTERS]:
         say(
             f"{enumerate_names(members['variable'].tolist(), 4)} are near-duplicates. At least one "
@@ -216,3 +171,29 @@ def _show_clusters(clusters: list["pd.DataFrame"]) -> None:
         )
     if len(clusters) > _MOST_CLUSTERS:
         say(f"variables.csv holds {count(len(clusters) - _MOST_CLUSTERS, 'more cluster')}.", label=" ")
+    if test := text.describe_test(results):
+        say(test, label="Test")
+    if n_variables:
+        say()
+        _show_ranking(results)
+        say()
+    if risk := text.describe_risk(results):
+        say(risk, label="False")
+    if n_selected:
+        say(text.describe_inflation(results), label="Note")
+
+
+def _show_ranking(results: "SelectionResults") -> None:
+    """Print the selected variables with their levels, and then the runners-up."""
+    from sparsemble.report._selection_text import as_text
+
+    table, n_selected = results.table.query("role != 'adjusted for'"), results.n_selected
+    is_variable = table["level"] == ""
+    is_early = table.groupby("variable", sort=False).cumcount() <= _MOST_LEVELS
+    selected = as_text(table[(is_variable.cumsum() <= min(n_selected, _MOST_SELECTED)) & is_early])
+    others = as_text(table[is_variable & ~table["selected"]].head(_RUNNERS_UP))
+    columns = [name for name in selected if name not in ("posterior mean", "rows used")]
+    rows = selected[columns].to_numpy().tolist()
+    if n_selected > _MOST_SELECTED:
+        rows.append([f"and {n_selected - _MOST_SELECTED:,} more", *[""] * (len(columns) - 1)])
+    show_table(columns, rows + others[columns].to_numpy().tolist())

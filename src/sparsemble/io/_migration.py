@@ -50,6 +50,8 @@ def _with_response(document: dict[str, Any]) -> dict[str, Any]:
     if "classes_" in results or "Classifier" in name or "Logistic" in name:
         # A selector's score for two labels was a probability, and must never be read as a log odds.
         family = "linear_probability" if name.endswith("Selector") else "binomial"
+    if name == "ConditionedSubsetSelector":
+        results["likelihood_"] = "normal"
     response = {
         "family": family,
         "state": {"classes": results.pop("classes_")} if "classes_" in results else {},

@@ -5,30 +5,34 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from sklearn.utils.validation import check_is_fitted
 
-from sparsemble._estimator.base import fitted_model
 from sparsemble._settings import check_integer
 from sparsemble.exceptions import SettingError
 from sparsemble.report import _canvas as canvas
 from sparsemble.report._canvas import BLUE, CUT_OFF, GREY, INK, PALE, SKY
 from sparsemble.report._presenters import present
-from sparsemble.report._selection_text import candidates
 from sparsemble.selection._base import TableSelector
-from sparsemble.selection._frequencies import FrequencySelector
+from sparsemble.selection._results import Frequencies, SelectionResults
 
 
-def check_selector(selector: Any, *, subsets: bool = False) -> Any:
-    """Return a fitted selector. With `subsets`, it must be one that measures frequencies."""
-    if not isinstance(selector, FrequencySelector if subsets else TableSelector):
-        wanted = "ConditionedSubsetSelector or RandomSubsetSelector" if subsets else "sparsemble selector"
-        raise SettingError(f"selector is a {type(selector).__name__}; give a {wanted}.")
-    check_is_fitted(selector)
-    return selector
+def results_of(selector: TableSelector) -> SelectionResults:
+    """Return the results of what must be a fitted selector."""
+    if not isinstance(selector, TableSelector):
+        raise SettingError(f"selector is a {type(selector).__name__}; give a sparsemble selector.")
+    return SelectionResults.of(selector)
+
+
+def _with_frequencies(selector: TableSelector) -> tuple[SelectionResults, Frequencies]:
+    if not isinstance(selector, TableSelector) or not (results := results_of(selector)).frequencies:
+        raise SettingError(
+            f"selector is a {type(selector).__name__}; give a ConditionedSubsetSelector or "
+            "RandomSubsetSelector."
+        )
+    return results, results.frequencies
 
 
 @canvas.plain_text
-def plot_frequencies(selector: Any, *, max_variables: int = 25, ax: Axes | None = None) -> Axes:
+def plot_frequencies(selector: TableSelector, *, max_variables: int = 25, ax: Axes | None = None) -> Axes:
     """Draw the highest selection frequencies, with the threshold and two Monte Carlo errors each way.
 
     A diamond beside a cluster's leading variable is the probability that at least one member matters.
@@ -47,8 +51,8 @@ def plot_frequencies(selector: Any, *, max_variables: int = 25, ax: Axes | None 
     -------
     matplotlib Axes
     """
-    table = check_selector(selector, subsets=True).summary()
-    table = candidates(table).head(check_integer("max_variables", max_variables)).reset_index(drop=True)
+    results, found = _with_frequencies(selector)
+    table = results.candidates.head(check_integer("max_variables", max_variables)).reset_index(drop=True)
     ax = canvas.named_rows(ax, table["variable"].tolist())
     frequencies, margins = table["frequency"], 2 * table["monte_carlo_error"]
     ax.hlines(table.index, 0, 1, color=PALE, linewidth=0.6, zorder=0)
@@ -59,9 +63,11 @@ def plot_frequencies(selector: Any, *, max_variables: int = 25, ax: Axes | None 
     if len(leaders):
         style: dict[str, Any] = {"color": INK, "markersize": 3.5, "zorder": 4}
         (entries["Its cluster"],) = ax.plot(leaders["cluster_probability"], leaders.index, "D", **style)
-    if hasattr(selector, "noise_level_"):
-        entries["Noise"] = ax.axvspan(0, selector.noise_level_, color=GREY, alpha=0.2, linewidth=0, zorder=0)
-    canvas.legend(ax, entries | {"Threshold": ax.axvline(selector.threshold_, **CUT_OFF)})
+    if results.test:
+        entries["Noise"] = ax.axvspan(
+            0, results.test.noise_level, color=GREY, alpha=0.2, linewidth=0, zorder=0
+        )
+    canvas.legend(ax, entries | {"Threshold": ax.axvline(found.threshold, **CUT_OFF)})
     canvas.share_axis(ax.xaxis)
     ax.set_xlim(-0.02, 1.02)
     canvas.label_axes(ax, "Selection frequency")
@@ -69,7 +75,7 @@ def plot_frequencies(selector: Any, *, max_variables: int = 25, ax: Axes | None 
 
 
 @canvas.plain_text
-def plot_effects(selector: Any, *, max_rows: int = 30, ax: Axes | None = None) -> Axes:
+def plot_effects(selector: TableSelector, *, max_rows: int = 30, ax: Axes | None = None) -> Axes:
     """Draw a forest plot of the posterior means and 95% intervals, the most frequent variables first.
 
     A number's effect is for one standard deviation. Variables adjusted for are left out, as are those that
@@ -88,19 +94,21 @@ def plot_effects(selector: Any, *, max_rows: int = 30, ax: Axes | None = None) -
     -------
     matplotlib Axes
     """
-    if not hasattr(check_selector(selector), "posterior_means_"):
+    if not (results := results_of(selector)).effects:
         raise SettingError(
             "selector has no posterior intervals; give a newly fitted ConditionedSubsetSelector."
         )
-    fitted = fitted_model(selector)
+    fitted = results.model
     owners, labels = fitted.encoding.owners, fitted.outcome.score_labels
     units = np.where(np.isin(owners, list(fitted.encoding.levels)), 1.0, fitted.imputer.scaling.scale)
-    effects = (
-        np.reshape([selector.posterior_means_, *selector.posterior_intervals_], (3, len(labels), -1)) * units
+    means, intervals = results.effects
+    effects = np.reshape([means, *intervals], (3, len(labels), -1)) * units
+    selected, frequencies = (
+        results.support[owners],
+        _with_frequencies(selector)[1].selection_frequencies[owners],
     )
-    selected, frequencies = selector.get_support()[owners], selector.selection_frequencies_[owners]
     order = np.lexsort((-frequencies, ~selected))
-    order = order[((selected | effects[1:].any(axis=(0, 1))) & ~selector.adjusted_for_[owners])[order]]
+    order = order[((selected | effects[1:].any(axis=(0, 1))) & ~results.adjusted_for[owners])[order]]
     shown = [(j, k) for j in order for k in range(len(labels))][: check_integer("max_rows", max_rows)]
     if not shown:
         return canvas.nothing_to_show(ax, "Every interval holds only 0.")
@@ -118,7 +126,7 @@ def plot_effects(selector: Any, *, max_rows: int = 30, ax: Axes | None = None) -
 
 
 @canvas.plain_text
-def plot_convergence(selector: Any, *, ax: Axes | None = None) -> Axes:
+def plot_convergence(selector: TableSelector, *, ax: Axes | None = None) -> Axes:
     """Draw the running frequencies of the leading variables, to show whether the run was long enough.
 
     Parameters
@@ -132,31 +140,31 @@ def plot_convergence(selector: Any, *, ax: Axes | None = None) -> Axes:
     -------
     matplotlib Axes
     """
-    steps = check_selector(selector, subsets=True).running_steps_
-    if len(steps) < 2:
+    results, found = _with_frequencies(selector)
+    if len(steps := found.running_steps) < 2:
         return canvas.nothing_to_show(ax, "The run was too short to trace.")
     ax = canvas.canvas(ax, top=0.35)
-    traces = np.stack(np.broadcast_arrays(steps, selector.running_frequencies_.T), axis=-1)
-    selected = selector.get_support()[selector.running_variables_]
-    is_free = ~selector.adjusted_for_[selector.running_variables_]
+    traces = np.stack(np.broadcast_arrays(steps, found.running_frequencies.T), axis=-1)
+    selected = results.support[found.running_variables]
+    is_free = ~results.adjusted_for[found.running_variables]
     traces, selected = traces[is_free], selected[is_free]
     ax.add_collection(LineCollection(list(traces[~selected]), colors=GREY, linewidths=0.5, alpha=0.6))
     ax.add_collection(LineCollection(list(traces[selected]), colors=BLUE, linewidths=1.3))
     entries = {
         "Selected": canvas.key(linestyle="-"),
         "Not selected": canvas.key(color=GREY, linestyle="-", linewidth=0.5),
-        "Threshold": ax.axhline(selector.threshold_, **CUT_OFF),
+        "Threshold": ax.axhline(found.threshold, **CUT_OFF),
     }
     canvas.legend(ax, entries)
     canvas.share_axis(ax.yaxis)
     ax.set(xlim=(steps[0], steps[-1]), ylim=(-0.03, 1.03))
     ax.locator_params(axis="x", integer=True)
-    canvas.label_axes(ax, "Subsets" if hasattr(selector, "n_subsets_") else "Passes", "Frequency so far")
+    canvas.label_axes(ax, "Subsets" if results.counts else "Passes", "Frequency so far")
     return ax
 
 
 @canvas.plain_text
-def plot_gaps(selector: Any, *, max_variables: int = 20, ax: Axes | None = None) -> Axes:
+def plot_gaps(selector: TableSelector, *, max_variables: int = 20, ax: Axes | None = None) -> Axes:
     """Draw the share of missing values in the variables that have the most.
 
     Parameters
@@ -172,7 +180,7 @@ def plot_gaps(selector: Any, *, max_variables: int = 20, ax: Axes | None = None)
     -------
     matplotlib Axes
     """
-    table = check_selector(selector).summary().query("level == '' and missing_share > 0")
+    table = results_of(selector).table.query("level == '' and missing_share > 0")
     table = table.nlargest(check_integer("max_variables", max_variables), "missing_share")
     if table.empty:
         return canvas.nothing_to_show(ax, "No value is missing.")

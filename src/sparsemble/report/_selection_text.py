@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sparsemble._design.pipeline import Pipeline
-from sparsemble._estimator.base import fitted_model
+from sparsemble._methods import describe_selector
 from sparsemble._text import count, enumerate_names, figure, percent
+from sparsemble.report._methods import software
 from sparsemble.report._presenters import present
-from sparsemble.selection import ConditionedSubsetSelector
+from sparsemble.selection._base import TableSelector
+from sparsemble.selection._results import SelectionResults
 
 _EVIDENCE = {
     "frequency": "frequency",
@@ -21,24 +22,7 @@ _EVIDENCE = {
 }
 
 
-def names_where(selector: Any, chosen: Any) -> list[str]:
-    """Return the names of the variables that a mask or some positions pick."""
-    return list(np.array(fitted_model(selector).encoding.names, dtype=object)[chosen])
-
-
-def candidates(table: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows of a summary that are variables, and were free to be selected."""
-    return table[(table["level"] == "") & (table["role"] != "adjusted for")]
-
-
-def selected_clusters(variables: pd.DataFrame) -> list[pd.DataFrame]:
-    """Return the members of each cluster that is selected, the most probable cluster first."""
-    if "cluster" not in variables:
-        return []
-    return [members for _, members in variables.groupby("cluster") if members["selected"].any()]
-
-
-def cells(rows: pd.DataFrame) -> pd.DataFrame:
+def as_text(rows: pd.DataFrame) -> pd.DataFrame:
     """Return rows of a summary as text, under their headings. A level shows only what is its own."""
     own = rows[rows["level"] == ""]
     names = rows["term"].fillna(rows["variable"]) if "term" in rows else rows["variable"]
@@ -62,56 +46,57 @@ def cells(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns, index=rows.index, dtype=object).fillna("")
 
 
-def describe_likelihood(selector: Any) -> str:
+def describe_likelihood(results: SelectionResults) -> str:
     """Return the model of the response under which the variables were judged."""
-    outcome = fitted_model(selector).outcome
-    # A file of the first release knew normal noise alone.
-    name = getattr(
-        selector, "likelihood_", "normal" if isinstance(selector, ConditionedSubsetSelector) else ""
-    )
-    if not name:
-        return (
-            "least squares"
-            if outcome.may_be_normal
-            else "least squares on scores that stand for the response"
-        )
-    if name == "normal":
+    may_be_normal = results.model.outcome.may_be_normal
+    if results.likelihood is None:
+        return "least squares" if may_be_normal else "least squares on scores that stand for the response"
+    if results.likelihood == "normal":
         return "a linear model with normal noise"
-    is_rejected = outcome.may_be_normal and getattr(selector, "likelihood", "auto") == "auto"
-    return f"a latent normal model ({name}){', since normal noise did not fit' if is_rejected else ''}"
+    reason = ", since normal noise did not fit" if may_be_normal and not results.is_latent_asked else ""
+    return f"a latent normal model ({results.likelihood}){reason}"
 
 
-def describe_model(selector: Any, target: str) -> str:
+def describe_model(results: SelectionResults, target: str) -> str:
     """Return the models behind the selection and behind the coefficients."""
-    presenter = present(fitted_model(selector).outcome)
+    presenter = present(results.model.outcome)
     names = presenter.score_names(target)
     return (
-        f"Variables were judged by {describe_likelihood(selector)}. Coefficients are from a "
+        f"Variables were judged by {describe_likelihood(results)}. Coefficients are from a "
         f"{presenter.model} of the selected ones: the change in "
         f"{names[0] if len(names) == 1 else 'the score of each class'} for one unit. "
         f"{presenter.parameters(target)}"
     ).strip()
 
 
-def describe_cut(selector: Any) -> str:
+def describe_inflation(results: SelectionResults) -> str:
+    """Return what selection does to the coefficients, and what the table has against that."""
+    if "coefficient" not in results.table:
+        return "Selection inflates the coefficients. The variables table holds those of each class."
+    if results.effects:
+        return "Selection inflates the coefficients. The intervals average over all models, and allow for it."
+    return "Selection inflates the coefficients, and the usual intervals would not hold. So none is given."
+
+
+def describe_cutoff(results: SelectionResults) -> str:
     """Return the phrase for what ended the list, if anything was set."""
-    if getattr(selector, "fdr", None) is not None:
-        kind = "an expected share of false selections" if hasattr(selector, "threshold") else "a target rate"
-        return f"at {kind} of {selector.fdr:g}"
-    tuned = ", chosen by cross-validation" if selector.threshold == "cv" else ""
-    return f"at a threshold of {selector.threshold_:g}{tuned}"
+    if results.fdr is not None:
+        kind = "an expected share of false selections" if results.frequencies else "a target rate"
+        return f"at {kind} of {results.fdr:g}"
+    tuned = ", chosen by cross-validation" if results.is_threshold_tuned else ""
+    return f"at a threshold of {results.frequencies.threshold:g}{tuned}" if results.frequencies else ""
 
 
-def why_none(selector: Any, variables: pd.DataFrame) -> str:
+def why_none(results: SelectionResults) -> str:
     """Return why no variable is selected, and what that does not show."""
     reason = ""
-    if "frequency" in variables and len(variables):
-        best = variables.iloc[0]
+    if results.frequencies and len(results.candidates):
+        best = results.candidates.iloc[0]
         if best["frequency"] == 0:
             return "Every frequency is 0: the response or the variables do not vary, or no subset chose any."
         reason = f"The highest frequency is {best['frequency']:.2f}, for {best['variable']}. "
-    elif "e_value" in variables:
-        fewest = math.ceil(round(1 / selector.fdr, 9))
+    elif results.e_values is not None and results.fdr:
+        fewest = math.ceil(round(1 / results.fdr, 9))
         reason = (
             f"At this rate the filter selects at least {fewest} variables or none; a higher one needs fewer. "
         )
@@ -121,15 +106,13 @@ def why_none(selector: Any, variables: pd.DataFrame) -> str:
     )
 
 
-def describe_risk(selector: Any, variables: pd.DataFrame) -> str:
+def describe_risk(results: SelectionResults) -> str:
     """Return the guarantee, or else how many selections the model expects to be false, if it says."""
-    if hasattr(selector, "guarantee_"):
-        return str(selector.guarantee_)
-    if not hasattr(selector, "expected_false_share_") or not variables["selected"].any():
-        return ""
-    clusters = selected_clusters(variables)
-    n_findings = int((variables["selected"] & variables["cluster"].isna()).sum()) + len(clusters)
-    share = selector.expected_false_share_
+    share = results.frequencies.expected_false_share if results.frequencies else None
+    if share is None or not results.n_selected:
+        return results.guarantee or ""
+    clusters = results.selected_clusters
+    n_findings = results.n_selected - sum(members["selected"].sum() - 1 for members in clusters)
     return (
         f"Of {count(n_findings, 'finding')}, {share * n_findings:.1f} ({percent(share)}) can be expected "
         f"to be false{', where a cluster counts as one' if clusters else ''}. This rests on the model, "
@@ -137,53 +120,75 @@ def describe_risk(selector: Any, variables: pd.DataFrame) -> str:
     )
 
 
-def describe_test(selector: Any, variables: pd.DataFrame) -> str:
+def describe_test(results: SelectionResults) -> str:
     """Return the outcome of the permutation test, if there was one."""
-    if not hasattr(selector, "p_value_"):
+    if not (test := results.test):
         return ""
-    n_permutations, level = len(selector.permuted_maxima_), selector.noise_level_
-    n_above = int((variables[["frequency", "cluster_probability"]].max(axis=1) > level).sum())
-    is_least = selector.p_value_ * (n_permutations + 1) < 1.5
-    exactness = (
-        "The test is exact."
-        if selector.p_value_is_exact_
-        else "The test is exact only if the variables are unrelated to those adjusted for."
-    )
+    n_permutations, level = len(test.permuted_maxima), test.noise_level
+    n_above = int((results.candidates[["frequency", "cluster_probability"]].max(axis=1) > level).sum())
+    is_least = test.p_value * (n_permutations + 1) < 1.5
+    condition = "" if test.p_value_is_exact else " only if the variables are unrelated to those adjusted for"
     return (
-        f"p = {selector.p_value_:.3g} for the hypothesis that no variable matters"
+        f"p = {test.p_value:.3g} for the hypothesis that no variable matters"
         f"{', the least possible' if is_least else ''} with {count(n_permutations, 'permutation')}. Noise "
         f"alone reaches a frequency of {level:.2f}, which {count(n_above, 'variable')} exceed"
-        f"{'s' if n_above == 1 else ''}. {exactness}"
+        f"{'s' if n_above == 1 else ''}. The test is exact{condition}."
     )
 
 
-def asked_transformation(selector: Any) -> Pipeline:
-    """Return the steps of `transforms`, without a last one that the selector added for gross cells."""
-    learnt = fitted_model(selector).pipeline
-    is_clipped = np.any(getattr(selector, "n_gross_cells_", 0))
-    return replace(learnt, steps=learnt.steps[:-1]) if is_clipped else learnt
+def asked_transformation(results: SelectionResults) -> Pipeline:
+    """Return the steps of `transforms`, without a last one that the selector added for outlying cells."""
+    learnt = results.model.pipeline
+    return replace(learnt, steps=learnt.steps[:-1]) if np.any(results.n_gross_cells) else learnt
 
 
-def describe_rows(selector: Any) -> list[str]:
-    """Return sentences on transformations, subjects, gross cells, and the rows that subsets used."""
-    sentences = asked_transformation(selector).describe()
-    if hasattr(selector, "n_subjects_"):
-        subjects = count(selector.n_subjects_, "subject")
+def describe_rows(results: SelectionResults) -> list[str]:
+    """Return sentences on transformations, subjects, outlying cells, and the rows that subsets used."""
+    sentences = asked_transformation(results).describe()
+    if results.n_subjects:
+        subjects = count(results.n_subjects, "subject")
         sentences.append(
             f"No subject's response varies, so the rows of each of the {subjects} were averaged."
-            if selector.subjects_averaged_
+            if results.subjects_averaged
             else f"The rows come from {subjects}, and each has a random intercept."
         )
-    if (cells := getattr(selector, "n_gross_cells_", np.zeros(0))).any():
+    if (outlying := results.n_gross_cells) is not None and outlying.any():
         sentences.append(
-            f"{count(int(cells.sum()), 'cell')} lay far outside the rest of the column, in "
-            f"{enumerate_names(names_where(selector, cells > 0))}. Each was clipped to the range of the "
+            f"{count(int(outlying.sum()), 'cell')} lay far outside the rest of the column, in "
+            f"{enumerate_names(results.names(outlying > 0))}. Each was clipped to the range of the "
             "rest, as new rows are."
         )
-    if (rows := getattr(selector, "n_rows_used_", np.zeros(0))).any():
+    if results.counts and (rows := results.counts.n_rows_used) is not None and rows.any():
         fewest = rows[rows > 0].min()
         sentences.append(
-            f"Subsets used {np.average(rows, weights=selector.n_fitted_):,.0f} complete rows on average, and "
-            f"{fewest:,.0f} for {names_where(selector, rows == fewest)[0]}, the fewest."
+            f"Subsets used {np.average(rows, weights=results.counts.n_fitted):,.0f} complete rows on "
+            f"average, and {fewest:,.0f} for {results.names(rows == fewest)[0]}, the fewest."
         )
     return sentences
+
+
+def methods_paragraph(selector: TableSelector, results: SelectionResults) -> str:
+    """Return what was done, in words that a paper can use."""
+    description = describe_selector(selector)
+    sentences = [
+        f"We selected variables by {description.method}.",
+        f"Variables were judged by {describe_likelihood(results)}.",
+        *describe_rows(results),
+    ]
+    if adjusted := results.names(results.adjusted_for):
+        sentences.append(f"Every model was adjusted for {enumerate_names(adjusted, 20)}.")
+    if results.frequencies:
+        clusters = " A cluster of near-duplicates counted as one, and its leader stood for it."
+        sentences.append(
+            "Variables were ranked by frequency, and the list ended "
+            f"{describe_cutoff(results)}.{clusters if len(results.frequencies.clusters) else ''}"
+        )
+    if results.test:
+        sentences.append(
+            "We tested whether any variable matters by repeating the selection on "
+            f"{count(len(results.test.permuted_maxima), 'permuted response')}, and comparing the highest "
+            "frequency."
+        )
+    if results.missing_shares.any():
+        sentences.append(f"Missing values were {description.gaps}.")
+    return " ".join([*sentences, software(selector.get_params().get("random_state"))])

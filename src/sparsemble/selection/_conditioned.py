@@ -20,7 +20,7 @@ from sparsemble._solvers.selection.likelihood import choose_likelihood
 from sparsemble._solvers.selection.sampler import max_members
 from sparsemble._typing import Bools, Floats, Ints, RandomState, Splitter
 from sparsemble.exceptions import SettingError, SparsembleWarning
-from sparsemble.selection._frequencies import Frequencies, FrequencySelector
+from sparsemble.selection._frequencies import FrequencySelector, Run
 
 # Chains disagree on a variable when its frequencies in them are further apart than this.
 _DISAGREEMENT = 0.5
@@ -131,10 +131,6 @@ class ConditionedSubsetSelector(FrequencySelector):
     True
     """
 
-    unsettled_variables_: Ints
-    posterior_means_: Floats
-    posterior_intervals_: Floats
-
     def __init__(
         self,
         *,
@@ -229,11 +225,11 @@ class ConditionedSubsetSelector(FrequencySelector):
         design = SelectionDesign.build(data)
         return design.with_responses(design.response.values[np.newaxis]), None
 
-    def _measure(self, data: TrainingData, seed: int) -> Frequencies:
+    def _measure(self, data: TrainingData, seed: int) -> Run:
         n_passes = check_integer("n_passes", self.n_passes, low=5)
         return self._sample(data, seed, n_passes, may_lengthen=n_passes <= _SHORT_RUN)
 
-    def _sample(self, data: TrainingData, seed: int, n_passes: int, may_lengthen: bool) -> Frequencies:
+    def _sample(self, data: TrainingData, seed: int, n_passes: int, may_lengthen: bool) -> Run:
         subset_size = check_integer("subset_size", self.subset_size)
         n_chains = check_integer("n_chains", self.n_chains, low=2)
         correlation = check_number("cluster_correlation", self.cluster_correlation, high=1)
@@ -256,25 +252,22 @@ class ConditionedSubsetSelector(FrequencySelector):
         if may_lengthen and latent is not None and latent.is_scale_free and (spreads > _DISAGREEMENT).any():
             return self._sample(data, seed, _LENGTHENING * n_passes, may_lengthen=False)
 
-        def results() -> dict[str, Any]:
+        def keep() -> None:
             wholes = as_wholes(running[-1], clusters, probabilities)
             effects = without_single_score(averaged_effects(design, chains, latent, wholes, effect_seed), 1)
-            return {
-                "likelihood_": "normal" if latent is None else latent.name,
-                "n_gross_cells_": design.data.n_clipped,
-                "posterior_means_": effects[0],
-                "posterior_intervals_": effects[1:],
-                "unsettled_variables_": np.flatnonzero(spreads > _DISAGREEMENT),
-            }
+            self.posterior_means_, self.posterior_intervals_ = effects[0], effects[1:]
+            self.likelihood_ = "normal" if latent is None else latent.name
+            self.n_gross_cells_ = design.data.n_clipped
+            self.unsettled_variables_ = np.flatnonzero(spreads > _DISAGREEMENT)
 
-        return Frequencies(
+        return Run(
             design=design,
             running=running,
             steps=checkpoints(n_passes),
             errors=by_chain.std(axis=0, ddof=1) / np.sqrt(n_chains),
             clusters=clusters,
             cluster_probabilities=probabilities,
-            results=results,
+            keep=keep,
         )
 
     def _warn(self, design: SelectionDesign) -> None:

@@ -33,17 +33,17 @@ _N_TRACED = 100
 
 
 @dataclass(frozen=True)
-class Frequencies:
+class Run:
     """The outcome of an ensemble on `design`: ``running[c]`` holds the frequencies after ``steps[c]`` steps.
 
-    `results` gives the method's own public attributes, which a fold or a permutation has no need of.
+    `keep` sets the method's own fitted attributes, which a fold or a permutation has no need of.
     """
 
     design: SelectionDesign
     running: Floats
     steps: Ints
     errors: Floats
-    results: Callable[[], dict[str, Any]]
+    keep: Callable[[], None]
     clusters: list[Ints] = field(default_factory=list)
     cluster_probabilities: Floats = field(default_factory=lambda: np.empty(0))
 
@@ -71,7 +71,7 @@ class FrequencySelector(TableSelector):
     random_state: RandomState
 
     @abstractmethod
-    def _measure(self, data: TrainingData, seed: int) -> Frequencies:
+    def _measure(self, data: TrainingData, seed: int) -> Run:
         """Check the settings against the data, and run the ensemble."""
 
     @abstractmethod
@@ -129,17 +129,16 @@ class FrequencySelector(TableSelector):
                 stacklevel=3,
             )
 
-    def _keep_frequencies(self, found: Frequencies) -> None:
+    def _keep_frequencies(self, found: Run) -> None:
         self.selection_frequencies_ = found.running[-1].copy()
         self.monte_carlo_errors_ = found.errors
         self.clusters_, self.cluster_probabilities_ = found.clusters, found.cluster_probabilities
         self.running_variables_ = np.argsort(-self.selection_frequencies_, kind="stable")[:_N_TRACED].copy()
         self.running_frequencies_ = found.running[:, self.running_variables_]
         self.running_steps_ = found.steps
-        for name, value in found.results().items():
-            setattr(self, name, value)
+        found.keep()
 
-    def _test(self, data: TrainingData, found: Frequencies, seeds: list[int]) -> None:
+    def _test(self, data: TrainingData, found: Run, seeds: list[int]) -> None:
         permuter, observed = Permuter.of(data), found.strength
         shared = (self, permuter)
         permuted = list(

@@ -59,13 +59,8 @@ class KnockoffSelector(SingleSelector):
         The draws of knockoffs that knockoff+ combines. With more, the list depends less on the seed.
     always_include : sequence of str or int, optional
         Variables to adjust for, by name or position, when used alone.
-    transforms : str or sequence of str, optional
-        Steps such as "log" or "otu_*=clr", as the ensembles take them. `predict` applies them too.
-    family : str, default="auto"
-        The model behind `coef_` and `predict`. "auto" reads numbers, labels and censored times; "poisson",
-        "gamma", and "multinomial" for classes coded as numbers must be asked for.
-    positive : label, optional
-        The one of two classes that the coefficients describe, or the value that marks an event.
+    transforms, family, positive
+        As in `ConditionedSubsetSelector`.
     n_jobs : int, optional
         The number of draws run at once. It does not change the result.
     random_state : int, Generator, RandomState or None, default=None
@@ -117,16 +112,11 @@ class KnockoffSelector(SingleSelector):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
-            The variables, which may have gaps. A data frame may have categorical columns.
-        y : array-like of shape (n_samples,)
-            The response, with no gaps: numbers, labels, or a record array or frame of event and time.
+        X, y, strata
+            As in `ConditionedSubsetSelector.fit`.
         groups : array-like of shape (n_samples,), optional
             The subject of each row. If no subject's response varies, each gives one row of means.
             Otherwise the rows are not independent, and the bound is lost.
-        strata : array-like of shape (n_samples,), optional
-            Each row's matched set or stratum, for two classes or a censored time. Rows are compared only
-            within one.
 
         Returns
         -------
@@ -142,9 +132,9 @@ class KnockoffSelector(SingleSelector):
     def _prepare(self, data: TrainingData) -> tuple[SelectionDesign, LowRankImputer]:
         if not self.offset:
             return super()._prepare(data)
-        pulled = data.clipped()
-        self.n_gross_cells_ = pulled.n_clipped
-        return SelectionDesign.build(pulled), LowRankImputer.fit(pulled.X)
+        clipped = data.clipped()
+        self.n_gross_cells_ = clipped.n_clipped
+        return SelectionDesign.build(clipped), LowRankImputer.fit(clipped.X)
 
     def _choose(self, design: SelectionDesign, seed: int) -> Bools:
         if self.offset:
@@ -186,8 +176,8 @@ class KnockoffSelector(SingleSelector):
         assumptions = _FIXED_X if isinstance(construction, FixedX) else _MODEL_X
         self.guarantee_ = f"The false discovery rate is at most {fdr:g}, {assumptions}"
         if isinstance(construction, ModelX):
-            doubted = unfaithful(design, construction, design.free[selected], check_seed)
-            self._lose_guarantee(_broken_assumptions(design, is_tall and not fixed, doubted))
+            suspect = unfaithful(design, construction, design.free[selected], check_seed)
+            self._lose_guarantee(_broken_assumptions(design, is_tall and not fixed, suspect))
         return selected
 
     def _has_normal_noise(self, design: SelectionDesign) -> bool:
@@ -211,8 +201,8 @@ class KnockoffSelector(SingleSelector):
         return {"e_value": self.e_values_} if hasattr(self, "e_values_") else {}
 
 
-def _broken_assumptions(design: SelectionDesign, is_collinear: bool, doubted: Ints) -> list[str]:
-    """Return each reason to doubt model-X knockoffs, with its remedy."""
+def _broken_assumptions(design: SelectionDesign, is_collinear: bool, suspect: Ints) -> list[str]:
+    """Return each reason to distrust model-X knockoffs, with its remedy."""
     names, causes, copied = np.array(design.data.encoding.names, dtype=object), [], copies(design)
     if design.data.subjects is not None:
         causes.append("the rows of a subject are not independent. Give one row for each subject.")
@@ -222,9 +212,9 @@ def _broken_assumptions(design: SelectionDesign, is_collinear: bool, doubted: In
         )
     elif is_collinear:
         causes.append("some variables are sums of multiples of others. Drop one of each such set.")
-    if len(doubted := np.setdiff1d(doubted, copied)):
+    if len(suspect := np.setdiff1d(suspect, copied)):
         causes.append(
             "the knockoffs do not mimic how close these are to other variables: "
-            f"{list_names(names[doubted])}. Keep one of each set of near-duplicates."
+            f"{list_names(names[suspect])}. Keep one of each set of near-duplicates."
         )
     return causes

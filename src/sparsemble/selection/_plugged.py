@@ -20,6 +20,7 @@ class PluggedRule:
 
     procedure: Any
     y: NDArray[Any]
+    description = "a selector of our own"
     min_variables = 1
 
     def rows_needed(self, n_judged: int, n_forced: int) -> int:

@@ -16,7 +16,7 @@ from sparsemble._solvers.selection.similarity import Similarity
 from sparsemble._solvers.selection.subsets import as_instances, complete_rows, draw_subsets, judge_subsets
 from sparsemble._typing import Ints, RandomState, Splitter
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
-from sparsemble.selection._frequencies import Frequencies, FrequencySelector
+from sparsemble.selection._frequencies import FrequencySelector, Run
 from sparsemble.selection._knockoff import KnockoffSelector
 from sparsemble.selection._planning import plan_n_subsets, plan_subset_size
 from sparsemble.selection._plugged import PluggedRule
@@ -27,7 +27,7 @@ from sparsemble.selection._single import (
     refuse_too_few_variables,
 )
 
-BASE_SELECTORS = {"lasso": LassoSelector, "knockoff": KnockoffSelector, "stepwise": StepwiseSelector}
+_BASE_SELECTORS = {"lasso": LassoSelector, "knockoff": KnockoffSelector, "stepwise": StepwiseSelector}
 _N_CHECKPOINTS = 20
 # The most subsets in one task, so that it takes well under a second.
 _COMPILED_TASK = 2000
@@ -62,23 +62,8 @@ class RandomSubsetSelector(FrequencySelector):
     missing : {"impute", "complete_case"}, default="impute"
         Within each subset, draw the gaps from a Gaussian model of its variables and the response, or
         leave out the rows that have a gap.
-    always_include : sequence of str or int, optional
-        Variables that join every subset, unpenalised, by name or position. Their frequency is 1.
-    n_permutations : int, default=0
-        How often to repeat the selection on permuted responses, for `p_value_` and `noise_level_`.
-    transforms : str or sequence of str, optional
-        Steps such as "log" or "otu_*=clr", as the ensembles take them. `predict` applies them too.
-    family : str, default="auto"
-        The model behind `coef_` and `predict`. "auto" reads numbers, labels and censored times; "poisson",
-        "gamma", and "multinomial" for classes coded as numbers must be asked for.
-    positive : label, optional
-        The one of two classes that the coefficients describe, or the value that marks an event.
-    cv : int, splitter or iterable of splits, default=5
-        The folds, if `threshold` is "cv".
-    n_jobs : int, optional
-        The number of workers. It does not change the result.
-    random_state : int, Generator, RandomState or None, default=None
-        The seed.
+    always_include, n_permutations, transforms, family, positive, cv, n_jobs, random_state
+        As in `ConditionedSubsetSelector`. Variables in `always_include` join every subset, unpenalised.
 
     Attributes
     ----------
@@ -95,38 +80,20 @@ class RandomSubsetSelector(FrequencySelector):
         The values of k and B in use.
     monte_carlo_errors_ : ndarray of shape (n_features,)
         The binomial standard error of each frequency.
-    p_value_, p_value_is_exact_
-        With permutations: the p-value of "no free variable matters", and whether it is exact. It is unless
-        a variable in `always_include` has too many values to permute within.
-    permuted_maxima_, noise_level_
-        Each permutation's highest frequency, and the level that only 5% of those reach.
-    threshold_ : float
-        The threshold in use.
     running_frequencies_ : ndarray of shape (n_checkpoints, n_traced)
         The frequencies of `running_variables_`, the 100 most frequent, after `running_steps_` subsets.
     clusters_, cluster_probabilities_
         Always empty: near-duplicates seldom meet in a subset, so each keeps its full frequency.
-    missing_shares_ : ndarray of shape (n_features,)
-        The share of each variable's cells that are missing.
-    coef_, intercept_, coef_names_, used_features_
-        The family's model of the selected variables, pooled over imputations, in original units.
-    cv_results_, best_index_
-        The error of each threshold and the chosen one, if `threshold` is "cv".
-    adjusted_for_ : ndarray of shape (n_features,)
-        Whether each variable is in `always_include`.
-    classes_ : ndarray of shape (n_classes,)
-        The labels, if the response has labels.
+    p_value_, p_value_is_exact_, permuted_maxima_, noise_level_, threshold_, cv_results_, best_index_
+        As in `ConditionedSubsetSelector`.
+    coef_, intercept_, coef_names_, used_features_, missing_shares_, adjusted_for_, classes_
+        Likewise.
 
     References
     ----------
     V. Audigier and A. Bar-Hen, "An ensemble learning method for variable selection", Journées de la
     statistique, 2018.
     """
-
-    n_drawn_: Ints
-    n_fitted_: Ints
-    n_failed_: int
-    n_subsets_: int
 
     def __init__(
         self,
@@ -159,12 +126,20 @@ class RandomSubsetSelector(FrequencySelector):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _rule(self, response: Response) -> Rule:
+    def _built_in_rule(self) -> Rule | None:
         selector = self.selector
         if isinstance(selector, str):
-            selector = BASE_SELECTORS[check_choice("selector", selector, BASE_SELECTORS)]()
-        if isinstance(selector, SingleSelector):
-            return selector._rule()
+            selector = _BASE_SELECTORS[check_choice("selector", selector, _BASE_SELECTORS)]()
+        return selector._rule() if isinstance(selector, SingleSelector) else None
+
+    @property
+    def _procedure(self) -> str:
+        return (self._built_in_rule() or PluggedRule).description
+
+    def _rule(self, response: Response) -> Rule:
+        if rule := self._built_in_rule():
+            return rule
+        selector = self.selector
         if isinstance(selector, type) or not (hasattr(selector, "get_support") or callable(selector)):
             raise SettingError(
                 f"selector is {selector!r}; give 'lasso', 'knockoff', 'stepwise', a function of (X, y), or a "
@@ -192,7 +167,7 @@ class RandomSubsetSelector(FrequencySelector):
             )
         return size, count or plan_n_subsets(n_free, size)
 
-    def _measure(self, data: TrainingData, seed: int) -> Frequencies:
+    def _measure(self, data: TrainingData, seed: int) -> Run:
         design = SelectionDesign.build(data)
         rule = self._rule(design.response)
         impute = check_choice("missing", self.missing, ("impute", "complete_case")) == "impute"
@@ -207,10 +182,8 @@ class RandomSubsetSelector(FrequencySelector):
             _explain_failure(design, rule, impute, subsets, rng)
 
         n_variables = len(design.widths)
-        n_fitted, tallies = (
-            np.zeros(n_variables, dtype=np.int64),
-            np.zeros((len(parts), n_variables), np.int64),
-        )
+        n_fitted = np.zeros(n_variables, dtype=np.int64)
+        tallies = np.zeros((len(parts), n_variables), dtype=np.int64)
         running = np.empty((len(steps), n_variables))
         for checkpoint, part in enumerate(map(slice, [0, *steps], steps)):
             n_fitted += np.bincount(subsets[part][fitted[part]].ravel(), minlength=n_variables)
@@ -219,20 +192,18 @@ class RandomSubsetSelector(FrequencySelector):
                     subsets[part][selected[part] & fitted[part, None]], minlength=n_variables
                 )
             running[checkpoint] = tallies.max(axis=0) / np.maximum(n_fitted, 1)
-        results = {
-            "subset_size_": size,
-            "n_subsets_": count,
-            "n_drawn_": np.bincount(subsets.ravel(), minlength=n_variables),
-            "n_fitted_": n_fitted,
-            "n_selected_": tallies.max(axis=0),
-            "n_failed_": int(count - fitted.sum()),
-        }
-        if not impute:
-            rows = np.repeat(complete_rows(design, subsets[fitted]), size)
-            totals = np.bincount(subsets[fitted].ravel(), rows, n_variables)
-            results["n_rows_used_"] = totals / np.maximum(n_fitted, 1)
+
+        def keep() -> None:
+            self.subset_size_, self.n_subsets_, self.n_failed_ = size, count, int(count - fitted.sum())
+            self.n_drawn_ = np.bincount(subsets.ravel(), minlength=n_variables)
+            self.n_fitted_, self.n_selected_ = n_fitted, tallies.max(axis=0)
+            if not impute:
+                rows = np.repeat(complete_rows(design, subsets[fitted]), size)
+                totals = np.bincount(subsets[fitted].ravel(), rows, n_variables)
+                self.n_rows_used_ = totals / np.maximum(n_fitted, 1)
+
         errors = np.sqrt(running[-1] * (1 - running[-1]) / np.maximum(n_fitted, 1))
-        return Frequencies(design, running, steps, errors, results.copy)
+        return Run(design, running, steps, errors, keep)
 
     def _judge(
         self, design: SelectionDesign, rule: Rule, impute: bool, subsets: Ints, seed: int
@@ -256,7 +227,7 @@ class RandomSubsetSelector(FrequencySelector):
 
     def _warn(self, design: SelectionDesign) -> None:
         cautions = []
-        if design.data.subjects is not None and isinstance(self._rule(design.response), PluggedRule):
+        if design.data.subjects is not None and not self._built_in_rule():
             cautions.append(
                 "Your own selector takes a subject's rows as independent, and so overstates the evidence. "
                 "The built-in ones allow for the groups."

@@ -43,13 +43,8 @@ class SingleSelector(TableSelector):
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
-            The variables, which may have gaps. A data frame may have categorical columns.
-        y : array-like of shape (n_samples,)
-            The response, with no gaps: numbers, labels, or a record array or frame of event and time.
-        strata : array-like of shape (n_samples,), optional
-            Each row's matched set or stratum, for two classes or a censored time. Rows are compared only
-            within one.
+        X, y, strata
+            As in `ConditionedSubsetSelector.fit`.
 
         Returns
         -------
@@ -111,13 +106,8 @@ class LassoSelector(SingleSelector):
         The number of folds.
     random_state : int, Generator, RandomState or None, default=None
         The seed of the folds. Inside `RandomSubsetSelector`, that selector's seed is used.
-    transforms : str or sequence of str, optional
-        Steps such as "log" or "otu_*=clr", as the ensembles take them. `predict` applies them too.
-    family : str, default="auto"
-        The model behind `coef_` and `predict`. "auto" reads numbers, labels and censored times; "poisson",
-        "gamma", and "multinomial" for classes coded as numbers must be asked for.
-    positive : label, optional
-        The one of two classes that the coefficients describe, or the value that marks an event.
+    transforms, family, positive
+        As in `ConditionedSubsetSelector`.
 
     Attributes
     ----------
@@ -160,13 +150,8 @@ class StepwiseSelector(SingleSelector):
     ----------
     criterion : {"bic", "aic"}, default="bic"
         The criterion. AIC keeps about one in six of the variables that do not matter.
-    transforms : str or sequence of str, optional
-        Steps such as "log" or "otu_*=clr", as the ensembles take them. `predict` applies them too.
-    family : str, default="auto"
-        The model behind `coef_` and `predict`. "auto" reads numbers, labels and censored times; "poisson",
-        "gamma", and "multinomial" for classes coded as numbers must be asked for.
-    positive : label, optional
-        The one of two classes that the coefficients describe, or the value that marks an event.
+    transforms, family, positive
+        As in `ConditionedSubsetSelector`.
 
     Attributes
     ----------

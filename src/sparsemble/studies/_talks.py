@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 
-from sparsemble._methods import BASELINE, default_methods
+from sparsemble._methods import BASELINE, SELECTORS, default_methods
 from sparsemble._outcomes import Response, read_response
 from sparsemble.datasets import make_sparse_regression, make_split_regression
 from sparsemble.evaluation._refit import Sample
@@ -17,13 +17,8 @@ from sparsemble.exceptions import DataError
 from sparsemble.linear_model import BestSplitRegressorCV
 from sparsemble.metrics import mean_model_correlation, support_precision, support_recall
 from sparsemble.report._box_plots import box_plots_png
-from sparsemble.selection import (
-    ConditionedSubsetSelector,
-    KnockoffSelector,
-    LassoSelector,
-    RandomSubsetSelector,
-    StepwiseSelector,
-)
+from sparsemble.selection import KnockoffSelector, LassoSelector, StepwiseSelector
+from sparsemble.selection._single import SingleSelector
 from sparsemble.studies._study import (
     TALKS_SEARCHES,
     Figures,
@@ -270,15 +265,16 @@ class SelectionStudy(Study):
             "stepwise": StepwiseSelector(criterion="aic"),
         }
         for label, base in bases.items():
-            self.methods[f"ensemble-{label}"] = RandomSubsetSelector(
+            ensemble = SELECTORS[label].estimator()
+            self.methods[f"ensemble-{label}"] = ensemble.set_params(
                 selector=base, subset_size=size, n_subsets=count
             )
             self.methods[f"full-{label}"] = base
-        self.methods["conditioned"] = ConditionedSubsetSelector()
+        self.methods["conditioned"] = SELECTORS["conditioned"].estimator()
 
     def measure(self, method: BaseEstimator, setting: Setting, data_seed: int, fit_seed: int) -> Figures:
         # As in the talk, a base selector alone sees the data before any gaps are made.
-        takes_gaps = isinstance(method, RandomSubsetSelector | ConditionedSubsetSelector)
+        takes_gaps = not isinstance(method, SingleSelector)
         X, y, coef = make_sparse_regression(
             n_features=self._n_features,
             correlation=setting["rho"],

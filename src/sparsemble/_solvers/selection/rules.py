@@ -43,6 +43,10 @@ class Rule(Protocol):
     """A selection procedure for small instances."""
 
     @property
+    def description(self) -> str:
+        """The procedure in words."""
+
+    @property
     def min_variables(self) -> int:
         """The fewest variables among which any can be selected."""
 
@@ -63,6 +67,7 @@ class LassoRule:
     """The lasso at the penalty with the least cross-validated error."""
 
     n_folds: int
+    description = "the cross-validated lasso"
     min_variables = 1
 
     def rows_needed(self, n_judged: int, n_forced: int) -> int:
@@ -86,6 +91,11 @@ class StepwiseRule:
     criterion: str
     min_variables = 1
 
+    @property
+    def description(self) -> str:
+        """The procedure in words."""
+        return f"stepwise selection by {self.criterion.upper()}"
+
     def rows_needed(self, n_judged: int, n_forced: int) -> int:
         """Return the fewest rows on which that many columns can be judged."""
         return n_forced + 4
@@ -106,6 +116,11 @@ class KnockoffRule:
 
     fdr: float
     offset: int
+
+    @property
+    def description(self) -> str:
+        """The procedure in words."""
+        return f"the knockoff filter at a level of {self.fdr:g}, with an offset of {self.offset},"
 
     @property
     def min_variables(self) -> int:
