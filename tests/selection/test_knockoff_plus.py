@@ -8,8 +8,7 @@ from sparsemble._design.encoding import Encoding
 from sparsemble._design.problem import TrainingData
 from sparsemble._outcomes import read_response
 from sparsemble._solvers.selection.design import SelectionDesign
-from sparsemble._solvers.selection.knockoff_tables import FixedX, ModelX
-from sparsemble._solvers.selection.knockoffs import e_value_filter, e_values
+from sparsemble._solvers.selection.knockoffs import FixedX, ModelX, e_value_filter, e_values
 from sparsemble.exceptions import SparsembleWarning
 
 pytestmark = pytest.mark.filterwarnings("error::sparsemble.exceptions.SparsembleWarning")

@@ -103,10 +103,8 @@ def plot_effects(selector: TableSelector, *, max_rows: int = 30, ax: Axes | None
     units = np.where(np.isin(owners, list(fitted.encoding.levels)), 1.0, fitted.imputer.scaling.scale)
     means, intervals = results.effects
     effects = np.reshape([means, *intervals], (3, len(labels), -1)) * units
-    selected, frequencies = (
-        results.support[owners],
-        _with_frequencies(selector)[1].selection_frequencies[owners],
-    )
+    selected = results.support[owners]
+    frequencies = _with_frequencies(selector)[1].selection_frequencies[owners]
     order = np.lexsort((-frequencies, ~selected))
     order = order[((selected | effects[1:].any(axis=(0, 1))) & ~results.adjusted_for[owners])[order]]
     shown = [(j, k) for j in order for k in range(len(labels))][: check_integer("max_rows", max_rows)]

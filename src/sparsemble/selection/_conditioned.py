@@ -14,8 +14,8 @@ from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_choice, check_integer, check_number, list_names
 from sparsemble._solvers.selection.chains import checkpoints, run_chain
 from sparsemble._solvers.selection.clusters import as_wholes, find_clusters
+from sparsemble._solvers.selection.coefficients import averaged_effects
 from sparsemble._solvers.selection.design import SelectionDesign
-from sparsemble._solvers.selection.effects import averaged_effects
 from sparsemble._solvers.selection.likelihood import choose_likelihood
 from sparsemble._solvers.selection.sampler import max_members
 from sparsemble._typing import Bools, Floats, Ints, RandomState, Splitter
@@ -187,7 +187,7 @@ class ConditionedSubsetSelector(FrequencySelector):
         if self.fdr is None:
             return threshold
         if threshold == "cv":
-            raise SettingError("threshold is 'cv' and fdr is given, and each sets the cut. Keep one.")
+            raise SettingError("threshold is 'cv' and fdr is given, and each ends the list. Keep one.")
         return "fdr", check_number("fdr", self.fdr, high=1, strict=True)
 
     def _threshold(self, forced: Ints) -> float:

@@ -76,7 +76,7 @@ class FrequencySelector(TableSelector):
 
     @abstractmethod
     def _warn(self, design: SelectionDesign) -> None:
-        """Warn of whatever makes the fitted result doubtful."""
+        """Warn of whatever makes the fitted result unreliable."""
 
     def fit(self, X: TableLike, y: Any, groups: Any = None, *, strata: Any = None) -> Self:
         """Measure each variable's frequency, select, and estimate the coefficients.

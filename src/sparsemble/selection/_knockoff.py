@@ -10,22 +10,20 @@ from sparsemble._design.problem import TrainingData
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_integer, check_number, list_names
 from sparsemble._solvers.selection.design import SelectionDesign
-from sparsemble._solvers.selection.knockoff_tables import (
+from sparsemble._solvers.selection.knockoffs import (
     FixedX,
     ModelX,
     copies,
-    knockoff_statistics,
-    unfaithful,
-)
-from sparsemble._solvers.selection.knockoffs import (
     e_value_filter,
     e_values,
     knockoff_filter,
+    knockoff_statistics,
     model_x_entries,
     signed_max,
+    unfaithful,
 )
 from sparsemble._solvers.selection.likelihood import looks_normal, scaled_residuals
-from sparsemble._solvers.selection.rules import KnockoffRule
+from sparsemble._solvers.selection.subsets import KnockoffRule
 from sparsemble._typing import Bools, Floats, Ints, RandomState, TableLike
 from sparsemble.exceptions import SparsembleWarning
 from sparsemble.selection._single import SingleSelector

@@ -9,17 +9,23 @@ from sparsemble._design.problem import TrainingData
 from sparsemble._outcomes import Response
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_choice, check_integer
+from sparsemble._solvers.selection.clusters import Similarity
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.intercepts import decorrelated
-from sparsemble._solvers.selection.rules import KnockoffRule, Rule
-from sparsemble._solvers.selection.similarity import Similarity
-from sparsemble._solvers.selection.subsets import as_instances, complete_rows, draw_subsets, judge_subsets
+from sparsemble._solvers.selection.subsets import (
+    KnockoffRule,
+    PluggedRule,
+    Rule,
+    as_instances,
+    complete_rows,
+    draw_subsets,
+    judge_subsets,
+)
 from sparsemble._typing import Ints, RandomState, Splitter
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 from sparsemble.selection._frequencies import FrequencySelector, Run
 from sparsemble.selection._knockoff import KnockoffSelector
 from sparsemble.selection._planning import plan_n_subsets, plan_subset_size
-from sparsemble.selection._plugged import PluggedRule
 from sparsemble.selection._single import (
     LassoSelector,
     SingleSelector,

@@ -13,8 +13,7 @@ from sparsemble._design.problem import TrainingData
 from sparsemble._parallel import one_blas_thread, task_seeds
 from sparsemble._settings import check_choice, check_integer
 from sparsemble._solvers.selection.design import SelectionDesign
-from sparsemble._solvers.selection.rules import LassoRule, Rule, StepwiseRule
-from sparsemble._solvers.selection.subsets import as_instances
+from sparsemble._solvers.selection.subsets import LassoRule, Rule, StepwiseRule, as_instances
 from sparsemble._typing import Bools, Floats, RandomState, TableLike
 from sparsemble._validation.splits import make_splits
 from sparsemble.exceptions import DataError, SettingError

@@ -1,6 +1,6 @@
-"""The coefficients of the selected variables, pooled over imputations."""
+"""The coefficients of the selected variables, and each column's effect averaged over the sampled models."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -9,7 +9,9 @@ from sparsemble._design.imputation import LowRankImputer
 from sparsemble._kernels.instances import fit_precision, imputed_instance, redraw_gaps
 from sparsemble._losses import Objective
 from sparsemble._outcomes import Response
+from sparsemble._outcomes.latent import Latent
 from sparsemble._solvers.newton import newton_fit, newton_fit_all
+from sparsemble._solvers.selection.chains import Chain
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._typing import Floats, Ints
 
@@ -22,6 +24,7 @@ _RIDGES = np.geomspace(1e-8, 10, 37)
 # Other losses end at this prior variance of a standardised coefficient, which keeps separable fits finite.
 _WIDEST_PRIOR, _N_RIDGES = 25.0, 8
 _TUNING_TOLERANCE = 1e-4
+_TAILS = (0.025, 0.975)
 
 
 def pooled_model(design: SelectionDesign, variables: Ints, seed: int) -> LinearModels:
@@ -118,3 +121,55 @@ def _tuned_penalties(X: Floats, objective: Objective) -> tuple[Floats, Floats]:
             break
         best, least = (penalties, coefs), loss
     return best
+
+
+def averaged_effects(
+    design: SelectionDesign, chains: Sequence[Chain], latent: Latent | None, frequencies: Floats, seed: int
+) -> Floats:
+    """Return the posterior mean and the ends of the 95% interval, each as K x the matrix's columns."""
+    design = design.by_row
+    response, _, scale = design.response.standardised()
+    effects = np.zeros((3, response.loss.n_scores, len(design.data.encoding.owners)))
+    draws = [draw for chain in chains for draw in chain.draws]
+    if not any(len(draw.columns) for draw in draws):
+        return effects
+    variables = np.unique(design.owners[np.concatenate([draw.columns for draw in draws])])
+    columns = design.columns_of(variables)
+    coefs = np.zeros((len(draws), len(draws[0].coefs), len(columns)))
+    for row, draw in zip(coefs, draws, strict=True):
+        row[:, np.searchsorted(columns, draw.columns)] = draw.coefs
+    if latent is not None or not design.response.outcome.may_be_normal:
+        coefs = coefs if latent is None else latent.directions @ coefs
+        likely = variables[frequencies[variables] >= min(frequencies[variables].max(), 0.5)]
+        of_likely = coefs[..., np.isin(design.owners[columns], likely)]
+        coefs *= _exchange_rates(design, response, likely, of_likely, seed)[:, np.newaxis, np.newaxis]
+    sources, coefs = design.in_original_units(variables, coefs)
+    effects[..., sources] = scale * np.array([coefs.mean(axis=0), *np.quantile(coefs, _TAILS, axis=0)])
+    return effects
+
+
+def _exchange_rates(
+    design: SelectionDesign, response: Response, likely: Ints, coefs: Floats, seed: int
+) -> Floats:
+    """Return, for each draw of the likely variables' latent coefficients, a factor to the family's scale.
+
+    Linear models of one response with different links have about proportional slopes. The factor is the
+    ratio of the family's own fit to the latent one: about 1.7 from probit to logit. Where the family's fit
+    is the less precise, as least squares is for a skewed response, the factors vary by the excess.
+    """
+    X = np.nan_to_num(design.table.columns[design.columns_of(likely)])
+    fit = pooled_fit(design, response, likely, seed)
+    line = fit[:, 1:] @ X
+    # Each draw's projection on the family's line. A variable counts with its effect when it is present.
+    is_present = coefs.any(axis=1, keepdims=True)
+    present = np.where(is_present, coefs, coefs.sum(axis=0) / is_present.sum(axis=0))
+    slopes = np.tensordot(present, line @ X.T, axes=2)
+    if not slopes.mean() > 0:
+        return np.zeros(len(coefs))
+    _, (gradient,), (curvature,) = response.loss.evaluate((fit[:, :1] + line)[np.newaxis])
+    deviations = line - np.average(line, axis=1, weights=curvature, keepdims=True)
+    units = design.response.units
+    influences = np.bincount(units, np.sum(gradient * deviations, axis=0)) / np.sum(curvature * deviations**2)
+    excess = np.clip(influences @ influences - slopes.var() / slopes.mean() ** 2, 0, 1)
+    spread = np.exp(np.sqrt(excess) * np.random.default_rng(seed).standard_normal(len(coefs)) - excess / 2)
+    return spread * np.sum(line**2) / slopes.mean()

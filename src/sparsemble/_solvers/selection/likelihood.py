@@ -40,7 +40,7 @@ def choose_likelihood(
     """Return a design and the latent model of its response, or None if normal noise may and does fit.
 
     A response that does not look normal may owe that to its variables, so it is then judged by its
-    residuals on those that a short latent chain finds. Gross cells are pulled in, unless the response
+    residuals on those that a short latent chain finds. Outlying cells are clipped, unless the response
     follows them with normal noise.
     """
     first = SelectionDesign.build(data.clipped())

@@ -1,14 +1,229 @@
-"""Random subsets of the variables, and the tally of a selection procedure over them."""
+"""Random subsets of the variables, and the selection procedures that judge a whole stack of them at once."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
 
+from sparsemble._kernels.instances import ColumnTable, fold_moments, gather_instance, imputed_instance
+from sparsemble._kernels.lasso_path import cross_validated_lasso
+from sparsemble._kernels.stepwise_criterion import stepwise_search
+from sparsemble._kernels.linear_algebra import COLLINEAR
 from sparsemble._solvers.selection.design import SelectionDesign
-from sparsemble._solvers.selection.rules import Instances, Rule
-from sparsemble._typing import Bools, Ints
+from sparsemble._solvers.selection.knockoffs import fixed_x_entries, knockoff_filter, per_variable, signed_max
+from sparsemble._typing import Bools, Floats, Ints
+from sparsemble.exceptions import SettingError
 
 # A stack of instances is bounded in time (rows times cross-products) and in memory (cross-products).
 _STACK_WORK = 200_000_000
 _STACK_MOMENTS = 250_000
+
+
+@dataclass(frozen=True)
+class Instances:
+    """Subsets of a table with equally many columns, of which the first `n_forced` are never judged.
+
+    After those, variable v of subset b owns the columns from ``bounds[b, v]`` up to ``bounds[b, v + 1]``.
+    """
+
+    table: ColumnTable
+    columns: Ints
+    bounds: Ints
+    n_forced: int
+    impute: bool
+
+    def moments(self, n_folds: int, rng: np.random.Generator) -> Floats:
+        """Return the cross-products of the constant, the columns and y, by subset and random fold."""
+        count, width = self.columns.shape
+        moments = np.empty((count, n_folds, width + 2, width + 2))
+        fold_moments(self.table, self.columns, self.impute, rng, moments)
+        return moments
+
+    def no_columns(self, fitted: Bools) -> Bools:
+        """Return an empty selection among the judged columns of the fitted subsets."""
+        return np.zeros((fitted.sum(), self.columns.shape[1] - self.n_forced), dtype=bool)
+
+
+class Rule(Protocol):
+    """A selection procedure for small instances."""
+
+    @property
+    def description(self) -> str:
+        """The procedure in words."""
+
+    @property
+    def min_variables(self) -> int:
+        """The fewest variables among which any can be selected."""
+
+    def rows_needed(self, n_judged: int, n_forced: int) -> int:
+        """Return the fewest rows on which that many columns can be judged."""
+
+    def apply(self, instances: Instances, rng: np.random.Generator) -> tuple[Bools, Bools]:
+        """Return which subsets could be fitted and, for each of those, which variables are selected."""
+
+
+def _has_rows(rule: Rule, instances: Instances, totals: Floats) -> Bools:
+    n_judged = instances.columns.shape[1] - instances.n_forced
+    return totals[:, 0, 0] >= rule.rows_needed(n_judged, instances.n_forced)
+
+
+@dataclass(frozen=True)
+class LassoRule:
+    """The lasso at the penalty with the least cross-validated error."""
+
+    n_folds: int
+    description = "the cross-validated lasso"
+    min_variables = 1
+
+    def rows_needed(self, n_judged: int, n_forced: int) -> int:
+        """Return the fewest rows on which that many columns can be judged."""
+        return max(self.n_folds, n_forced + 4)
+
+    def apply(self, instances: Instances, rng: np.random.Generator) -> tuple[Bools, Bools]:
+        """Return which subsets could be fitted and, for each of those, which variables are selected."""
+        moments = instances.moments(self.n_folds, rng)
+        totals = moments.sum(axis=1)
+        fitted = _has_rows(self, instances, totals)
+        selected = instances.no_columns(fitted)
+        cross_validated_lasso(moments[fitted], totals[fitted], instances.n_forced + 1, selected)
+        return fitted, per_variable(np.logical_or, selected, instances.bounds[fitted])
+
+
+@dataclass(frozen=True)
+class StepwiseRule:
+    """Stepwise regression in both directions."""
+
+    criterion: str
+    min_variables = 1
+
+    @property
+    def description(self) -> str:
+        """The procedure in words."""
+        return f"stepwise selection by {self.criterion.upper()}"
+
+    def rows_needed(self, n_judged: int, n_forced: int) -> int:
+        """Return the fewest rows on which that many columns can be judged."""
+        return n_forced + 4
+
+    def apply(self, instances: Instances, rng: np.random.Generator) -> tuple[Bools, Bools]:
+        """Return which subsets could be fitted and, for each of those, which variables are selected."""
+        totals = instances.moments(1, rng)[:, 0]
+        fitted = _has_rows(self, instances, totals)
+        totals, bounds, selected = totals[fitted], instances.bounds[fitted], instances.no_columns(fitted)
+        costs = np.log(totals[:, 0, 0]) if self.criterion == "bic" else np.full(len(totals), 2.0)
+        stepwise_search(totals, instances.n_forced + 1, bounds, costs, selected)
+        return fitted, per_variable(np.logical_or, selected, bounds)
+
+
+@dataclass(frozen=True)
+class KnockoffRule:
+    """The fixed-X knockoff filter. It cannot fit collinear columns."""
+
+    fdr: float
+    offset: int
+
+    @property
+    def description(self) -> str:
+        """The procedure in words."""
+        return f"the knockoff filter at a level of {self.fdr:g}, with an offset of {self.offset},"
+
+    @property
+    def min_variables(self) -> int:
+        """The fewest variables among which any can be selected."""
+        return max(math.ceil(round(self.offset / self.fdr, 9)), 1)
+
+    def rows_needed(self, n_judged: int, n_forced: int) -> int:
+        """Return the fewest rows on which that many columns can be judged."""
+        return 2 * n_judged + n_forced + 1
+
+    def apply(self, instances: Instances, rng: np.random.Generator) -> tuple[Bools, Bools]:
+        """Return which subsets could be fitted and, for each of those, which variables are selected."""
+        totals = instances.moments(1, rng)[:, 0]
+        moments = _partial_correlations(totals, instances.n_forced + 1)
+        eigenvalues, axes = np.linalg.eigh(moments[:, :-1, :-1])
+        fitted = _has_rows(self, instances, totals) & (eigenvalues[:, 0] > 100 * COLLINEAR)
+        freedom = totals[fitted, 0, 0] - instances.columns.shape[1] - 1
+        entries = fixed_x_entries(moments[fitted], eigenvalues[fitted], axes[fitted], freedom, rng)
+        return fitted, knockoff_filter(signed_max(entries, instances.bounds[fitted]), self.fdr, self.offset)
+
+
+def _partial_correlations(totals: Floats, n_fixed: int) -> Floats:
+    """Return the correlations of the other columns given the first few. A spent column's are all zero."""
+    floor, moments = COLLINEAR * totals[:, :1, 0], totals
+    for _ in range(n_fixed):
+        pivots, rest = moments[:, :1, 0], moments[:, 1:, 0]
+        slopes = rest / np.where(pivots > floor, pivots, np.inf)
+        moments = moments[:, 1:, 1:] - slopes[:, :, np.newaxis] * rest[:, np.newaxis]
+    squares = np.diagonal(moments, axis1=1, axis2=2)
+    norms = np.sqrt(np.where(squares > floor, squares, np.inf))
+    return moments / norms[:, :, np.newaxis] / norms[:, np.newaxis]
+
+
+@dataclass(frozen=True)
+class PluggedRule:
+    """Gives a scikit-learn selector or a function the complete columns, forced ones first, and `y`."""
+
+    procedure: Any
+    y: NDArray[Any]
+    description = "a selector of our own"
+    min_variables = 1
+
+    def rows_needed(self, n_judged: int, n_forced: int) -> int:
+        """Return the fewest rows on which that many columns can be judged."""
+        return n_forced + 3
+
+    def apply(self, instances: Instances, rng: np.random.Generator) -> tuple[Bools, Bools]:
+        """Return which subsets could be fitted and, for each of those, which variables are selected."""
+        fitted = np.zeros(len(instances.columns), dtype=bool)
+        selected = np.zeros(instances.columns.shape, dtype=bool)
+        for index, columns in enumerate(instances.columns):
+            try:
+                selected[index], fitted[index] = self.select(instances, columns, rng), True
+            except SettingError:
+                raise
+            except ValueError:
+                # The usual complaint about too few rows or a singular matrix.
+                continue
+        return fitted, per_variable(
+            np.logical_or, selected[fitted, instances.n_forced :], instances.bounds[fitted]
+        )
+
+    def select(self, instances: Instances, columns: np.ndarray, rng: np.random.Generator) -> Bools:
+        """Return the columns that the procedure selects in one instance."""
+        table = instances.table
+        instance = (
+            imputed_instance(table, columns, rng) if instances.impute else gather_instance(table, columns)
+        )
+        complete = ~np.isnan(instance).any(axis=1)
+        X, y = instance[complete, 1 : 1 + len(columns)], self.y[complete]
+        if len(y) < self.rows_needed(len(columns), instances.n_forced):
+            raise ValueError(f"The subset has {len(y)} complete rows.")
+        if not hasattr(self.procedure, "get_support"):
+            return _as_mask(self.procedure(X, y), len(columns))
+        selector = clone(self.procedure)
+        unseeded = [name for name, value in selector.get_params().items() if _is_open_seed(name, value)]
+        selector.set_params(**{name: int(rng.integers(2**31)) for name in unseeded})
+        return selector.fit(X, y).get_support()
+
+
+def _is_open_seed(name: str, value: Any) -> bool:
+    return name.rpartition("__")[2] == "random_state" and value is None
+
+
+def _as_mask(answer: Any, width: int) -> Bools:
+    values = np.asarray(answer)
+    if values.dtype == bool and values.shape == (width,):
+        return values
+    is_positions = values.ndim == 1 and (not len(values) or values.dtype.kind in "iu")
+    if not is_positions or len(np.unique(values)) < len(values) or not np.isin(values, range(width)).all():
+        raise SettingError(
+            f"The selector returned {answer!r} for {width} columns. Have it return a boolean for each "
+            "column, or the distinct positions of those that it selects."
+        )
+    return np.isin(np.arange(width), values)
 
 
 def draw_subsets(variables: Ints, size: int, count: int, rng: np.random.Generator) -> Ints:
