@@ -1,7 +1,10 @@
 """What every selector shares: reading the table, the model of the selected variables, and the summary."""
 
+import warnings
 from abc import abstractmethod
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,23 +20,62 @@ from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.problem import TrainingData
 from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._estimator.inputs import as_frame, find_variables
-from sparsemble._estimator.summary import by_score, intercept_columns, terms_column, variables_table
-from sparsemble._losses import safe_exp
 from sparsemble._outcomes import ByRow
 from sparsemble._parallel import one_blas_thread
 from sparsemble._solvers.selection.coefficients import pooled_model
 from sparsemble._solvers.selection.design import SelectionDesign
-from sparsemble._typing import Bools, Floats, Ints, TableLike
-from sparsemble.exceptions import SettingError
+from sparsemble._typing import Bools, Floats, TableLike
+from sparsemble.exceptions import SettingError, SparsembleWarning
+from sparsemble.selection._results import SelectionResults
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class TableSelector(SelectorMixin, TableEstimator):
     """Selects whole variables of a table, and predicts from the family's model of those."""
+
+    transforms: Any = None
+    family: str = "auto"
+    positive: Any = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    @abstractmethod
+    def _fit(self, given: TrainingData) -> SelectionDesign:
+        """Select, call `_keep_model`, and return the design on which the variables were judged."""
+
+    def _warnings(self, design: SelectionDesign) -> Iterator[str]:
+        """Yield whatever makes the fitted result unreliable."""
+        yield from ()
+
+    def fit(self, X: TableLike, y: Any, groups: Any = None, *, strata: Any = None) -> Self:
+        """Select variables, and estimate their coefficients.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            The variables, which may have gaps. A data frame may have categorical columns.
+        y : array-like of shape (n_samples,)
+            The response, with no gaps: numbers, labels, or a record array or frame of event and time.
+        groups : array-like of shape (n_samples,), optional
+            The subject of each row. Each gets a random intercept or, if no subject's response varies, one
+            row of means. Folds and permutations keep subjects whole.
+        strata : array-like of shape (n_samples,), optional
+            Each row's matched set or stratum, for two classes or a censored time. Rows are compared only
+            within one.
+
+        Returns
+        -------
+        self
+        """
+        given = self._read_training_data(X, y, groups, strata)
+        with one_blas_thread:
+            messages = list(self._warnings(self._fit(given)))
+        for message in messages:
+            warnings.warn(message, SparsembleWarning, stacklevel=2)
+        return self
 
     def _read_training_data(self, X: TableLike, y: object, groups: Any, strata: Any) -> TrainingData:
         """Return what `_read` does, without any rows that have no weight."""
@@ -54,8 +96,7 @@ class TableSelector(SelectorMixin, TableEstimator):
     def _keep_model(
         self, design: SelectionDesign, imputer: LowRankImputer, support: Bools, seed: int
     ) -> None:
-        with one_blas_thread:
-            ensemble = LinearEnsemble.equally_weighted(pooled_model(design, np.flatnonzero(support), seed))
+        ensemble = LinearEnsemble.equally_weighted(pooled_model(design, np.flatnonzero(support), seed))
         self._keep(design.data, imputer, ensemble)
 
     def _known_encoding(self) -> Encoding:
@@ -137,30 +178,4 @@ class TableSelector(SelectorMixin, TableEstimator):
             `transforms`, ``term`` says what a coefficient multiplies. ``intercept``, or ``intercept_LABEL``,
             is the same on every row.
         """
-        fitted, support, adjusted = fitted_model(self), self.get_support(), self.adjusted_for_
-        figures = {"selected": support, "missing_share": self.missing_shares_, **self._evidence()}
-        figures["role"] = np.select([adjusted, support], ["adjusted for", "selected"], "not selected")
-        coefficients, further = by_score(fitted, "coefficient", fitted.coefs), dict[str, Floats]()
-        if ratio := fitted.outcome.ratio_name:
-            further |= by_score(fitted, ratio.replace(" ", "_"), safe_exp(fitted.coefs))
-        for name, values in self._effects().items():
-            further |= by_score(fitted, name, np.atleast_2d(values))
-        if self.transforms:
-            coefficients = terms_column(fitted) | coefficients
-        order = np.lexsort((-self._strengths(), adjusted, ~support))
-        table = variables_table(fitted.encoding, order, figures, coefficients | further)
-        leading = [name for name in ("variable", "level", "frequency", "selected") if name in table]
-        rest = [name for name in figures if name not in leading]
-        return table[[*leading, *coefficients, *rest, *further]].assign(**intercept_columns(fitted))
-
-    @abstractmethod
-    def _strengths(self) -> Floats | Ints:
-        """Return what ranks the variables, highest first."""
-
-    def _evidence(self) -> dict[str, Any]:
-        """Return further columns of the summary, with a value for each variable."""
-        return {}
-
-    def _effects(self) -> dict[str, Floats]:
-        """Return further columns of the summary, each shaped as `coef_`."""
-        return {}
+        return SelectionResults.of(self).table

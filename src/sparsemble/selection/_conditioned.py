@@ -1,9 +1,8 @@
 """Conditioned subset selection."""
 
-import warnings
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -13,14 +12,14 @@ from sparsemble._outcomes.latent import Latent
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_choice, check_integer, check_number, list_names
 from sparsemble._solvers.selection.chains import checkpoints, run_chain
-from sparsemble._solvers.selection.clusters import as_wholes, find_clusters
+from sparsemble._solvers.selection.clusters import find_clusters, merge_clusters
 from sparsemble._solvers.selection.coefficients import averaged_effects
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.likelihood import choose_likelihood
 from sparsemble._solvers.selection.sampler import max_members
-from sparsemble._typing import Bools, Floats, Ints, RandomState, Splitter
-from sparsemble.exceptions import SettingError, SparsembleWarning
-from sparsemble.selection._frequencies import FrequencySelector, Run
+from sparsemble._typing import Bools, Ints
+from sparsemble.exceptions import SettingError
+from sparsemble.selection._frequencies import Cutoff, FrequencySelector, Run
 
 # Chains disagree on a variable when its frequencies in them are further apart than this.
 _DISAGREEMENT = 0.5
@@ -28,6 +27,7 @@ _DISAGREEMENT = 0.5
 _SHORT_RUN, _LENGTHENING = 200, 5
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class ConditionedSubsetSelector(FrequencySelector):
     """Select variables by judging random subsets beside the variables selected so far.
 
@@ -131,40 +131,13 @@ class ConditionedSubsetSelector(FrequencySelector):
     True
     """
 
-    def __init__(
-        self,
-        *,
-        subset_size: int = 10,
-        n_passes: int = 200,
-        n_chains: int = 4,
-        threshold: float | str = 0.4,
-        fdr: float | None = None,
-        likelihood: str = "auto",
-        cluster_correlation: float = 0.9,
-        always_include: Any = None,
-        n_permutations: int = 0,
-        transforms: Any = None,
-        family: str = "auto",
-        positive: Any = None,
-        cv: Splitter = 5,
-        n_jobs: int | None = None,
-        random_state: RandomState = None,
-    ) -> None:
-        self.subset_size = subset_size
-        self.n_passes = n_passes
-        self.n_chains = n_chains
-        self.threshold = threshold
-        self.fdr = fdr
-        self.likelihood = likelihood
-        self.cluster_correlation = cluster_correlation
-        self.always_include = always_include
-        self.n_permutations = n_permutations
-        self.transforms = transforms
-        self.family = family
-        self.positive = positive
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    subset_size: int = 10
+    n_passes: int = 200
+    n_chains: int = 4
+    threshold: float | str = 0.4
+    fdr: float | None = None
+    likelihood: str = "auto"
+    cluster_correlation: float = 0.9
 
     @property
     def expected_false_selections_(self) -> float:
@@ -175,15 +148,15 @@ class ConditionedSubsetSelector(FrequencySelector):
     @property
     def expected_false_share_(self) -> float:
         """The expected share of false findings, with a cluster as one, if the model and its prior hold."""
-        wholes = self._wholes()[self.get_support() & ~self.adjusted_for_]
-        return float(np.mean(1 - wholes[wholes > 0])) if wholes.any() else 0.0
+        merged = self._merged_frequencies()[self.get_support() & ~self.adjusted_for_]
+        return float(np.mean(1 - merged[merged > 0])) if merged.any() else 0.0
 
     def _takes_compact(self) -> bool:
         moves_columns = self.n_permutations and self.always_include is not None
-        return not (self.transforms or moves_columns or self._rule_of_choice() == "cv")
+        return not (self.transforms or moves_columns or self._cutoff() == "cv")
 
-    def _rule_of_choice(self) -> Any:
-        threshold = super()._rule_of_choice()
+    def _cutoff(self) -> Cutoff:
+        threshold = super()._cutoff()
         if self.fdr is None:
             return threshold
         if threshold == "cv":
@@ -193,23 +166,17 @@ class ConditionedSubsetSelector(FrequencySelector):
     def _threshold(self, forced: Ints) -> float:
         if self.fdr is None:
             return super()._threshold(forced)
-        return float(self._wholes().max(where=~self._support(forced), initial=0))
+        return float(self._merged_frequencies().max(where=~self._support(forced), initial=0))
 
     def _support(self, forced: Ints) -> Bools:
         if self.fdr is None:
             return super()._support(forced)
-        wholes, (_, fdr) = self._wholes(), self._rule_of_choice()
-        wholes[forced] = 0.0
-        order = np.argsort(-wholes, kind="stable")[: np.count_nonzero(wholes)]
-        within = np.cumsum(1 - wholes[order]) <= fdr * np.arange(1, len(order) + 1)
-        return np.isin(np.arange(len(wholes)), np.append(forced, order[within]))
-
-    def _effects(self) -> dict[str, Floats]:
-        # A file of the first release has none.
-        if not hasattr(self, "posterior_means_"):
-            return {}
-        lower, upper = self.posterior_intervals_
-        return {"posterior_mean": self.posterior_means_, "lower_95": lower, "upper_95": upper}
+        self._cutoff()
+        merged = self._merged_frequencies()
+        merged[forced] = 0.0
+        order = np.argsort(-merged, kind="stable")[: np.count_nonzero(merged)]
+        within = np.cumsum(1 - merged[order]) <= self.fdr * np.arange(1, len(order) + 1)
+        return np.isin(np.arange(len(merged)), np.append(forced, order[within]))
 
     def _model(
         self, data: TrainingData, subset_size: int, seed: int
@@ -253,8 +220,8 @@ class ConditionedSubsetSelector(FrequencySelector):
             return self._sample(data, seed, _LENGTHENING * n_passes, may_lengthen=False)
 
         def keep() -> None:
-            wholes = as_wholes(running[-1], clusters, probabilities)
-            effects = without_single_score(averaged_effects(design, chains, latent, wholes, effect_seed), 1)
+            merged = merge_clusters(running[-1], clusters, probabilities)
+            effects = without_single_score(averaged_effects(design, chains, latent, merged, effect_seed), 1)
             self.posterior_means_, self.posterior_intervals_ = effects[0], effects[1:]
             self.likelihood_ = "normal" if latent is None else latent.name
             self.n_gross_cells_ = design.data.n_clipped
@@ -263,34 +230,29 @@ class ConditionedSubsetSelector(FrequencySelector):
         return Run(
             design=design,
             running=running,
-            steps=checkpoints(n_passes),
+            steps=checkpoints(n_passes, n_passes // 5),
             errors=by_chain.std(axis=0, ddof=1) / np.sqrt(n_chains),
             clusters=clusters,
             cluster_probabilities=probabilities,
             keep=keep,
         )
 
-    def _warn(self, design: SelectionDesign) -> None:
+    def _warnings(self, design: SelectionDesign) -> Iterator[str]:
+        yield from super()._warnings(design)
         outcome = design.data.response.outcome
         if self.likelihood == "normal" and not outcome.may_be_normal:
-            warnings.warn(
+            yield (
                 f"Normal noise does not suit {outcome.description}, and can make a rare variable look "
-                "certain. Leave likelihood at 'auto'.",
-                SparsembleWarning,
-                stacklevel=3,
+                "certain. Leave likelihood at 'auto'."
             )
         if names := [design.data.encoding.names[j] for j in self.unsettled_variables_]:
-            warnings.warn(
+            yield (
                 f"The chains disagree on {list_names(names)}, so their frequencies are uncertain. "
-                f"Run more than {self.running_steps_[-1]:,} passes.",
-                SparsembleWarning,
-                stacklevel=3,
+                f"Run more than {self.running_steps_[-1]:,} passes."
             )
         limit = max_members(design)
         if 1 < limit < len(design.free) and self.selection_frequencies_[design.free].sum() > limit - 0.5:
-            warnings.warn(
+            yield (
                 f"{design.n_rows} rows allow models of at most {limit} variables, and the chains stayed at "
-                "that limit. More variables may matter than these data can single out.",
-                SparsembleWarning,
-                stacklevel=3,
+                "that limit. More variables may matter than these data can single out."
             )

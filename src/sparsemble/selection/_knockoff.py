@@ -1,7 +1,8 @@
 """The knockoff filter: the one selector that can bound the false discovery rate."""
 
-import warnings
-from typing import Any, Self
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,15 +20,15 @@ from sparsemble._solvers.selection.knockoffs import (
     knockoff_filter,
     knockoff_statistics,
     model_x_entries,
+    poorly_mimicked,
     signed_max,
-    unfaithful,
 )
 from sparsemble._solvers.selection.likelihood import looks_normal, scaled_residuals
 from sparsemble._solvers.selection.subsets import KnockoffRule
-from sparsemble._typing import Bools, Floats, Ints, RandomState, TableLike
-from sparsemble.exceptions import SparsembleWarning
+from sparsemble._typing import Bools, Ints, RandomState
 from sparsemble.selection._single import SingleSelector
 
+_NO_BOUND = "The false discovery rate has no bound here: "
 _FIXED_X = "if the response is linear in the variables, with independent normal noise of one variance."
 _MODEL_X = (
     "whatever the response's model, if the rows are independent, any gaps fall at random, and the variables "
@@ -36,13 +37,14 @@ _MODEL_X = (
 )
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class KnockoffSelector(SingleSelector):
     """Select the variables that do clearly better than artificial copies of them.
 
     ``offset=1`` is the knockoff+ filter, which holds the false discovery rate at `fdr` under the
     assumptions in `guarantee_`, and selects at least ``1 / fdr`` variables or none. On a whole table it
     compares each variable with its knockoff by the sampler of `ConditionedSubsetSelector`, and combines
-    several draws through e-values.
+    several draws through e-values. The bound is lost if `groups` share rows whose response varies.
 
     ``offset=0``, and either offset inside `RandomSubsetSelector`, takes one draw of equicorrelated
     knockoffs and compares where they enter the lasso path. That has no bound.
@@ -82,45 +84,12 @@ class KnockoffSelector(SingleSelector):
         The family's model, refitted on the selected variables, in original units.
     """
 
-    def __init__(
-        self,
-        *,
-        fdr: float = 0.1,
-        offset: int = 0,
-        n_draws: int = 10,
-        always_include: Any = None,
-        transforms: Any = None,
-        family: str = "auto",
-        positive: Any = None,
-        n_jobs: int | None = None,
-        random_state: RandomState = None,
-    ) -> None:
-        self.fdr = fdr
-        self.offset = offset
-        self.n_draws = n_draws
-        self.always_include = always_include
-        self.transforms = transforms
-        self.family = family
-        self.positive = positive
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-
-    def fit(self, X: TableLike, y: Any, groups: Any = None, *, strata: Any = None) -> Self:
-        """Select variables on the whole table, and estimate their coefficients.
-
-        Parameters
-        ----------
-        X, y, strata
-            As in `ConditionedSubsetSelector.fit`.
-        groups : array-like of shape (n_samples,), optional
-            The subject of each row. If no subject's response varies, each gives one row of means.
-            Otherwise the rows are not independent, and the bound is lost.
-
-        Returns
-        -------
-        self
-        """
-        return self._fit(X, y, groups, strata)
+    fdr: float = 0.1
+    offset: int = 0
+    n_draws: int = 10
+    always_include: Any = None
+    n_jobs: int | None = None
+    random_state: RandomState = None
 
     def _rule(self) -> KnockoffRule:
         fdr = check_number("fdr", self.fdr, high=1, strict=True)
@@ -174,7 +143,7 @@ class KnockoffSelector(SingleSelector):
         assumptions = _FIXED_X if isinstance(construction, FixedX) else _MODEL_X
         self.guarantee_ = f"The false discovery rate is at most {fdr:g}, {assumptions}"
         if isinstance(construction, ModelX):
-            suspect = unfaithful(design, construction, design.free[selected], check_seed)
+            suspect = poorly_mimicked(design, construction, design.free[selected], check_seed)
             self._lose_guarantee(_broken_assumptions(design, is_tall and not fixed, suspect))
         return selected
 
@@ -189,14 +158,11 @@ class KnockoffSelector(SingleSelector):
 
     def _lose_guarantee(self, causes: list[str]) -> None:
         if causes:
-            self.guarantee_ = f"The false discovery rate has no bound here: {' Also, '.join(causes)}"
-            warnings.warn(self.guarantee_, SparsembleWarning, stacklevel=2)
+            self.guarantee_ = _NO_BOUND + " Also, ".join(causes)
 
-    def _strengths(self) -> Floats:
-        return getattr(self, "e_values_", super()._strengths())
-
-    def _evidence(self) -> dict[str, Any]:
-        return {"e_value": self.e_values_} if hasattr(self, "e_values_") else {}
+    def _warnings(self, design: SelectionDesign) -> Iterator[str]:
+        if design.offers_choice and self.guarantee_.startswith(_NO_BOUND):
+            yield self.guarantee_
 
 
 def _broken_assumptions(design: SelectionDesign, is_collinear: bool, suspect: Ints) -> list[str]:

@@ -1,6 +1,7 @@
 """Random-subset selection, as published by Audigier and Bar-Hen."""
 
-import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -9,37 +10,33 @@ from sparsemble._design.problem import TrainingData
 from sparsemble._outcomes import Response
 from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_choice, check_integer
+from sparsemble._solvers.selection.chains import checkpoints
 from sparsemble._solvers.selection.clusters import Similarity
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.intercepts import decorrelated
 from sparsemble._solvers.selection.subsets import (
+    CustomRule,
     KnockoffRule,
-    PluggedRule,
     Rule,
     as_instances,
     complete_rows,
     draw_subsets,
     judge_subsets,
 )
-from sparsemble._typing import Ints, RandomState, Splitter
-from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
+from sparsemble._typing import Bools, Ints
+from sparsemble.exceptions import DataError, SettingError
 from sparsemble.selection._frequencies import FrequencySelector, Run
 from sparsemble.selection._knockoff import KnockoffSelector
 from sparsemble.selection._planning import plan_n_subsets, plan_subset_size
-from sparsemble.selection._single import (
-    LassoSelector,
-    SingleSelector,
-    StepwiseSelector,
-    refuse_too_few_variables,
-)
+from sparsemble.selection._single import LassoSelector, SingleSelector, StepwiseSelector
 
 _BASE_SELECTORS = {"lasso": LassoSelector, "knockoff": KnockoffSelector, "stepwise": StepwiseSelector}
-_N_CHECKPOINTS = 20
 # The most subsets in one task, so that it takes well under a second.
 _COMPILED_TASK = 2000
-_PLUGGED_TASK = 25
+_CUSTOM_TASK = 25
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class RandomSubsetSelector(FrequencySelector):
     """Apply a selection procedure to many small random subsets of the variables, and count its choices.
 
@@ -101,36 +98,11 @@ class RandomSubsetSelector(FrequencySelector):
     statistique, 2018.
     """
 
-    def __init__(
-        self,
-        *,
-        selector: Any = "lasso",
-        subset_size: int | None = None,
-        n_subsets: int | None = None,
-        threshold: float | str = 0.95,
-        missing: str = "impute",
-        always_include: Any = None,
-        n_permutations: int = 0,
-        transforms: Any = None,
-        family: str = "auto",
-        positive: Any = None,
-        cv: Splitter = 5,
-        n_jobs: int | None = None,
-        random_state: RandomState = None,
-    ) -> None:
-        self.selector = selector
-        self.subset_size = subset_size
-        self.n_subsets = n_subsets
-        self.threshold = threshold
-        self.missing = missing
-        self.always_include = always_include
-        self.n_permutations = n_permutations
-        self.transforms = transforms
-        self.family = family
-        self.positive = positive
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    selector: Any = "lasso"
+    subset_size: int | None = None
+    n_subsets: int | None = None
+    threshold: float | str = 0.95
+    missing: str = "impute"
 
     def _built_in_rule(self) -> Rule | None:
         selector = self.selector
@@ -140,7 +112,7 @@ class RandomSubsetSelector(FrequencySelector):
 
     @property
     def _procedure(self) -> str:
-        return (self._built_in_rule() or PluggedRule).description
+        return (self._built_in_rule() or CustomRule).description
 
     def _rule(self, response: Response) -> Rule:
         if rule := self._built_in_rule():
@@ -151,7 +123,7 @@ class RandomSubsetSelector(FrequencySelector):
                 f"selector is {selector!r}; give 'lasso', 'knockoff', 'stepwise', a function of (X, y), or a "
                 "selector object with get_support. Wrap a regressor in SelectFromModel."
             )
-        return PluggedRule(selector, response.outcome.as_target(response))
+        return CustomRule(selector, response.outcome.as_target(response))
 
     def _plan(self, design: SelectionDesign, rule: Rule, impute: bool) -> tuple[int, int]:
         """Return the size and number of the subsets, or refuse settings that could select nothing."""
@@ -163,7 +135,7 @@ class RandomSubsetSelector(FrequencySelector):
         if size is None:
             size = max(_default_size(design, rule, impute, n_forced), rule.min_variables)
         size = min(size, n_free)
-        refuse_too_few_variables(rule, size)
+        rule.check_size(size)
         narrowest = int(np.sort(design.widths[design.free])[:size].sum())
         available = design.n_rows if impute else _most_complete_rows(design, size)
         if available < (needed := rule.rows_needed(narrowest, n_forced)):
@@ -180,10 +152,10 @@ class RandomSubsetSelector(FrequencySelector):
         size, count = self._plan(design, rule, impute)
         rng = np.random.default_rng(seed)
         subsets = draw_subsets(design.free, size, count, rng) if count else np.empty((0, 0), dtype=np.int64)
-        steps = np.unique(np.ceil(np.linspace(0, count, _N_CHECKPOINTS + 1)[1:]).astype(np.int64))
-        parts = [design] if isinstance(rule, PluggedRule) else decorrelated(design).for_each_response()
-        verdicts = [self._judge(part, rule, impute, subsets, seed) for part in parts]
-        fitted = np.all([could_fit for could_fit, _ in verdicts], axis=0)
+        steps = checkpoints(count, 0)
+        parts = [design] if isinstance(rule, CustomRule) else decorrelated(design).for_each_response()
+        outcomes = [self._judge(part, rule, impute, subsets, seed) for part in parts]
+        fitted = np.all([could_fit for could_fit, _ in outcomes], axis=0)
         if count and not fitted.any():
             _explain_failure(design, rule, impute, subsets, rng)
 
@@ -193,7 +165,7 @@ class RandomSubsetSelector(FrequencySelector):
         running = np.empty((len(steps), n_variables))
         for checkpoint, part in enumerate(map(slice, [0, *steps], steps)):
             n_fitted += np.bincount(subsets[part][fitted[part]].ravel(), minlength=n_variables)
-            for tally, (_, selected) in zip(tallies, verdicts, strict=True):
+            for tally, (_, selected) in zip(tallies, outcomes, strict=True):
                 tally += np.bincount(
                     subsets[part][selected[part] & fitted[part, None]], minlength=n_variables
                 )
@@ -213,11 +185,11 @@ class RandomSubsetSelector(FrequencySelector):
 
     def _judge(
         self, design: SelectionDesign, rule: Rule, impute: bool, subsets: Ints, seed: int
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[Bools, Bools]:
         """Return which subsets could be fitted, and which variables of each were selected."""
-        plugged = isinstance(rule, PluggedRule)
-        prefer: Literal["threads", "processes"] = "processes" if plugged else "threads"
-        most = _PLUGGED_TASK if plugged else max(_COMPILED_TASK * 200 // max(design.n_rows, 200), 1)
+        is_custom = isinstance(rule, CustomRule)
+        prefer: Literal["threads", "processes"] = "processes" if is_custom else "threads"
+        most = _CUSTOM_TASK if is_custom else max(_COMPILED_TASK * 200 // max(design.n_rows, 200), 1)
         parts = np.array_split(subsets, max(-(-len(subsets) // most), 8))
         tasks = list(zip(parts, task_seeds(seed, len(parts)), strict=True))
         shared = (design, rule, impute)
@@ -227,34 +199,28 @@ class RandomSubsetSelector(FrequencySelector):
         fitted, selected = zip(*outcomes, strict=True)
         return np.concatenate(fitted), np.concatenate(selected)
 
-    def _evidence(self) -> dict[str, Any]:
-        rows = {"rows_used": self.n_rows_used_} if hasattr(self, "n_rows_used_") else {}
-        return super()._evidence() | rows
-
-    def _warn(self, design: SelectionDesign) -> None:
-        cautions = []
+    def _warnings(self, design: SelectionDesign) -> Iterator[str]:
+        yield from super()._warnings(design)
         if design.data.subjects is not None and not self._built_in_rule():
-            cautions.append(
+            yield (
                 "Your own selector takes a subject's rows as independent, and so overstates the evidence. "
                 "The built-in ones allow for the groups."
             )
         if self.n_failed_ > 0.1 * self.n_subsets_:
-            cautions.append(
+            yield (
                 f"{self.n_failed_:,} of {self.n_subsets_:,} subsets could not be fitted, and do not count. "
                 "Smaller subsets fail less often."
             )
         if self.n_subsets_ and (unseen := np.count_nonzero(self.n_fitted_[design.free] == 0)):
-            cautions.append(
+            yield (
                 f"{unseen:,} of the variables were in no subset that could be fitted, and have frequency 0. "
                 "Use more subsets, or smaller ones."
             )
-        if _look_like_stand_ins(design, design.free[self.get_support()[design.free]]):
-            cautions.append(
+        if _look_like_proxies(design, design.free[self.get_support()[design.free]]):
+            yield (
                 "The selected variables are correlated with one another, so many may only stand in for the "
                 "few that matter. Conditioned subset selection tells them apart."
             )
-        for caution in cautions:
-            warnings.warn(caution, SparsembleWarning, stacklevel=3)
 
 
 def _default_size(design: SelectionDesign, rule: Rule, impute: bool, n_forced: int) -> int:
@@ -280,7 +246,7 @@ def _explain_failure(
 ) -> None:
     """Raise an error that says why no subset could be fitted."""
     cause = "They have too few complete rows, or collinear columns."
-    if isinstance(rule, PluggedRule):
+    if isinstance(rule, CustomRule):
         instances = as_instances(design, subsets[:1], impute)
         try:
             rule.select(instances, instances.columns[0], rng)
@@ -290,7 +256,7 @@ def _explain_failure(
     raise DataError(f"None of the {len(subsets):,} subsets could be fitted. {cause} {remedy}")
 
 
-def _look_like_stand_ins(design: SelectionDesign, selected: Ints) -> bool:
+def _look_like_proxies(design: SelectionDesign, selected: Ints) -> bool:
     """Return whether most selected variables are correlated with another, well beyond chance."""
     if len(selected) < 4:
         return False

@@ -1,8 +1,7 @@
 """The base selectors. Each works alone on a whole table, or inside `RandomSubsetSelector`."""
 
 from abc import abstractmethod
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.linear_model import LassoCV
@@ -10,13 +9,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.problem import TrainingData
-from sparsemble._parallel import one_blas_thread, task_seeds
+from sparsemble._parallel import task_seeds
 from sparsemble._settings import check_choice, check_integer
 from sparsemble._solvers.selection.design import SelectionDesign
+from sparsemble._solvers.selection.intercepts import decorrelated
 from sparsemble._solvers.selection.subsets import LassoRule, Rule, StepwiseRule, as_instances
-from sparsemble._typing import Bools, Floats, RandomState, TableLike
+from sparsemble._typing import Bools, RandomState
 from sparsemble._validation.splits import make_splits
-from sparsemble.exceptions import DataError, SettingError
+from sparsemble.exceptions import DataError
 from sparsemble.selection._base import TableSelector
 
 # Stepwise search holds every cross-product: 200 MB at this many columns.
@@ -37,39 +37,23 @@ class SingleSelector(TableSelector):
     def _select(self, design: SelectionDesign, seed: int) -> Bools:
         """Return which of the free variables of a complete table are selected."""
 
-    def fit(self, X: TableLike, y: Any, *, strata: Any = None) -> Self:
-        """Select variables on the whole table, and estimate their coefficients.
-
-        Parameters
-        ----------
-        X, y, strata
-            As in `ConditionedSubsetSelector.fit`.
-
-        Returns
-        -------
-        self
-        """
-        return self._fit(X, y, None, strata)
-
-    def _fit(self, X: TableLike, y: Any, groups: Any, strata: Any) -> Self:
-        rule, (seed,) = self._rule(), task_seeds(getattr(self, "random_state", 0), 1)
-        given = self._read_training_data(X, y, groups, strata)
-        with one_blas_thread:
-            data = given.preprocessed().by_subject()
-            design, imputer = self._prepare(data)
-            self.support_ = np.isin(np.arange(self.n_features_in_), data.forced_variables)
-            if design.offers_choice:
-                refuse_too_few_variables(rule, len(design.free))
-                self.support_[design.free] = self._choose(design, seed)
+    def _fit(self, given: TrainingData) -> SelectionDesign:
+        rule, (seed,) = self._rule(), task_seeds(self.get_params().get("random_state", 0), 1)
+        design, imputer = self._prepare(given.preprocessed().by_subject())
+        self.support_ = np.isin(np.arange(self.n_features_in_), given.forced_variables)
+        if design.offers_choice:
+            rule.check_size(len(design.free))
+            self.support_[design.free] = self._choose(design, seed)
         self._keep_model(design, imputer, self.support_, seed)
-        return self
+        return design
 
     def _prepare(self, data: TrainingData) -> tuple[SelectionDesign, LowRankImputer]:
         imputer = LowRankImputer.fit(data.X)
         return SelectionDesign.build(replace(data, X=imputer.fill(data.X))), imputer
 
     def _choose(self, design: SelectionDesign, seed: int) -> Bools:
-        return np.logical_or.reduce([self._select(part, seed) for part in design.for_each_response()])
+        parts = decorrelated(design).for_each_response()
+        return np.logical_or.reduce([self._select(part, seed) for part in parts])
 
     def _apply_rule(self, design: SelectionDesign, rng: np.random.Generator) -> Bools | None:
         """Judge all the variables as one subset. Return None if it cannot be fitted."""
@@ -80,20 +64,8 @@ class SingleSelector(TableSelector):
         check_is_fitted(self)
         return self.support_.copy()
 
-    def _strengths(self) -> Floats:
-        return np.zeros(len(self.support_))
 
-
-def refuse_too_few_variables(rule: Rule, count: int) -> None:
-    """Raise an error if the rule could never select any of that many variables."""
-    if count < rule.min_variables:
-        raise SettingError(
-            f"Knockoffs with offset=1 select at least {rule.min_variables} variables or none at this fdr, "
-            f"and would choose among {count}. Use a higher fdr or more variables at a time; or offset=0, "
-            "which gives up the bound on false discoveries."
-        )
-
-
+@dataclass(kw_only=True, repr=False, eq=False)
 class LassoSelector(SingleSelector):
     """Select the variables that the lasso keeps at the penalty with the least cross-validated error.
 
@@ -116,20 +88,8 @@ class LassoSelector(SingleSelector):
         The family's model, refitted on the selected variables, in original units.
     """
 
-    def __init__(
-        self,
-        *,
-        cv: int = 5,
-        transforms: Any = None,
-        family: str = "auto",
-        positive: Any = None,
-        random_state: RandomState = None,
-    ) -> None:
-        self.cv = cv
-        self.transforms = transforms
-        self.family = family
-        self.positive = positive
-        self.random_state = random_state
+    cv: int = 5
+    random_state: RandomState = None
 
     def _rule(self) -> LassoRule:
         return LassoRule(check_integer("cv", self.cv, low=2))
@@ -140,6 +100,7 @@ class LassoSelector(SingleSelector):
         return np.isin(design.free, design.owners[lasso.fit(X, y).coef_ != 0])
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class StepwiseSelector(SingleSelector):
     """Add or drop one variable at a time, from the empty model, while an information criterion falls.
 
@@ -160,13 +121,7 @@ class StepwiseSelector(SingleSelector):
         The family's model, refitted on the selected variables, in original units.
     """
 
-    def __init__(
-        self, *, criterion: str = "bic", transforms: Any = None, family: str = "auto", positive: Any = None
-    ) -> None:
-        self.criterion = criterion
-        self.transforms = transforms
-        self.family = family
-        self.positive = positive
+    criterion: str = "bic"
 
     def _rule(self) -> StepwiseRule:
         return StepwiseRule(check_choice("criterion", self.criterion, ("bic", "aic")))

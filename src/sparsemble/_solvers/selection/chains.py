@@ -38,16 +38,16 @@ class Chain:
     gap_draws: list[Floats]
 
 
-def checkpoints(n_passes: int) -> Ints:
-    """Return the passes after which frequencies are recorded. The first fifth are not counted."""
-    return np.unique(np.ceil(np.linspace(n_passes // 5, n_passes, _N_CHECKPOINTS + 1)[1:]).astype(np.int64))
+def checkpoints(n_steps: int, burn_in: int) -> Ints:
+    """Return the steps after which frequencies are recorded."""
+    return np.unique(np.ceil(np.linspace(burn_in, n_steps, _N_CHECKPOINTS + 1)[1:]).astype(np.int64))
 
 
 def run_chain(
     design: SelectionDesign, latent: Latent | None, subset_size: int, n_passes: int, seed: int
 ) -> Chain:
     """Run one chain from the empty model. With no `latent`, the response has normal noise."""
-    recorded, burn_in = checkpoints(n_passes).tolist(), n_passes // 5
+    recorded, burn_in = checkpoints(n_passes, n_passes // 5).tolist(), n_passes // 5
     running = np.zeros((len(recorded), len(design.widths)))
     if not design.can_learn:
         return Chain(running, [np.empty(0, dtype=np.int64)], [], np.empty(0), [])

@@ -84,7 +84,7 @@ def find_clusters(
     return clusters, np.array([covered for _, covered in found], dtype=bool).reshape(-1, len(draws))
 
 
-def as_wholes(frequencies: Floats, clusters: Sequence[Ints], probabilities: Floats) -> Floats:
+def merge_clusters(frequencies: Floats, clusters: Sequence[Ints], probabilities: Floats) -> Floats:
     """Return the frequencies with each cluster as one: its leader has its probability, and the rest 0."""
     merged = frequencies.copy()
     for members, probability in zip(clusters, probabilities, strict=True):

@@ -142,13 +142,13 @@ def averaged_effects(
         coefs = coefs if latent is None else latent.directions @ coefs
         likely = variables[frequencies[variables] >= min(frequencies[variables].max(), 0.5)]
         of_likely = coefs[..., np.isin(design.owners[columns], likely)]
-        coefs *= _exchange_rates(design, response, likely, of_likely, seed)[:, np.newaxis, np.newaxis]
+        coefs *= _link_factors(design, response, likely, of_likely, seed)[:, np.newaxis, np.newaxis]
     sources, coefs = design.in_original_units(variables, coefs)
     effects[..., sources] = scale * np.array([coefs.mean(axis=0), *np.quantile(coefs, _TAILS, axis=0)])
     return effects
 
 
-def _exchange_rates(
+def _link_factors(
     design: SelectionDesign, response: Response, likely: Ints, coefs: Floats, seed: int
 ) -> Floats:
     """Return, for each draw of the likely variables' latent coefficients, a factor to the family's scale.

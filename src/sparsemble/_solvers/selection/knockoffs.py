@@ -28,7 +28,7 @@ _MARGIN = 0.999
 _REACH = 1.5
 _GAP_ROUNDS = 5
 _PASSES, _SUBSET_SIZE = 100, 10
-# A knockoff is unfaithful if its correlation with another variable falls this far short, beyond chance.
+# A knockoff mimics poorly if its correlation with another variable falls this far short, beyond chance.
 _SHORTFALL = 0.3
 
 # Knockoff columns x rows, and the levels of the knockoffs of wide factors.
@@ -259,7 +259,7 @@ def knockoff_statistics(
     return np.where(swapped, second - first, first - second)[design.free]
 
 
-def unfaithful(design: SelectionDesign, construction: ModelX, variables: Ints, seed: int) -> Ints:
+def poorly_mimicked(design: SelectionDesign, construction: ModelX, variables: Ints, seed: int) -> Ints:
     """Return those of the variables that are much closer to some other than their knockoffs are."""
     n_variables, present = len(design.widths), np.flatnonzero(design.widths)
     knockoffs = construction.draw(design, np.random.default_rng(seed))
@@ -274,6 +274,6 @@ def unfaithful(design: SelectionDesign, construction: ModelX, variables: Ints, s
 def copies(design: SelectionDesign) -> Ints:
     """Return the variables with a column that is another, but for its units and sign."""
     direction = np.random.default_rng(0).standard_normal((design.n_rows, 2))
-    prints = np.abs(np.nan_to_num(design.table.columns) @ direction).round(7)
-    _, kinds, counts = np.unique(prints, axis=0, return_inverse=True, return_counts=True)
+    projections = np.abs(np.nan_to_num(design.table.columns) @ direction).round(7)
+    _, kinds, counts = np.unique(projections, axis=0, return_inverse=True, return_counts=True)
     return np.unique(design.owners[counts[kinds.ravel()] > 1])

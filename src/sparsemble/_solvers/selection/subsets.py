@@ -1,8 +1,9 @@
-"""Random subsets of the variables, and the selection procedures that judge a whole stack of them at once."""
+"""Selection within random subsets of the variables, a whole stack of them at once."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +11,8 @@ from sklearn.base import clone
 
 from sparsemble._kernels.instances import ColumnTable, fold_moments, gather_instance, imputed_instance
 from sparsemble._kernels.lasso_path import cross_validated_lasso
-from sparsemble._kernels.stepwise_criterion import stepwise_search
 from sparsemble._kernels.linear_algebra import COLLINEAR
+from sparsemble._kernels.stepwise_criterion import stepwise_search
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.knockoffs import fixed_x_entries, knockoff_filter, per_variable, signed_max
 from sparsemble._typing import Bools, Floats, Ints
@@ -42,84 +43,83 @@ class Instances:
         fold_moments(self.table, self.columns, self.impute, rng, moments)
         return moments
 
-    def no_columns(self, fitted: Bools) -> Bools:
-        """Return an empty selection among the judged columns of the fitted subsets."""
-        return np.zeros((fitted.sum(), self.columns.shape[1] - self.n_forced), dtype=bool)
 
-
-class Rule(Protocol):
+class Rule(ABC):
     """A selection procedure for small instances."""
 
     @property
+    @abstractmethod
     def description(self) -> str:
         """The procedure in words."""
 
     @property
     def min_variables(self) -> int:
         """The fewest variables among which any can be selected."""
+        return 1
 
-    def rows_needed(self, n_judged: int, n_forced: int) -> int:
-        """Return the fewest rows on which that many columns can be judged."""
-
-    def apply(self, instances: Instances, rng: np.random.Generator) -> tuple[Bools, Bools]:
-        """Return which subsets could be fitted and, for each of those, which variables are selected."""
-
-
-def _has_rows(rule: Rule, instances: Instances, totals: Floats) -> Bools:
-    n_judged = instances.columns.shape[1] - instances.n_forced
-    return totals[:, 0, 0] >= rule.rows_needed(n_judged, instances.n_forced)
-
-
-@dataclass(frozen=True)
-class LassoRule:
-    """The lasso at the penalty with the least cross-validated error."""
-
-    n_folds: int
-    description = "the cross-validated lasso"
-    min_variables = 1
-
-    def rows_needed(self, n_judged: int, n_forced: int) -> int:
-        """Return the fewest rows on which that many columns can be judged."""
-        return max(self.n_folds, n_forced + 4)
-
-    def apply(self, instances: Instances, rng: np.random.Generator) -> tuple[Bools, Bools]:
-        """Return which subsets could be fitted and, for each of those, which variables are selected."""
-        moments = instances.moments(self.n_folds, rng)
-        totals = moments.sum(axis=1)
-        fitted = _has_rows(self, instances, totals)
-        selected = instances.no_columns(fitted)
-        cross_validated_lasso(moments[fitted], totals[fitted], instances.n_forced + 1, selected)
-        return fitted, per_variable(np.logical_or, selected, instances.bounds[fitted])
-
-
-@dataclass(frozen=True)
-class StepwiseRule:
-    """Stepwise regression in both directions."""
-
-    criterion: str
-    min_variables = 1
-
-    @property
-    def description(self) -> str:
-        """The procedure in words."""
-        return f"stepwise selection by {self.criterion.upper()}"
+    def check_size(self, count: int) -> None:
+        """Raise an error if the rule could never select any of that many variables."""
+        if count < self.min_variables:
+            raise SettingError(
+                f"Knockoffs with offset=1 select at least {self.min_variables} variables or none at this "
+                f"fdr, and would choose among {count}. Use a higher fdr or more variables at a time; or "
+                "offset=0, which gives up the bound on false discoveries."
+            )
 
     def rows_needed(self, n_judged: int, n_forced: int) -> int:
         """Return the fewest rows on which that many columns can be judged."""
         return n_forced + 4
 
+    @abstractmethod
     def apply(self, instances: Instances, rng: np.random.Generator) -> tuple[Bools, Bools]:
         """Return which subsets could be fitted and, for each of those, which variables are selected."""
+
+    def _start(self, instances: Instances, totals: Floats) -> tuple[Bools, Bools]:
+        """Return which subsets have enough rows, and an empty selection among the columns of those."""
+        n_judged = instances.columns.shape[1] - instances.n_forced
+        fitted = totals[:, 0, 0] >= self.rows_needed(n_judged, instances.n_forced)
+        return fitted, np.zeros((fitted.sum(), n_judged), dtype=bool)
+
+
+@dataclass(frozen=True)
+class LassoRule(Rule):
+    """The lasso at the penalty with the least cross-validated error."""
+
+    n_folds: int
+    description = "the cross-validated lasso"
+
+    def rows_needed(self, n_judged: int, n_forced: int) -> int:
+        return max(self.n_folds, n_forced + 4)
+
+    def apply(self, instances: Instances, rng: np.random.Generator) -> tuple[Bools, Bools]:
+        moments = instances.moments(self.n_folds, rng)
+        totals = moments.sum(axis=1)
+        fitted, selected = self._start(instances, totals)
+        cross_validated_lasso(moments[fitted], totals[fitted], instances.n_forced + 1, selected)
+        return fitted, per_variable(np.logical_or, selected, instances.bounds[fitted])
+
+
+@dataclass(frozen=True)
+class StepwiseRule(Rule):
+    """Stepwise regression in both directions."""
+
+    criterion: str
+
+    @property
+    def description(self) -> str:
+        return f"stepwise selection by {self.criterion.upper()}"
+
+    def apply(self, instances: Instances, rng: np.random.Generator) -> tuple[Bools, Bools]:
         totals = instances.moments(1, rng)[:, 0]
-        fitted = _has_rows(self, instances, totals)
-        totals, bounds, selected = totals[fitted], instances.bounds[fitted], instances.no_columns(fitted)
+        fitted, selected = self._start(instances, totals)
+        totals, bounds = totals[fitted], instances.bounds[fitted]
         costs = np.log(totals[:, 0, 0]) if self.criterion == "bic" else np.full(len(totals), 2.0)
         stepwise_search(totals, instances.n_forced + 1, bounds, costs, selected)
         return fitted, per_variable(np.logical_or, selected, bounds)
 
 
 @dataclass(frozen=True)
-class KnockoffRule:
+class KnockoffRule(Rule):
     """The fixed-X knockoff filter. It cannot fit collinear columns."""
 
     fdr: float
@@ -127,24 +127,20 @@ class KnockoffRule:
 
     @property
     def description(self) -> str:
-        """The procedure in words."""
         return f"the knockoff filter at a level of {self.fdr:g}, with an offset of {self.offset},"
 
     @property
     def min_variables(self) -> int:
-        """The fewest variables among which any can be selected."""
         return max(math.ceil(round(self.offset / self.fdr, 9)), 1)
 
     def rows_needed(self, n_judged: int, n_forced: int) -> int:
-        """Return the fewest rows on which that many columns can be judged."""
         return 2 * n_judged + n_forced + 1
 
     def apply(self, instances: Instances, rng: np.random.Generator) -> tuple[Bools, Bools]:
-        """Return which subsets could be fitted and, for each of those, which variables are selected."""
         totals = instances.moments(1, rng)[:, 0]
         moments = _partial_correlations(totals, instances.n_forced + 1)
         eigenvalues, axes = np.linalg.eigh(moments[:, :-1, :-1])
-        fitted = _has_rows(self, instances, totals) & (eigenvalues[:, 0] > 100 * COLLINEAR)
+        fitted = self._start(instances, totals)[0] & (eigenvalues[:, 0] > 100 * COLLINEAR)
         freedom = totals[fitted, 0, 0] - instances.columns.shape[1] - 1
         entries = fixed_x_entries(moments[fitted], eigenvalues[fitted], axes[fitted], freedom, rng)
         return fitted, knockoff_filter(signed_max(entries, instances.bounds[fitted]), self.fdr, self.offset)
@@ -163,20 +159,17 @@ def _partial_correlations(totals: Floats, n_fixed: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class PluggedRule:
+class CustomRule(Rule):
     """Gives a scikit-learn selector or a function the complete columns, forced ones first, and `y`."""
 
     procedure: Any
     y: NDArray[Any]
     description = "a selector of our own"
-    min_variables = 1
 
     def rows_needed(self, n_judged: int, n_forced: int) -> int:
-        """Return the fewest rows on which that many columns can be judged."""
         return n_forced + 3
 
     def apply(self, instances: Instances, rng: np.random.Generator) -> tuple[Bools, Bools]:
-        """Return which subsets could be fitted and, for each of those, which variables are selected."""
         fitted = np.zeros(len(instances.columns), dtype=bool)
         selected = np.zeros(instances.columns.shape, dtype=bool)
         for index, columns in enumerate(instances.columns):
@@ -191,7 +184,7 @@ class PluggedRule:
             np.logical_or, selected[fitted, instances.n_forced :], instances.bounds[fitted]
         )
 
-    def select(self, instances: Instances, columns: np.ndarray, rng: np.random.Generator) -> Bools:
+    def select(self, instances: Instances, columns: Ints, rng: np.random.Generator) -> Bools:
         """Return the columns that the procedure selects in one instance."""
         table = instances.table
         instance = (
