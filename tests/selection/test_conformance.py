@@ -58,7 +58,7 @@ def data(rng):
     return table.mask(rng.random(table.shape) < 0.05), y
 
 
-@parametrize_with_checks([CONDITIONED, RANDOM, *SINGLE])
+@parametrize_with_checks([clone(CONDITIONED).set_params(n_passes=10), RANDOM, *SINGLE])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -1,6 +1,7 @@
 """`sparsemble select`: which variables matter, and how sure that is."""
 
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,14 @@ from sparsemble._text import count, enumerate_names
 from sparsemble.cli._console import say, show_table
 from sparsemble.cli._data import Source, load_training, training_table
 from sparsemble.cli._ensembles import column_names, transform_option
-from sparsemble.cli._runtime import computes, naming_rows, results_folder, saving_results, seed_option
+from sparsemble.cli._runtime import (
+    Command,
+    computes,
+    naming_rows,
+    results_folder,
+    saving_results,
+    seed_option,
+)
 from sparsemble.exceptions import SettingError
 
 if TYPE_CHECKING:
@@ -26,6 +34,10 @@ def _threshold(_context: click.Context, _option: click.Parameter, text: str | No
         return text if text in (None, "cv") else float(str(text))
     except ValueError:
         raise click.BadParameter(f"{text!r} is neither a number below 1 nor 'cv'.") from None
+
+
+def _count(flag: str, metavar: str, text: str, least: int = 1) -> Callable[[Command], Command]:
+    return click.option(f"--{flag}", f"n_{flag}", type=click.IntRange(least), metavar=metavar, help=text)
 
 
 @click.command(short_help="Find the variables that matter, and how sure that is.")
@@ -50,42 +62,20 @@ def _threshold(_context: click.Context, _option: click.Parameter, text: str | No
     help="The share of false selections to allow. Conditioned: as the model expects, in place of "
     "--threshold. knockoff+: as a bound, 0.1 by default.",
 )
-@click.option(
-    "--permutations",
-    "n_permutations",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Repeat the selection on N permuted responses, for a p-value of the whole table.",
-)
+@_count("permutations", "N", "Repeat the selection on N permuted responses, for the whole table's p-value.")
 @click.option(
     "--likelihood",
     type=click.Choice(["auto", "normal", "latent"]),
     metavar="NAME",
     help="Conditioned: normal, latent, or auto for normal noise where it fits.  [default: auto]",
 )
-@click.option(
-    "--draws", "n_draws", type=click.IntRange(min=1), metavar="N", help="knockoff+: draws.  [default: 10]"
-)
+@_count("draws", "N", "knockoff+: draws.  [default: 10]")
 @click.option("--always-include", multiple=True, metavar="COLUMNS", help="Adjust for these in every model.")
 @transform_option
 @click.option("--subset-size", type=click.IntRange(min=1), metavar="K", help="Variables in a subset.")
-@click.option(
-    "--passes",
-    "n_passes",
-    type=click.IntRange(min=5),
-    metavar="N",
-    help="Conditioned: passes of each chain.  [default: 200]",
-)
-@click.option(
-    "--chains", "n_chains", type=click.IntRange(min=2), metavar="N", help="Conditioned: chains.  [default: 4]"
-)
-@click.option(
-    "--subsets",
-    "n_subsets",
-    type=click.IntRange(min=1),
-    metavar="B",
-    help="Random subsets: number of subsets.",
-)
+@_count("passes", "N", "Conditioned: passes of each chain.  [default: 200]", least=5)
+@_count("chains", "N", "Conditioned: chains.  [default: 4]", least=2)
+@_count("subsets", "B", "Random subsets: number of subsets.")
 @click.option(
     "--missing",
     type=click.Choice(["impute", "complete_case"]),

@@ -43,6 +43,10 @@ class TableSelector(SelectorMixin, TableEstimator):
         return tags
 
     @abstractmethod
+    def _check_settings(self) -> None:
+        """Refuse, before any data are read, the settings that no data could suit."""
+
+    @abstractmethod
     def _fit(self, given: TrainingData) -> SelectionDesign:
         """Select, call `_keep_model`, and return the design on which the variables were judged."""
 
@@ -70,6 +74,7 @@ class TableSelector(SelectorMixin, TableEstimator):
         -------
         self
         """
+        self._check_settings()
         given = self._read_training_data(X, y, groups, strata)
         with one_blas_thread:
             messages = list(self._warnings(self._fit(given)))

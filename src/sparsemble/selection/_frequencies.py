@@ -76,15 +76,18 @@ class FrequencySelector(TableSelector):
     def _measure(self, data: TrainingData, seed: int) -> Run:
         """Check the settings against the data, and run the ensemble."""
 
+    def _check_settings(self) -> None:
+        self._cutoff()
+        check_integer("n_permutations", self.n_permutations, low=0, high=MAX_PERMUTATIONS)
+
     def _fit(self, given: TrainingData) -> SelectionDesign:
-        tuned = self._cutoff() == "cv"
-        n_permutations = check_integer("n_permutations", self.n_permutations, low=0, high=MAX_PERMUTATIONS)
+        tuned = self.threshold == "cv"
         seed, fold_seed, coefficient_seed, permutation_seed = task_seeds(self.random_state, 4)
         splits = make_splits(self.cv, given.response, random_state=fold_seed) if tuned else []
         data = given.preprocessed().by_subject()
         found = self._measure(data, seed)
-        if n_permutations:
-            self._test(data, found, task_seeds(permutation_seed, n_permutations))
+        if self.n_permutations:
+            self._test(data, found, task_seeds(permutation_seed, self.n_permutations))
         if tuned:
             self._tune_threshold(given, splits, fold_seed)
         self._keep_frequencies(found)
@@ -191,8 +194,8 @@ class FrequencySelector(TableSelector):
     @property
     def _fitted(self) -> FittedModel:
         """The model of the selected variables, estimated again if the threshold has changed."""
-        rule, fitted = self._cutoff_and_model_
-        if rule != self._cutoff():
+        cutoff, fitted = self._cutoff_and_model_
+        if cutoff != self._cutoff():
             support = self.get_support()
             if "_training_" not in vars(self):
                 raise SettingError(

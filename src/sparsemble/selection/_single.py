@@ -37,6 +37,9 @@ class SingleSelector(TableSelector):
     def _select(self, design: SelectionDesign, seed: int) -> Bools:
         """Return which of the free variables of a complete table are selected."""
 
+    def _check_settings(self) -> None:
+        self._rule()
+
     def _fit(self, given: TrainingData) -> SelectionDesign:
         rule, (seed,) = self._rule(), task_seeds(self.get_params().get("random_state", 0), 1)
         design, imputer = self._prepare(given.preprocessed().by_subject())
