@@ -12,8 +12,7 @@ import pandas as pd
 
 from benchmarks.measuring import method, outcome
 from sparsemble import assess, compare, validate
-from sparsemble.evaluation._assessment import evidence_of
-from sparsemble.evaluation._measures import round_values
+from sparsemble.evaluation._evidence import round_values
 
 OUTCOMES = ["gaussian", "lognormal", "poisson", "gamma", "binomial", "multinomial", "cox"]
 N_ROWS, N_VARIABLES, N_POPULATION = 100, 40, 40_000
@@ -42,7 +41,7 @@ def cuts(family: str) -> dict[str, float]:
 
 def truth(model: Any, family: str, population: tuple[Any, Any, Any]) -> pd.Series:
     """Return the model's measures in a population."""
-    evidence = evidence_of(validate(model, *population[:2], **cuts(family)))
+    evidence = validate(model, *population[:2], **cuts(family))._evidence
     return round_values(evidence.rounds, evidence.predicted).iloc[0]
 
 

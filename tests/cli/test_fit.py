@@ -10,7 +10,7 @@ import sparsemble
 from sparsemble._methods import ENSEMBLES
 from sparsemble._text import figure
 from sparsemble.cli import main
-from sparsemble.cli._ensembles import column_names
+from sparsemble.cli._options import column_names
 
 QUICK = ["--model-size", "2", "--max-sharing", "2", "--shrinkage", "0.1"]
 

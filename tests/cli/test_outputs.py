@@ -84,7 +84,7 @@ def fail(*_, **__):
         (["fit", *QUICK["fit"]], "sparsemble.report.fit_report", ["model.json", "variables.csv"]),
         (
             ["fit", *QUICK["fit"]],
-            "sparsemble.report._evidence_text.verdict_warnings",
+            "sparsemble.report._evidence.verdict_warnings",
             ["model.json", "variables.csv"],
         ),
         (["select", "--passes", "10"], "sparsemble.report.selection_report", ["model.json", "variables.csv"]),

@@ -7,7 +7,7 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict, cross_val_score
 
-from sparsemble import StepwiseSplitRegressor, compare
+from sparsemble import SplitElasticNetCV, StepwiseSplitRegressor, assess, compare
 from sparsemble._design.problem import TrainingData
 from sparsemble._methods import METHODS, baselines
 from sparsemble._outcomes import read_response
@@ -174,3 +174,12 @@ def test_the_baselines_paths_hold_the_standard_fits(data):
     labels = TrainingData(X, read_response(y > 0, len(y)), True, nothing).standardised()
     logistic = LogisticRegression(C=1 / penalty).fit(X, y > 0)
     np.testing.assert_allclose(baselines.ridge_path(labels).dense(10)[7, 0], logistic.coef_[0], atol=5e-3)
+
+
+def test_a_named_method_has_the_error_that_assess_gives_it_under_the_same_seed(rng):
+    X = rng.standard_normal((40, 8))
+    y = X[:, 0] + rng.standard_normal(40)
+    settings = {"cv": 3, "n_repeats": 1, "random_state": 3}
+    errors = compare(X, y, methods=["split-lasso"], **settings).table.set_index("method")["error"]
+    alone = assess(SplitElasticNetCV(l1_ratio=1.0, random_state=3), X, y, **settings)
+    assert errors["split-lasso"] == pytest.approx(alone.error, rel=1e-12)

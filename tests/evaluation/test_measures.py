@@ -11,7 +11,6 @@ from statsmodels.duration.survfunc import SurvfuncRight
 
 from sparsemble import assess
 from sparsemble.evaluation import validate
-from sparsemble.evaluation._assessment import evidence_of
 from sparsemble.report._charts import decision_chart
 
 
@@ -81,7 +80,7 @@ def test_two_classes(rng):
     }
     assert table_of(result)["value"][list(expected)].to_dict() == pytest.approx(expected, rel=1e-4)
     _, false, _, true = metrics.confusion_matrix(is_well, p > 0.2).ravel()
-    by_model, on_all, _ = decision_chart(evidence_of(result).predicted, "").series
+    by_model, on_all, _ = decision_chart(result._evidence.predicted, "").series
     assert by_model.y[by_model.x == 0.2] == pytest.approx((true - false / 4) / 45)
     assert on_all.y[on_all.x == 0.2] == pytest.approx(is_well.mean() - (1 - is_well.mean()) / 4)
 

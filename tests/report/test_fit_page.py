@@ -94,7 +94,7 @@ def test_the_variables_table_gives_the_predictions(rng):
     table = model.summary().set_index("variable")
     assert model.predict(X) == pytest.approx(X @ table["coefficient"] + table["intercept"].iloc[0])
 
-    model = BestSplitClassifier(shrinkage=0.3).fit(X, pd.qcut(X["a"], 3, labels=list("pqr")))
+    model = BestSplitClassifier(shrinkage=0.3).fit(X, pd.qcut(X["a"], 3, labels=list("pqr")).astype(str))
     table = model.summary().set_index("variable")
     scores = [X @ table[f"coefficient_{k}"] + table[f"intercept_{k}"].iloc[0] for k in "pqr"]
     assert softmax(np.transpose(scores), axis=1) == pytest.approx(model.predict_proba(X))
@@ -102,7 +102,9 @@ def test_the_variables_table_gives_the_predictions(rng):
 
 def test_class_labels_appear_as_typed_in_a_blends_legends(rng):
     X, labels = rng.standard_normal((45, 2)), ["$5_$9", "$a^b$", "_\\$ & <b>"]
-    model = sparsemble.BlendedClassifier(random_state=0).fit(X, pd.qcut(X[:, 0], 3, labels=labels))
+    model = sparsemble.BlendedClassifier(random_state=0).fit(
+        X, pd.qcut(X[:, 0], 3, labels=labels).astype(str)
+    )
     assert set(labels) <= set(ParsedPage(fit_report(model)).plotted)
 
 

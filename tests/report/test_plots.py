@@ -140,3 +140,13 @@ def test_the_wrong_argument_is_refused_with_the_remedy(data):
     ]:
         with pytest.raises(SettingError, match=remedy):
             plot(argument)
+
+
+@pytest.mark.parametrize("name", ["nm{}", "band-{}", "{} cm-1"])
+def test_the_profile_orders_wavelengths_that_were_sorted_as_text(name, rng):
+    X = pd.DataFrame({name.format(k): rng.standard_normal(40) for k in range(900, 1200, 10)})
+    model = BestSplitRegressor(n_models=1, model_size=1).fit(X.sort_index(axis=1), X[name.format(950)])
+    ax = report.plot_profile(model)
+    assert sorted(x := ax.lines[-1].get_xdata().tolist()) == list(range(900, 1200, 10))
+    assert len(set(np.diff(x))) == 1
+    assert ax.collections[0].get_segments()[0][0, 0] == 950

@@ -21,14 +21,19 @@ _NUMBERED = re.compile(r"(.*?)(-?\d+(?:[.,]\d+)?)(\D*(?:cm\D{1,2}1\W?)?)")
 _LEAST_SERIES = 5
 
 
-def wavelength_order(names: Sequence[str]) -> Ints:
-    """Return the positions of the names, with each series such as nm900, nm902... in numeric order."""
+def numbered_series(names: Sequence[str]) -> dict[tuple[str, str], dict[int, float]]:
+    """Return the number at each position of the names, under the text before and after it."""
     series: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     for j, name in enumerate(names):
         if match := _NUMBERED.fullmatch(name):
             series[match[1], match[3]][j] = float(match[2].replace(",", "."))
+    return series
+
+
+def wavelength_order(names: Sequence[str]) -> Ints:
+    """Return the positions of the names, with each series such as nm900, nm902... in numeric order."""
     order = np.arange(len(names))
-    for numbers in series.values():
+    for numbers in numbered_series(names).values():
         places, values = np.array(list(numbers)), np.array(list(numbers.values()))
         if len(places) >= _LEAST_SERIES and _is_out_of_order(values, [names[j] for j in places]):
             order[places] = places[np.argsort(values, kind="stable")]

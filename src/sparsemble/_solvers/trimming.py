@@ -16,8 +16,8 @@ from sparsemble._design.problem import TrainingData
 from sparsemble._outcomes import Response
 from sparsemble._typing import Bools, Floats, Ints
 from sparsemble._validation.folds import Folds, Path
+from sparsemble._validation.held_out import standard_error
 from sparsemble._validation.splits import Split
-from sparsemble._validation.standard_errors import standard_error
 
 _CORE_SHARE, _CONCENTRATIONS = 0.75, 2
 # A share of each stratum that always stays.

@@ -1,4 +1,4 @@
-"""Held-out rows, and the errors of the scores that they were given."""
+"""Held-out rows, the errors of the scores that they were given, and the standard error of their mean."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,6 @@ import numpy as np
 from sparsemble._outcomes import Response
 from sparsemble._typing import Floats, Ints
 from sparsemble._validation.splits import Split
-from sparsemble._validation.standard_errors import standard_error
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,22 +62,38 @@ class HeldOut:
 
 @dataclass(frozen=True, eq=False)
 class HeldOutScores:
-    """The cells x K x rows scores that the cells of a path give the held-out rows."""
+    """The grid points x K x rows scores that a path gives the held-out rows."""
 
     held_out: HeldOut
     scores: Floats
 
     @cached_property
     def errors(self) -> Floats:
-        """The cells x rows errors."""
+        """The grid points x rows errors."""
         return self.held_out.errors(self.scores)
 
     @property
     def mean_errors(self) -> Floats:
-        """Each cell's mean error. It is infinite if any fold could not fit the cell."""
+        """Each grid point's mean error. It is infinite if any fold could not fit it."""
         return self.held_out.mean(self.errors)
 
     @property
     def standard_errors(self) -> Floats:
-        """The standard error of each cell's mean."""
+        """The standard error of each grid point's mean."""
         return self.held_out.standard_error(self.errors)
+
+
+def standard_error(values: Floats, units: Ints, weights: Floats) -> Floats:
+    """Return the standard error of the weighted mean along the last axis, if units are independent.
+
+    The copies that a weight stands for are one unit, so that no weight can claim precision.
+    """
+    order = np.argsort(units, kind="stable")
+    starts = np.unique(units[order], return_index=True)[1]
+    if len(starts) < 2:
+        return np.full(values.shape[:-1], np.inf)
+    shares = weights / weights.sum()
+    deviations = (values - (values @ shares)[..., np.newaxis]) * shares
+    totals = np.add.reduceat(deviations[..., order], starts, axis=-1)
+    # Unlike a sum of squares, hypot cannot overflow.
+    return np.hypot.reduce(totals, axis=-1) * np.sqrt(len(starts) / (len(starts) - 1))

@@ -17,6 +17,7 @@ from sparsemble._text import printable
 
 if TYPE_CHECKING:
     from sparsemble._parallel import ProgressListener
+    from sparsemble.report._page import Table as PageTable
 
 _LABEL_WIDTH = 12
 _LEAST_NAME_WIDTH = 26
@@ -75,6 +76,15 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     with console.capture() as captured:
         console.print(table)
     echo(captured.get(), nl=False)
+
+
+def show_figures(table: "PageTable") -> None:
+    """Print a table of a page, without the notes beneath its figures or its later columns of text."""
+    kept = [j for j in range(len(table.header)) if j == 0 or j not in table.text_columns]
+    cells = [[row[j] for j in kept] for row in table.rows]
+    rows = [[cell if isinstance(cell, str) else cell[0] for cell in row] for row in cells]
+    say()
+    show_table([table.header[j] for j in kept], rows)
 
 
 class _Progress:

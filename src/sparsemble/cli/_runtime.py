@@ -1,21 +1,28 @@
-"""What surrounds every command: its workers, progress, warnings, errors and output folder."""
+"""What surrounds every command: its workers, progress, interruption, warnings, errors and output folder."""
 
 import errno
 import functools
+import multiprocessing
 import os
+import signal
+import socket
+import threading
 import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from sparsemble._settings import spelling
+from sparsemble._write_lock import write_lock
 from sparsemble.cli._console import printable, progress_display, say
-from sparsemble.cli._interrupt import stopping_on_interrupt
 from sparsemble.exceptions import RowError, SettingError, SparsembleError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Command = Callable[..., None]
 
@@ -27,6 +34,7 @@ _RESULT_SETS: list[set[str]] = []
 seed_option = click.option(
     "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seed of every random choice."
 )
+_STOPS = (signal.SIGINT, signal.SIGTERM)
 
 
 class _Refusal(click.ClickException):
@@ -42,7 +50,7 @@ def reports_errors(command: Command) -> Command:
     @functools.wraps(command)
     def run(**options: Any) -> None:
         say_once = functools.cache(functools.partial(say, label="Warning:", err=True))
-        with stopping_on_interrupt(), spelling(_flags()), warnings.catch_warnings():
+        with _stopping_on_interrupt(), spelling(_flags()), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say_once(str(message))
             try:
                 command(**options)
@@ -204,14 +212,18 @@ def write_results(folder: Path, contents: Mapping[str, str | bytes | None]) -> N
 
 @contextmanager
 def saving_results(
-    folder: Path, results: Mapping[str, str | bytes], reports: Sequence[str] = ("report.html",)
+    folder: Path, results: Mapping[str, "str | pd.DataFrame"], reports: Sequence[str] = ("report.html",)
 ) -> Iterator[dict[str, str | bytes | None]]:
     """Give the files to a block that prints the summary and adds the reports, and then write them.
 
     The results are written even if the block fails. Earlier reports are then removed, so that they cannot
     pass for those of these results.
     """
-    files: dict[str, str | bytes | None] = dict(results)
+    from sparsemble.io._csv_text import csv_text
+
+    files: dict[str, str | bytes | None] = {
+        name: result if isinstance(result, str) else csv_text(result) for name, result in results.items()
+    }
     try:
         yield files
     # Whatever a plot or a page raises, the work before it is sound.
@@ -221,3 +233,46 @@ def saving_results(
             printable(f"The results are saved, but their report failed: {error!r}")
         ) from error
     write_results(folder, files)
+
+
+@contextmanager
+def _stopping_on_interrupt() -> Iterator[None]:
+    """End the process and its workers on Ctrl-C or `kill`, leaving no file half-written.
+
+    Python runs a signal's handler only between the main thread's bytecodes, and so not inside a kernel. But
+    it writes the signal's number to a socket straight away, on which a second thread waits.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    # A shell tells its background jobs to ignore Ctrl-C.
+    stops = [number for number in _STOPS if signal.getsignal(number) != signal.SIG_IGN]
+    # joblib's helper process tidies up after the workers, and need not complain that it had to.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
+    receiver, sender = socket.socketpair()
+    sender.setblocking(False)
+    watcher = threading.Thread(target=_watch, args=(receiver, stops), daemon=True)
+    with receiver, ExitStack() as undo:
+        watcher.start()
+        undo.callback(watcher.join)
+        undo.enter_context(sender)
+        undo.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(sender.fileno()))
+        for number in stops:
+            undo.callback(signal.signal, number, signal.signal(number, lambda *_: None))
+        yield
+
+
+def _watch(receiver: socket.socket, stops: list[signal.Signals]) -> None:
+    while received := receiver.recv(1):
+        if received[0] in stops:
+            _stop(128 + received[0])
+
+
+def _stop(status: int) -> None:
+    write_lock.acquire()
+    try:
+        for worker in multiprocessing.active_children():
+            worker.terminate()
+        os.write(2, b"\nStopped.\n")
+    finally:
+        os._exit(status)

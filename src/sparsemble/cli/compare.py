@@ -8,8 +8,7 @@ import click
 
 from sparsemble.cli._console import say, show_table
 from sparsemble.cli._data import Source, load_training, weighted_table
-from sparsemble.cli._ensembles import column_names
-from sparsemble.cli._evidence import repeats_option
+from sparsemble.cli._options import column_names, repeats_option
 from sparsemble.cli._runtime import computes, naming_rows, results_folder, saving_results, seed_option
 
 if TYPE_CHECKING:
@@ -56,7 +55,6 @@ def compare(
     By default all run that can learn the response.
     """  # noqa: D301
     from sparsemble import evaluation
-    from sparsemble.io._csv_text import csv_text
     from sparsemble.report import comparison_report
     from sparsemble.report._presenters import present
 
@@ -76,7 +74,7 @@ def compare(
             random_state=seed,
         )
     tables = {"comparison.csv": comparison.table, "fold_errors.csv": comparison.errors.reset_index()}
-    with saving_results(out, {name: csv_text(frame) for name, frame in tables.items()}) as files:
+    with saving_results(out, tables) as files:
         _show(comparison, outcome.error_name)
         files["report.html"] = comparison_report(
             comparison, table.response, notes=table.account, cautions=table.cautions, seed=seed

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,6 +14,7 @@ from sparsemble.cli.fit import fit
 if TYPE_CHECKING:
     import pandas as pd
 
+    from sparsemble._estimator.base import TableEstimator
     from sparsemble._typing import Floats
 
 _ROWS, _GENES, _NEW_ROWS, _SAVED_ROWS = 50, 500, 2000, 5
@@ -63,7 +64,7 @@ def _show_command(*arguments: str) -> None:
     echo(f"\n$ {printable(shlex.join(['sparsemble', *arguments]))}")
 
 
-def _say_truth(model: Any, new: "pd.DataFrame", truth: "Floats", training_mean: float) -> None:
+def _say_truth(model: "TableEstimator", new: "pd.DataFrame", truth: "Floats", training_mean: float) -> None:
     from sparsemble.metrics import relative_prediction_error as error
     from sparsemble.metrics import support_precision, support_recall
 

@@ -1,21 +1,23 @@
 """`sparsemble fit`: from a table to a saved ensemble, with its error on held-out rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from sparsemble._text import count, figure, percent
-from sparsemble.cli._console import say, show_table
+from sparsemble.cli._console import say, show_figures, show_table
 from sparsemble.cli._data import Source, TrainingTable, assessed_table, load_training
-from sparsemble.cli._ensembles import (
+from sparsemble.cli._options import (
     column_names,
+    cutoff_options,
     ensemble_options,
     given_settings,
     make_ensemble,
+    repeats_option,
 )
-from sparsemble.cli._evidence import cut_options, evidence_files, repeats_option, show_parts
 from sparsemble.cli._runtime import computes, naming_rows, results_folder, saving_results, seed_option
 from sparsemble.exceptions import SettingError, SparsembleError
 
@@ -23,7 +25,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from sparsemble._outcomes import Outcome
-    from sparsemble.evaluation import Assessment, Stability
+    from sparsemble.evaluation import Stability
+    from sparsemble.evaluation._evidence import Evidence
+    from sparsemble.linear_model._base import EnsembleEstimator
 
 _LEADING = 10
 _TUNED = ("model_size", "max_sharing", "shrinkage", "alpha", "diversity")
@@ -43,7 +47,7 @@ _TUNED = ("model_size", "max_sharing", "shrinkage", "alpha", "diversity")
     metavar="NAME=COLUMNS",
     help="Report this block's share of the model and the error without it, as in 'protein=protein_*'.",
 )
-@cut_options
+@cutoff_options
 @click.option("--no-assess", is_flag=True, help="Skip the outer cross-validation.")
 @click.option(
     "--stability",
@@ -79,7 +83,7 @@ def fit(
     n_subsamples: int | None,
     out: Path,
     seed: int,
-    **flags: Any,
+    **flags: object,
 ) -> None:
     """Fit an ensemble of sparse linear models to the table DATA.
 
@@ -93,22 +97,18 @@ def fit(
     as in --model-size 5,10,20, to choose among them.
     """
     settings = given_settings(method, flags)
-    judging = {
-        "repeats": repeats,
-        "block": blocks or None,
-        "by": source.roles.get("by"),
-        "threshold": threshold,
-        "horizon": horizon,
-    }
-    for flag in (flag for flag, value in judging.items() if no_assess and value is not None):
+    judging = {"repeats": repeats, "by": source.roles.get("by"), "threshold": threshold, "horizon": horizon}
+    for flag in (k for k, v in {**judging, "block": blocks or None}.items() if no_assess and v is not None):
         raise SettingError(f"--{flag} needs the outer cross-validation. Drop it, or drop --no-assess.")
 
     from sparsemble._outcomes import Cutoffs
-    from sparsemble.io._csv_text import csv_text
+    from sparsemble.evaluation import assess, stability
+    from sparsemble.evaluation._refit import Sample
     from sparsemble.io._model_file import model_text
+    from sparsemble.report import _evidence as words
     from sparsemble.report import fit_report
-    from sparsemble.report._fit_text import stability_verdict
     from sparsemble.report._presenters import present
+    from sparsemble.report._unusual_rows import is_robust, outlier_summary, outlier_table
 
     table = load_training(source)
     settings["always_include"] = column_names(always_include, table.X.columns)
@@ -118,27 +118,38 @@ def fit(
     )
     cutoffs = table.response.outcome.cutoffs(table.response, Cutoffs(threshold, horizon))
     asked = {"cv": folds, "n_repeats": repeats, "blocks": _read_blocks(blocks, table), **vars(cutoffs)}
+    shared: dict[str, Any] = {"groups": table.groups, "random_state": seed}
+    assessment = refits = None
     with naming_rows(table.X.index):
         model.fit(table.X, table.response, groups=table.groups)
-        assessment = None if no_assess else _assess(model, table, seed, **asked)
-        refits = None if n_subsamples is None else _refit(model, table, n_subsamples, seed)
+        if not no_assess:
+            with _advising("To fit without the outer cross-validation, add --no-assess."):
+                assessment = assess(model, table.X, table.response, by=table.by, **shared, **asked)
+        if n_subsamples is not None:
+            with _advising("To fit without refits on halves, leave out --stability."):
+                refits = stability(model, table.X, table.response, n_subsamples=n_subsamples, **shared)
     if assessment is not None and table.response.outcome.has_intervals:
         model.calibrate(assessment.residuals[assessment.repeats == 0])
     variables = model.summary() if refits is None else _with_stability(model.summary(), refits)
 
-    results = {"model.json": model_text(model), "variables.csv": csv_text(variables)}
-    results |= {} if assessment is None else evidence_files(assessment, "held_out.csv")
+    evidence, sample = None if assessment is None else assessment._evidence, Sample(table.X, table.response)
+    results = {"model.json": model_text(model), "variables.csv": variables}
+    results |= {} if assessment is None else assessment._files("held_out.csv")
+    results |= {"outliers.csv": outlier_table(model, sample, table.target)} if is_robust(model) else {}
     with saving_results(out, results) as files:
-        _say_warnings(assessment)
-        if account := present(table.response.outcome).reading(table.response, table.target):
-            say(account, label="Response")
+        for warning in words.verdict_warnings(evidence):
+            say(warning, label="Warning:")
+        if reading := present(table.response.outcome).reading(table.response, table.target):
+            say(reading, label="Response")
         _say_model(model, method)
-        _say_error(assessment)
-        files |= _outliers(model, table, assessment)
+        _say_error(evidence)
+        for paragraph in outlier_summary(model, sample, evidence):
+            say(paragraph, label="Outliers")
         if refits is not None:
-            say(stability_verdict(refits), label="Stability")
+            say(words.stability_verdict(refits), label="Stability")
         if assessment is not None:
-            show_parts(assessment)
+            for part in *words.subgroup_tables(assessment._evidence), *words.block_tables(assessment):
+                show_figures(part)
         _show_leading(variables, table.response.outcome)
         files["report.html"] = fit_report(
             model,
@@ -171,39 +182,12 @@ def _read_blocks(texts: tuple[str, ...], table: TrainingTable) -> dict[str, list
     return blocks
 
 
-def _assess(model: Any, table: TrainingTable, seed: int, **asked: Any) -> "Assessment":
-    from sparsemble.evaluation import assess
-
+@contextmanager
+def _advising(remedy: str) -> Iterator[None]:
     try:
-        return assess(
-            model, table.X, table.response, groups=table.groups, by=table.by, random_state=seed, **asked
-        )
+        yield
     except SparsembleError as error:
-        raise error.within(after="To fit without the outer cross-validation, add --no-assess.") from None
-
-
-def _refit(model: Any, table: TrainingTable, n_subsamples: int, seed: int) -> "Stability":
-    from sparsemble.evaluation import stability
-
-    try:
-        return stability(
-            model, table.X, table.response, groups=table.groups, n_subsamples=n_subsamples, random_state=seed
-        )
-    except SparsembleError as error:
-        raise error.within(after="To fit without refits on halves, leave out --stability.") from None
-
-
-def _outliers(model: Any, table: TrainingTable, assessment: "Assessment | None") -> dict[str, str]:
-    """Say what a robust fit flagged, and return the file that lists it."""
-    from sparsemble.evaluation._refit import Sample
-    from sparsemble.io._csv_text import csv_text
-    from sparsemble.report._outliers import is_robust, outlier_account, outlier_table
-
-    if not is_robust(model):
-        return {}
-    sample = Sample(table.X, table.response)
-    say(" ".join(outlier_account(model, sample, assessment)), label="Outliers")
-    return {"outliers.csv": csv_text(outlier_table(model, sample, table.target))}
+        raise error.within(after=remedy) from None
 
 
 def _with_stability(variables: "pd.DataFrame", refits: "Stability") -> "pd.DataFrame":
@@ -215,7 +199,7 @@ def _with_stability(variables: "pd.DataFrame", refits: "Stability") -> "pd.DataF
     )
 
 
-def _say_model(model: Any, method: str) -> None:
+def _say_model(model: "EnsembleEstimator", method: str) -> None:
     from sparsemble._estimator.base import fitted_model
 
     models, used = count(len(model.model_weights_), "model"), count(len(model.used_features_), "variable")
@@ -227,39 +211,21 @@ def _say_model(model: Any, method: str) -> None:
         say(", ".join(settings), label="Settings")
 
 
-def _say_warnings(assessment: "Assessment | None") -> None:
-    from sparsemble.evaluation._assessment import evidence_of
-    from sparsemble.report._evidence_text import verdict_warnings
+def _say_error(evidence: "Evidence | None") -> None:
+    from sparsemble.report._evidence import describe_folds, highlights, verdict_sentences
 
-    for warning in verdict_warnings(None if assessment is None else evidence_of(assessment)):
-        say(warning, label="Warning:")
-
-
-def _say_error(assessment: "Assessment | None") -> None:
-    if assessment is None:
+    if evidence is None:
         say("not measured (--no-assess)", label="Held-out")
         return
-
-    from sparsemble.evaluation._assessment import evidence_of
-    from sparsemble.report._evidence_text import describe_folds, highlights, verdict_sentences
-
-    evidence = evidence_of(assessment)
-    outcome, others = (
-        evidence.outcome,
-        "".join(f"; {value} {phrase}" for phrase, value in highlights(evidence)),
-    )
-    folds = f"outer cross-validation, {describe_folds(evidence.rounds)}"
-    if evidence.covariates is not None or evidence.rounds.has_sites:
-        # The plain comparison with the baseline would mislead.
-        say(f"{outcome.error_name} {figure(assessment.error)}{others} ({folds})", label="Held-out")
-        if sentences := verdict_sentences(evidence):
-            say(" ".join(sentences), label="Verdict")
-    else:
-        baseline = f"{figure(assessment.baseline_error)} for predicting {outcome.baseline_name}"
-        say(
-            f"{outcome.error_name} {figure(assessment.error)}, against {baseline}{others} ({folds})",
-            label="Held-out",
-        )
+    outcome, gain = evidence.outcome, evidence.overall_gain
+    # With covariates or sites, the plain comparison with the baseline would mislead.
+    is_plain = evidence.covariates is None and not evidence.rounds.has_sites
+    text = f"{outcome.error_name} {figure(gain.error)}"
+    text += f", against {figure(gain.reference_error)} for predicting {outcome.baseline_name}" * is_plain
+    text += "".join(f"; {value} {phrase}" for phrase, value in highlights(evidence))
+    say(f"{text} (outer cross-validation, {describe_folds(evidence.rounds)})", label="Held-out")
+    if not is_plain and (sentences := verdict_sentences(evidence)):
+        say(" ".join(sentences), label="Verdict")
 
 
 def _largest_effect(row: "pd.Series", labels: Sequence[str], is_factor: bool) -> str:

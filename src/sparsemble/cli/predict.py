@@ -67,8 +67,8 @@ def predict(
     X, columns, _ = load_rows(source, model, is_judged=False)
     with naming_rows(X.index):
         predictions, cohort = _predictions(model, X, columns, level, horizon), Cohort(fitted, X)
-    warn_of(cohort.empty_account() if source.reading["allow_missing_columns"] else [])
-    warn_of(outside := cohort.outside_account())
+    warn_of(cohort.empty_warnings() if source.reading["allow_missing_columns"] else [])
+    warn_of(outside := cohort.outside_warnings())
     text = csv_text(predictions.assign(outside=cohort.marks()) if outside else predictions)
     if out is None and sys.stdout.isatty():
         click.echo("\n".join(map(printable, text.split("\n"))), nl=False)

@@ -11,7 +11,7 @@ from sparsemble._methods import SELECTORS, describe_selector
 from sparsemble._text import count, enumerate_names
 from sparsemble.cli._console import say, show_table
 from sparsemble.cli._data import Source, load_training, training_table
-from sparsemble.cli._ensembles import column_names, transform_option
+from sparsemble.cli._options import column_names, transform_option
 from sparsemble.cli._runtime import (
     Command,
     computes,

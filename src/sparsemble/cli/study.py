@@ -86,8 +86,7 @@ def study(
     if absent := [method for method in plan.methods if method not in set(results["method"])]:
         legend += f" Not yet run: {', '.join(absent)}."
     frames = {f"{table.name}.csv": table.entries for table in tables} | {f"{name}-replicates.csv": results}
-    texts = {file: csv_text(frame) for file, frame in frames.items()}
-    with saving_results(out, texts, reports=[f"{name}.md", f"{name}.png"]) as files:
+    with saving_results(out, frames, reports=[f"{name}.md", f"{name}.png"]) as files:
         for table in tables:
             _show(table)
         say(legend)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from sparsemble.cli._console import say
+from sparsemble.cli._console import say, show_figures
 from sparsemble.cli._data import Source, as_response, cohort_table, load_rows
-from sparsemble.cli._evidence import cut_options, evidence_files, show_figures, show_parts
+from sparsemble.cli._options import cutoff_options
 from sparsemble.cli._runtime import naming_rows, reports_errors, results_folder, saving_results
 from sparsemble.exceptions import SettingError
 
@@ -22,7 +22,7 @@ from sparsemble.exceptions import SettingError
     metavar="FACTOR",
     help="Multiplies the times, to put them in training's unit.",
 )
-@cut_options
+@cutoff_options
 @results_folder(
     "metrics.csv", "predictions.csv", "subgroups.csv", "cohort.csv", "report.html", default="validation"
 )
@@ -48,11 +48,13 @@ def validate(
 
     from sparsemble import evaluation
     from sparsemble._estimator.base import fitted_model
-    from sparsemble.evaluation._assessment import evidence_of
     from sparsemble.io import load_model
-    from sparsemble.io._csv_text import csv_text
-    from sparsemble.report._evidence_blocks import measure_table
-    from sparsemble.report._evidence_text import verdict_sentences, verdict_warnings
+    from sparsemble.report._evidence import (
+        measure_table,
+        subgroup_tables,
+        verdict_sentences,
+        verdict_warnings,
+    )
     from sparsemble.report._validation_page import validation_report
 
     fitted = fitted_model(model := load_model(model_file))
@@ -71,15 +73,15 @@ def validate(
             horizon=horizon,
             time_scale=time_scale,
         )
-    tables = evidence_files(validation, "predictions.csv") | {"cohort.csv": csv_text(validation.cohort)}
+    tables = validation._files("predictions.csv") | {"cohort.csv": validation.cohort}
     with saving_results(out, tables) as files:
-        evidence = evidence_of(validation)
+        evidence = validation._evidence
         for warning in verdict_warnings(evidence):
             say(warning, label="Warning:")
         if sentences := verdict_sentences(evidence):
             say(" ".join(sentences), label="Verdict")
-        show_figures(measure_table(evidence))
-        show_parts(validation)
+        for table in measure_table(evidence), *subgroup_tables(evidence):
+            show_figures(table)
         say()
         origin = f"The model was read from {model_file.name}, and the cohort from {source.path.name}."
         files["report.html"] = validation_report(validation, notes=[origin, *notes])

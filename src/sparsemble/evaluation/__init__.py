@@ -1,7 +1,6 @@
 """How good a fit is, and how sure: held-out error, comparison, stability and external validation."""
 
-from sparsemble.evaluation._assess import assess
-from sparsemble.evaluation._assessment import Assessment
+from sparsemble.evaluation._assess import Assessment, assess
 from sparsemble.evaluation._compare import Comparison, compare
 from sparsemble.evaluation._stability import Stability, stability
 from sparsemble.evaluation._validate import Validation, validate

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +22,7 @@ from sparsemble.exceptions import DataError, SparsembleWarning
 # deviations beyond it.
 _LEAST_EXCESS = 3.0
 # Among many skewed columns some cell always is, so a row's must together move its score by this much.
-_LEAST_PULL = 0.25
+_LEAST_MOVE = 0.25
 # From so many rows, a column is on another scale if its spread is below this share of training's.
 _LEAST_ROWS, _COLLAPSED = 10, 0.03
 _LEAST_EFFECT = 0.02
@@ -79,7 +78,7 @@ class Cohort:
         names = np.array(self.fitted.encoding.names, dtype=object)[self._owners]
         return ["; ".join(dict.fromkeys(names[row])) if row.any() else "" for row in self.outside]
 
-    def empty_account(self) -> list[str]:
+    def empty_warnings(self) -> list[str]:
         """Return what the empty variables cost, if there are any."""
         if not len(empty := self.empty_variables):
             return []
@@ -91,7 +90,7 @@ class Cohort:
             "columns."
         ]
 
-    def outside_account(self) -> list[str]:
+    def outside_warnings(self) -> list[str]:
         """Return which rows and columns lie outside, if any do."""
         if not (n_rows := int(self.outside.any(axis=1).sum())):
             return []
@@ -149,19 +148,16 @@ class Cohort:
     @cached_property
     def _gaps(self) -> Bools:
         """The rows x needed variables cells that are empty."""
-        fitted, frame = self.fitted, as_frame(self.X)
+        frame, needed = as_frame(self.X), self.fitted.needed_variables
+        if sparse.issparse(self.X):
+            return pd.isna(self.X[:, needed].toarray())
         if frame is None:
-            cells: Any = (self.X if sparse.issparse(self.X) else np.asarray(self.X))[
-                :, fitted.needed_variables
-            ]
-            return pd.isna(cells.toarray() if sparse.issparse(cells) else cells)
-        if fitted.matches_by_name(frame):
+            return pd.isna(np.asarray(self.X)[:, needed])
+        if self.fitted.matches_by_name(frame):
             return (
-                with_text_names(frame)[[fitted.encoding.names[j] for j in fitted.needed_variables]]
-                .isna()
-                .to_numpy(bool)
+                with_text_names(frame)[[self.fitted.encoding.names[j] for j in needed]].isna().to_numpy(bool)
             )
-        return frame.iloc[:, fitted.needed_variables].isna().to_numpy(bool)
+        return frame.iloc[:, needed].isna().to_numpy(bool)
 
     @cached_property
     def _values(self) -> Floats:
@@ -183,14 +179,16 @@ class Cohort:
         """The standardised ends of the training range. A level of a factor is never outside."""
         facts = self.fitted.training
         ends = self._standardise(np.array([facts.lowest, facts.highest]))
-        return np.where(np.isin(self._owners, list(self.fitted.encoding.levels)), [[-np.inf], [np.inf]], ends)
+        return np.where(
+            self.fitted.encoding.is_numeric[self.fitted.ensemble.models.columns], ends, [[-np.inf], [np.inf]]
+        )
 
     @cached_property
     def _far_cells(self) -> Bools:
         z, (low, high) = self._standardised, self._range
         excess = np.maximum(low - z, z - high)
         is_far = excess > np.maximum(np.where(z < 0, -low, high), _LEAST_EXCESS)
-        return is_far & (np.where(is_far, excess, 0) @ self._effects >= _LEAST_PULL)[:, np.newaxis]
+        return is_far & (np.where(is_far, excess, 0) @ self._effects >= _LEAST_MOVE)[:, np.newaxis]
 
     @cached_property
     def _rescaled(self) -> Bools:
@@ -204,7 +202,7 @@ class Cohort:
         return is_odd & (self._effects[is_odd].sum() >= _LEAST_EFFECT)
 
 
-def warn_of(accounts: Sequence[str]) -> None:
-    """Give each account as a warning."""
-    for account in accounts:
-        warnings.warn(account, SparsembleWarning, stacklevel=3)
+def warn_of(messages: Sequence[str]) -> None:
+    """Give each message as a warning."""
+    for message in messages:
+        warnings.warn(message, SparsembleWarning, stacklevel=3)

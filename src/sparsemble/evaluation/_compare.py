@@ -1,13 +1,15 @@
 """Many methods on the same outer folds."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from numbers import Integral
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from sparsemble._methods import BASELINE, build, default_methods
 from sparsemble._outcomes import ByRow, Outcome, Response
@@ -15,15 +17,21 @@ from sparsemble._parallel import restoring_warning_filters, run_tasks, task_seed
 from sparsemble._settings import as_values
 from sparsemble._typing import RandomState, Splitter, TableLike
 from sparsemble._validation.splits import Split
-from sparsemble.evaluation._comparison_table import COVARIATES, comparison_table
-from sparsemble.evaluation._contenders import Contender, covariates_alone
-from sparsemble.evaluation._refit import Sample
+from sparsemble.evaluation._refit import (
+    Candidate,
+    Sample,
+    Trial,
+    covariates_alone,
+    null_scores,
+    run_trial,
+    seeded,
+)
 from sparsemble.evaluation._rounds import Rounds, draw_rounds
-from sparsemble.evaluation._trial import run_trial
-from sparsemble.exceptions import DataError, SettingError
+from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 
 # Methods are told apart if they differ by more than so many standard errors.
 _CLEAR = 2.0
+COVARIATES = "covariates"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -58,44 +66,40 @@ class Comparison:
         return self.table.to_string(index=False, float_format="{:.4g}".format)
 
     @property
+    def _outcome(self) -> Outcome:
+        return self._rounds.held_out.response.outcome
+
+    @property
+    def _close(self) -> pd.DataFrame:
+        """The rows of the best method, and of those that the data cannot tell from it."""
+        return self.table[self.table["difference"] <= _CLEAR * self.table["difference_standard_error"]]
+
+    @property
     def verdict(self) -> str:
         """What the table shows, in a sentence or two."""
-        best, others = self.table.iloc[0], self.table.iloc[1:]
+        best, close = self.table["method"].iloc[0], self._close["method"].iloc[1:]
         where = " within groups" * self._is_within
         if not self.table["beats_mean"].any():
-            return f"No method is clearly better than predicting {outcome_of(self).baseline_name}{where}."
+            return f"No method is clearly better than predicting {self._outcome.baseline_name}{where}."
         if self._covariates and not self.table["beats_covariates"].any():
             return f"Every method is no better than the covariates{where}: none has a gain clear of chance."
-        close = others.loc[others["difference"] <= _CLEAR * others["difference_standard_error"], "method"]
         if close.empty:
-            return f"{best['method']} has the least error, by more than two standard errors."
-        return (
-            f"{best['method']} has the least error. Within two standard errors: {', '.join(map(str, close))}."
-        )
-
-
-def setting_of(comparison: Comparison) -> tuple[Rounds, Sequence[str], bool]:
-    """Return the rounds, the names of any covariates, and whether gains were judged within sites."""
-    return comparison._rounds, comparison._covariates, comparison._is_within
-
-
-def outcome_of(comparison: Comparison) -> Outcome:
-    """Return the outcome whose errors were compared."""
-    return comparison._rounds.held_out.response.outcome
+            return f"{best} has the least error, by more than two standard errors."
+        return f"{best} has the least error. Within two standard errors: {', '.join(map(str, close))}."
 
 
 @restoring_warning_filters
 def compare(
     X: TableLike,
-    y: Any,
+    y: ArrayLike | Response,
     *,
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
     strata: ArrayLike | None = None,
     family: str = "auto",
-    methods: Sequence[str] | Mapping[str, Any] | None = None,
-    always_include: Any = None,
+    methods: Sequence[str] | Mapping[str, str | BaseEstimator] | None = None,
+    always_include: Sequence[str | int] | None = None,
     cv: Splitter = 5,
     n_repeats: int | None = None,
     n_jobs: int | None = None,
@@ -111,12 +115,8 @@ def compare(
         Predictors, which may have gaps and factors.
     y : array-like of shape (n_samples,)
         The response.
-    groups : array-like of shape (n_samples,), default=None
-        The subject of each row. No subject straddles a fold, outer or inner.
-    sample_weight, exposure : array-like of shape (n_samples,), default=None
-        As for an ensemble's `fit`. The errors are weighted too.
-    strata : array-like of shape (n_samples,), default=None
-        Each row's matched set or stratum, as for an ensemble's `fit`. No fold divides a matched set.
+    groups, sample_weight, exposure, strata
+        As for `assess`.
     family : str, default="auto"
         "gaussian", "binomial", "multinomial", "poisson", "gamma", "lognormal" or "cox". "auto" tells numbers,
         two values, text labels and censored times apart. Counts, amounts and classes coded 1, 2, 3 must be
@@ -129,13 +129,8 @@ def compare(
     always_include : sequence of str or int, default=None
         Covariates, by name, pattern or position. A regression on them alone runs as "covariates". Methods
         that have this setting are given it; to the others they are variables like the rest.
-    cv : int, splitter or iterable of splits, default=5
-        The outer folds. A number gives shuffled folds that share out classes or events.
-    n_repeats : int, default=None
-        How often a number of folds is drawn. None is 3 up to 300 rows, and otherwise 1, or 1 if
-        every fold is a single group.
-    n_jobs : int, default=None
-        The number of workers.
+    cv, n_repeats, n_jobs
+        As for `assess`.
     random_state : int, Generator, RandomState or None, default=None
         The seed of the folds, and of every method that has none of its own.
 
@@ -146,7 +141,7 @@ def compare(
     by_row = ByRow(groups=groups, sample_weight=sample_weight, exposure=exposure, strata=strata)
     sample = Sample.read(X, y, family=family, **by_row)
     response = sample.response
-    contenders = _contenders(_estimators(methods, response), sample, always_include)
+    candidates = _candidates(_estimators(methods, response, random_state), sample, always_include)
     # A fault of the table is raised here, once, and not taken for the failure of every method.
     build(BASELINE, response).fit(sample.X, response)
     splits = draw_rounds(cv, response, n_repeats, random_state)
@@ -156,13 +151,10 @@ def compare(
             "Add rows, or subjects, with other values."
         )
 
-    resamples = list(zip(splits, task_seeds(random_state, len(splits)), strict=True))
-    tasks = [(name, *resample) for resample in resamples for name in contenders]
-    shared = (contenders, sample)
-    outcomes = list(
-        run_tasks(_try, tasks, shared=shared, n_jobs=n_jobs, label="Comparing", prefer="processes")
-    )
-    by_method = {name: outcomes[k :: len(contenders)] for k, name in enumerate(contenders)}
+    folds = list(zip(splits, task_seeds(random_state, len(splits)), strict=True))
+    tasks, shared = [(name, *fold) for fold in folds for name in candidates], (candidates, sample)
+    trials = list(run_tasks(_try, tasks, shared=shared, n_jobs=n_jobs, label="Comparing", prefer="processes"))
+    by_method = {name: trials[k :: len(candidates)] for k, name in enumerate(candidates)}
 
     rounds = Rounds.of(sample.judged, splits)
     repeats = pd.Series(rounds.repeats + 1).groupby(rounds.held_out.folds).first()
@@ -172,10 +164,9 @@ def compare(
             [repeats, repeats.groupby(repeats).cumcount() + 1], names=["repeat", "fold"]
         ),
     )
-    names = sample.variable_names
-    covariates = [names[j] for one in contenders.values() for j in one.only]
-    table = comparison_table(by_method, rounds, bool(covariates))
-    null = np.concatenate([trial.scores for trial in by_method[BASELINE]], axis=-1)
+    covariates = [sample.variable_names[j] for one in candidates.values() for j in one.only]
+    table = _table(by_method, rounds, bool(covariates))
+    null = null_scores(sample.judged, len(rounds.repeats))
     return Comparison(
         table=table,
         errors=errors[table["method"].tolist()],
@@ -186,34 +177,78 @@ def compare(
     )
 
 
-def _estimators(methods: Any, response: Response) -> dict[str, Any]:
+def _estimators(methods: object, response: Response, seed: RandomState) -> dict[str, BaseEstimator]:
     if methods is None:
-        return default_methods(response)
+        methods = list(default_methods(response))
     if not isinstance(methods, Mapping):
         methods = {str(name): str(name) for name in as_values("methods", methods)}
     if methods.get(BASELINE, BASELINE) != BASELINE:
         raise SettingError(f"The name {BASELINE!r} belongs to the baseline. Give your method another.")
+    # Seeded as the command `fit` seeds it, a method has the same error there and here.
+    seed = seed if isinstance(seed, Integral) else None
     wanted = {**methods, BASELINE: BASELINE}
-    return {name: build(one, response) if isinstance(one, str) else one for name, one in wanted.items()}
+    return {
+        k: seeded(build(one, response), seed) if isinstance(one, str) else one for k, one in wanted.items()
+    }
 
 
-def _contenders(estimators: dict[str, Any], sample: Sample, always_include: Any) -> dict[str, Contender]:
-    contenders = {name: Contender(estimator) for name, estimator in estimators.items()}
+def _candidates(
+    estimators: dict[str, BaseEstimator], sample: Sample, always_include: object
+) -> dict[str, Candidate]:
+    candidates = {name: Candidate(estimator) for name, estimator in estimators.items()}
     if always_include is None:
-        return contenders
+        return candidates
     if COVARIATES in estimators:
         raise SettingError(f"The name {COVARIATES!r} belongs to always_include. Give your method another.")
     for name, estimator in estimators.items():
         if "always_include" in estimator.get_params(deep=False):
-            contenders[name] = Contender(clone(estimator).set_params(always_include=always_include))
-    covariates = covariates_alone(None, sample, always_include)
-    return contenders if covariates is None else contenders | {COVARIATES: covariates}
+            candidates[name] = Candidate(clone(estimator).set_params(always_include=always_include))
+    covariates = covariates_alone(sample, {"always_include": always_include})
+    return candidates if covariates is None else candidates | {COVARIATES: covariates}
 
 
-def _try(contenders: dict[str, Contender], sample: Sample, task: tuple[str, Split, int]) -> Any:
+def _try(candidates: dict[str, Candidate], sample: Sample, task: tuple[str, Split, int]) -> Trial | str:
     """Return a method's trial, or the reason that it failed."""
     name, split, seed = task
     try:
-        return run_trial(contenders[name].estimator, contenders[name].shown(sample), split, seed)[0]
+        return run_trial(candidates[name].estimator, candidates[name].shown(sample), split, seed)[0]
     except Exception as error:
         return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+
+
+def _table(by_method: dict[str, list[Trial | str]], rounds: Rounds, has_covariates: bool) -> pd.DataFrame:
+    """Return a row for each method, best first. A trial that failed is the text of its reason."""
+    failures = {name: t for name, trials in by_method.items() for t in trials if isinstance(t, str)}
+    for name in failures.keys() & {BASELINE, *[COVARIATES] * has_covariates}:
+        raise DataError(f"Even the {name} cannot be assessed. {failures[name]}")
+    for name, reason in failures.items():
+        warnings.warn(f"{name} failed, and has no figures. {reason}", SparsembleWarning, stacklevel=4)
+    done = {name: cast(list[Trial], own) for name, own in by_method.items() if name not in failures}
+    scores = {name: np.concatenate([trial.scores for trial in own], axis=-1) for name, own in done.items()}
+    held_out = rounds.held_out
+    errors = {name: held_out.errors(own) for name, own in scores.items()}
+    ranking = sorted(errors, key=lambda name: float(held_out.mean(errors[name])))
+    sizes, rows = np.bincount(held_out.folds, held_out.response.weights), []
+    for name in ranking:
+        trials, behind = done[name], errors[name] - errors[ranking[0]]
+        row = {
+            "method": name,
+            "error": float(held_out.mean(errors[name])),
+            "spread": pd.Series([trial.error for trial in trials]).std(),
+            "standard_error": rounds.standard_error(errors[name]),
+            "difference": float(held_out.mean(behind)),
+            "difference_standard_error": rounds.standard_error(behind),
+            "beats_mean": rounds.deciding_gain(scores[name], scores[BASELINE]).is_clear,
+            "model_error": np.average([trial.model_error for trial in trials], weights=sizes),
+            "variables": np.mean([trial.n_variables for trial in trials]),
+            "seconds": np.median([trial.seconds for trial in trials]),
+            "failure": "",
+        }
+        if has_covariates:
+            gain = rounds.deciding_gain(scores[name], scores[COVARIATES])
+            row |= {"beats_covariates": gain.is_clear, "gain_over_covariates": gain.value}
+            row |= {"gain_lower": gain.lower, "gain_upper": gain.upper}
+        rows.append(row)
+    lost = {"beats_mean": False, "beats_covariates": False}
+    rows += [{"method": name, "failure": reason, **lost} for name, reason in failures.items()]
+    return pd.DataFrame(rows, columns=list(rows[0]))

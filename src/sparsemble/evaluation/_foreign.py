@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 import sklearn
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor, StackingClassifier, StackingRegressor
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
+from sklearn.model_selection import BaseCrossValidator, GroupKFold, StratifiedGroupKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
@@ -25,7 +27,7 @@ _BOOSTING = (AdaBoostClassifier, AdaBoostRegressor)
 _STACKING = (StackingClassifier, StackingRegressor)
 
 
-def wrapped(estimator: Any) -> Iterator[Any]:
+def wrapped(estimator: BaseEstimator) -> Iterator[BaseEstimator]:
     """Yield an estimator, the one that it wraps, and so on to the one that learns the response."""
     yield estimator
     if isinstance(estimator, Pipeline):
@@ -34,11 +36,11 @@ def wrapped(estimator: Any) -> Iterator[Any]:
         yield from wrapped(estimator.estimator)
 
 
-def fit_foreign(model: Any, X: TableLike, response: Response) -> Any:
+def fit_foreign(model: BaseEstimator, X: TableLike, response: Response) -> BaseEstimator:
     """Fit a fresh copy, and hand the groups and the other columns to every part of it that takes them."""
     model.set_params(**_for_codes(model, response.outcome))
     y, groups = response.outcome.as_target(response), response.groups
-    by_row: dict[str, Any] = {"sample_weight": response.weights} if response.is_weighted else {}
+    by_row: dict[str, ArrayLike] = {"sample_weight": response.weights} if response.is_weighted else {}
     by_row |= {} if response.offset is None else {"exposure": np.exp(response.offset)}
     if response.strata is not None:
         by_row["strata"] = np.array(response.stratum_labels)[response.strata]
@@ -55,7 +57,11 @@ def fit_foreign(model: Any, X: TableLike, response: Response) -> Any:
         if is_routed:
             for part in parts:
                 _request(part, offered)
-                if "groups" in offered and (splitter := _by_group(part, response, offered["groups"])):
+                if (
+                    groups is not None
+                    and "groups" in offered
+                    and (splitter := _by_group(part, response, groups))
+                ):
                     part.set_params(cv=splitter)
             taken = get_routing_for_object(model).consumes("fit", list(offered))
             model.fit(X, y, **by_row | {name: offered[name] for name in taken})
@@ -66,19 +72,19 @@ def fit_foreign(model: Any, X: TableLike, response: Response) -> Any:
     return model
 
 
-def ask_foreign(model: Any, X: TableLike, response: Response) -> Floats:
+def ask_foreign(model: BaseEstimator, X: TableLike, response: Response) -> Floats:
     """Return the K x rows scores, without their offset."""
     keywords = {} if response.offset is None else {"exposure": 1}
     with sklearn.config_context(enable_metadata_routing=False):
         return response.outcome.link(response.outcome.ask(model, X, **keywords))
 
 
-def _members(estimator: Any) -> list[Any]:
+def _members(estimator: BaseEstimator) -> list[BaseEstimator]:
     """Return the estimators that vote or are stacked."""
     return [one for _, one in getattr(estimator, "estimators", ()) if one != "drop"]
 
 
-def _takes(estimator: Any, name: str) -> bool:
+def _takes(estimator: BaseEstimator, name: str) -> bool:
     """Return whether an argument of `fit` can reach whatever learns the response."""
     *_, last = chain = list(wrapped(estimator))
     if members := _members(last):
@@ -86,7 +92,7 @@ def _takes(estimator: Any, name: str) -> bool:
     return any(has_fit_parameter(part, name) for part in chain)
 
 
-def _by_step(estimator: Any, offered: Mapping[str, Any]) -> dict[str, Any]:
+def _by_step(estimator: BaseEstimator, offered: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
     """Return the arguments of `fit` without routing, where those of a pipeline name their step."""
     if isinstance(estimator, Pipeline):
         steps = [(name, step) for name, step in estimator.steps if hasattr(step, "fit")]
@@ -96,19 +102,17 @@ def _by_step(estimator: Any, offered: Mapping[str, Any]) -> dict[str, Any]:
     return {name: values for name, values in offered.items() if _takes(estimator, name)}
 
 
-def _passes_on(estimator: Any) -> bool:
+def _passes_on(estimator: BaseEstimator) -> bool:
     return any(one.kind is one.VAR_KEYWORD for one in signature(estimator.fit).parameters.values())
 
 
-def _request(part: Any, offered: Mapping[str, Any]) -> None:
+def _request(part: BaseEstimator, offered: Mapping[str, ArrayLike]) -> None:
     """Have a part ask for what it can take, unless the user has said otherwise."""
     for method in ("fit", "score"):
-        if hasattr(part, method) and hasattr(part, f"set_{method}_request"):
+        if hasattr(part, method) and (request := getattr(part, f"set_{method}_request", None)):
             stated = getattr(getattr(get_routing_for_object(part), method, None), "requests", {})
-            names = signature(getattr(part, f"set_{method}_request")).parameters.keys() & offered.keys()
-            getattr(part, f"set_{method}_request")(
-                **{name: True for name in names if stated.get(name) is None}
-            )
+            names = signature(request).parameters.keys() & offered.keys()
+            request(**{name: True for name in names if stated.get(name) is None})
     scoring = getattr(part, "scoring", None)
     if isinstance(part, LogisticRegressionCV) and scoring in (None, "warn"):
         scoring = "accuracy"
@@ -116,7 +120,7 @@ def _request(part: Any, offered: Mapping[str, Any]) -> None:
         part.set_params(scoring=get_scorer(scoring).set_score_request(sample_weight=True))
 
 
-def _by_group(part: Any, response: Response, groups: Ints) -> Any | None:
+def _by_group(part: BaseEstimator, response: Response, groups: Ints) -> BaseCrossValidator | None:
     """Return a splitter that keeps groups whole, if the part has one or only a number of folds."""
     if not _passes_on(part) or "cv" not in part.get_params(deep=False):
         return None
@@ -126,7 +130,7 @@ def _by_group(part: Any, response: Response, groups: Ints) -> Any | None:
     return cv if get_routing_for_object(cv).consumes("split", ["groups"]) else None
 
 
-def _fix_folds(part: Any, response: Response, groups: Ints) -> None:
+def _fix_folds(part: BaseEstimator, response: Response, groups: Ints) -> None:
     """Give the rows of grouped folds to each part that is fitted to all the rows."""
     if splitter := _by_group(part, response, groups):
         y = response.outcome.as_target(response)
@@ -137,7 +141,7 @@ def _fix_folds(part: Any, response: Response, groups: Ints) -> None:
             _fix_folds(inner, response, groups)
 
 
-def _for_codes(model: Any, outcome: Outcome) -> dict[str, Any]:
+def _for_codes(model: BaseEstimator, outcome: Outcome) -> dict[str, Any]:
     """Translate the settings that name labels, since another library's estimator is given their codes."""
     if outcome.labels is None:
         return {}

@@ -1,24 +1,38 @@
-"""Fitting a fresh copy of an estimator to some of the rows, and scoring others with it."""
+"""Fitting a fresh copy of an estimator, or of a reference model, to some rows, and scoring others with it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar, Unpack
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone, is_classifier
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator, clone, is_classifier
 
-from sparsemble._design.encoding import column_names
+from sparsemble._design.encoding import Encoding, column_names
+from sparsemble._design.pipeline import Pipeline
 from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings
-from sparsemble._estimator.inputs import as_table
+from sparsemble._estimator.inputs import as_table, find_variables
+from sparsemble._methods import build
 from sparsemble._outcomes import ByRow, Outcome, Response, read_response
-from sparsemble._parallel import ignoring_warnings, run_tasks
-from sparsemble._typing import Floats, Ints, TableLike
+from sparsemble._parallel import ignoring_warnings
+from sparsemble._typing import Floats, Ints, RandomState, TableLike
+from sparsemble._validation.held_out import HeldOut
+from sparsemble._validation.splits import Split
 from sparsemble.evaluation._foreign import ask_foreign, fit_foreign, wrapped
-from sparsemble.exceptions import SparsembleError, SparsembleWarning
+from sparsemble.exceptions import DataError, SettingError, SparsembleError, SparsembleWarning
 
-Result = TypeVar("Result")
+Kind = TypeVar("Kind")
+
+
+def check_type(name: str, value: object, kind: type[Kind], wanted: str) -> Kind:
+    """Return an argument that is of the right class, or say what is `wanted` in its place."""
+    if not isinstance(value, kind):
+        raise SettingError(f"{name} is a {type(value).__name__}; give {wanted}.")
+    return value
 
 
 @dataclass(frozen=True)
@@ -56,7 +70,7 @@ class Sample:
         return type(self)(X, self.response.take(rows))
 
 
-def read_sample(estimator: Any, X: TableLike, y: Any, **by_row: Unpack[ByRow]) -> Sample:
+def read_sample(estimator: BaseEstimator, X: TableLike, y: Any, **by_row: Unpack[ByRow]) -> Sample:
     """Return the rows with the response that the estimator, or the one that it wraps, would read."""
     for part in wrapped(estimator):
         if isinstance(part, TableEstimator):
@@ -65,13 +79,17 @@ def read_sample(estimator: Any, X: TableLike, y: Any, **by_row: Unpack[ByRow]) -
     return Sample.read(X, y, tasks=tasks, **by_row)
 
 
-def refit(estimator: Any, part: Sample, seed: int) -> Any | None:
+def seeded(estimator: BaseEstimator, seed: RandomState) -> BaseEstimator:
+    """Return a fresh copy, in which every part that had no seed has this one."""
+    unseeded = [k for k, v in estimator.get_params().items() if k.endswith("random_state") and v is None]
+    return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
+
+
+def refit(estimator: BaseEstimator, part: Sample, seed: int) -> BaseEstimator | None:
     """Return a copy fitted and tuned on these rows alone, or None if their response has nothing to learn."""
     if not part.response.can_learn:
         return None
-    model = clone(estimator)
-    settings = model.get_params()
-    model.set_params(**{k: seed for k, v in settings.items() if k.endswith("random_state") and v is None})
+    model = seeded(estimator, seed)
     try:
         if not _is_own(model):
             return fit_foreign(model, part.X, part.response)
@@ -80,7 +98,7 @@ def refit(estimator: Any, part: Sample, seed: int) -> Any | None:
         raise error.within(f"A refit on {len(part.response):,} of the rows failed.") from None
 
 
-def scores_of(model: Any, sample: Sample) -> tuple[Floats, Floats | None]:
+def scores_of(model: BaseEstimator, sample: Sample) -> tuple[Floats, Floats | None]:
     """Return a fitted model's K x rows scores, without their offset, and those of any single models."""
     judge = sample.judged.outcome
     if _is_own(model):
@@ -95,7 +113,7 @@ def scores_of(model: Any, sample: Sample) -> tuple[Floats, Floats | None]:
     return ask_foreign(model, sample.X, sample.judged), judge.link(each.swapaxes(0, 1)) if each.size else None
 
 
-def fitted_outcome(model: Any, trained_on: Sample) -> Outcome:
+def fitted_outcome(model: BaseEstimator, trained_on: Sample) -> Outcome:
     """Return the outcome with whatever it learns from a refit's scores of its own rows."""
     response = trained_on.judged
     if not response.outcome.learns_from_scores:
@@ -105,12 +123,150 @@ def fitted_outcome(model: Any, trained_on: Sample) -> Outcome:
     return response.outcome.fitted(response, response.with_offset(ask_foreign(model, trained_on.X, response)))
 
 
-def _is_own(model: Any) -> bool:
+def _is_own(model: BaseEstimator) -> bool:
     """Return whether it can be handed a `Response`. A user's subclass may do its own work on y."""
     return isinstance(model, TableEstimator) and type(model).__module__.startswith("sparsemble.")
 
 
-def run_refits(function: Callable[..., Result], tasks: Sequence[Any], **options: Any) -> list[Result]:
-    """Do `run_tasks`, without the refits' warnings: a level that one fold lacks is no fault of the data."""
+@dataclass(frozen=True)
+class Trial:
+    """What a refit gave its test rows: its scores, those of any single models, and its fitted outcome."""
+
+    held_out: HeldOut
+    scores: Floats
+    singles: Floats | None
+    outcome: Outcome
+    # Unknown for another library's estimator.
+    n_variables: float = np.nan
+    seconds: float = 0.0
+
+    @property
+    def error(self) -> float:
+        """The mean error."""
+        return float(self.held_out.mean(self.held_out.errors(self.scores)))
+
+    @property
+    def model_error(self) -> float:
+        """The mean of the single models' errors, if there are several."""
+        if self.singles is None or len(self.singles) < 2:
+            return np.nan
+        return float(self.held_out.mean(self.held_out.errors(self.singles)).mean())
+
+
+def score_fold(
+    estimator: BaseEstimator, sample: Sample, split: Split, seed: int
+) -> tuple[Trial, BaseEstimator | None]:
+    """Fit and tune a copy on the training rows alone. Return its trial, and the copy if it could learn."""
+    train, held_out = sample.take(split[0]), HeldOut.of(sample.judged, [split])
+    start = time.thread_time()
+    if (model := refit(estimator, train, seed)) is None:
+        return Trial(held_out, null_scores(train.judged, len(split[1])), None, sample.judged.outcome), None
+    seconds = time.thread_time() - start
+    n_variables = np.nan if (used := getattr(model, "used_features_", None)) is None else len(used)
+    scores, singles = scores_of(model, sample.take(split[1]))
+    return Trial(held_out, scores, singles, fitted_outcome(model, train), n_variables, seconds), model
+
+
+def run_trial(
+    estimator: BaseEstimator, sample: Sample, split: Split, seed: int
+) -> tuple[Trial, BaseEstimator]:
+    """Do `score_fold` for one of many methods: quietly, and with an error unless it gives predictions."""
+    # A grid's far end often fails to converge, and a fold often lacks a level. Neither is news.
+    with ignoring_warnings():
+        trial, model = score_fold(estimator, sample, split, seed)
+    if model is None:
+        raise DataError("The response is the same in all the training rows. Add more varied data.")
+    if not np.isfinite(trial.scores).all():
+        raise ArithmeticError("some predictions are not finite")
+    return trial, model
+
+
+def null_scores(train: Response, n_rows: int) -> Floats:
+    """Return the K x rows scores of a model with no variables."""
+    return np.tile(train.loss.null_scores()[:, np.newaxis], n_rows)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An estimator, which is shown `only` some variables, or all with some `hidden`."""
+
+    estimator: BaseEstimator
+    only: Ints = field(default_factory=lambda: np.arange(0))
+    hidden: Ints = field(default_factory=lambda: np.arange(0))
+
+    def shown(self, sample: Sample) -> Sample:
+        """Return the rows as the estimator may see them."""
+        if len(self.only):
+            return replace(sample, X=_only(sample, self.only))
+        return replace(sample, X=_hiding(sample.X, self.hidden)) if len(self.hidden) else sample
+
+
+def covariates_alone(sample: Sample, settings: Mapping[str, Any]) -> Candidate | None:
+    """Return a regression on what an estimator with these settings always includes, if that is not all."""
+    names = sample.variable_names
+    covariates = find_variables("always_include", settings.get("always_include"), Encoding(names))
+    if not 0 < len(covariates) < len(names):
+        return None
+    reference = build("best-subset", sample.response)
+    # What the model gains by treating the covariates better is no gain of the other variables.
+    shared = {name: settings[name] for name in {"robust", "fit_intercept"} & settings.keys()} | {
+        "always_include": list(range(len(covariates))),
+        "transforms": _own_transforms(settings.get("transforms"), sample, covariates) or None,
+    }
+    reference.set_params(**{name: shared[name] for name in shared.keys() & reference.get_params()})
+    return Candidate(reference, only=covariates)
+
+
+def without_blocks(
+    estimator: BaseEstimator, sample: Sample, blocks: Mapping[str, ArrayLike] | None
+) -> dict[str, Candidate]:
+    """Return the estimator without each block of variables."""
+    if blocks is None:
+        return {}
+    if not isinstance(blocks, Mapping):
+        raise SettingError(f"blocks is {blocks!r}; give a name for each, as in {{'protein': 'protein_*'}}.")
+    encoding, candidates = Encoding(sample.variable_names), {}
+    for name, columns in blocks.items():
+        if not len(variables := find_variables(f"The block {name!r}", columns, encoding)):
+            raise SettingError(f"The block {name!r} is empty. Give it columns, or leave it out.")
+        candidates[str(name)] = Candidate(estimator, hidden=variables)
+    return candidates
+
+
+def _own_transforms(transforms: object, sample: Sample, covariates: Ints) -> list[str]:
+    """Return those of the transformations that are of single covariates."""
+    if transforms is None:
+        return []
     with ignoring_warnings(SparsembleWarning):
-        return list(run_tasks(function, tasks, **options))
+        is_frame = isinstance(sample.X, pd.DataFrame)
+        encoding = Encoding.learn(sample.X) if is_frame else Encoding(sample.variable_names)
+    return [
+        f"{encoding.names[j]}={step.transform.name}"
+        for step in Pipeline.read(transforms, encoding).steps
+        for j in np.intersect1d(encoding.owners[step.columns], covariates)
+        if not step.transform.is_across_row
+    ]
+
+
+def _only(sample: Sample, variables: Ints) -> pd.DataFrame:
+    if isinstance(sample.X, pd.DataFrame):
+        return sample.X.iloc[:, variables]
+    cells = sample.X[:, variables]
+    return pd.DataFrame(
+        cells.toarray() if sparse.issparse(cells) else cells, columns=[f"x{j}" for j in variables]
+    )
+
+
+def _hiding(X: TableLike, variables: Ints) -> TableLike:
+    """Make the variables constant. To drop them would break the settings that name columns."""
+    is_hidden = np.isin(np.arange(X.shape[1]), variables)
+    if sparse.issparse(X):
+        X = X.tocsr(copy=True)
+        X.data[is_hidden[X.indices]] = 0
+        X.eliminate_zeros()
+        return X
+    if not isinstance(X, pd.DataFrame):
+        return np.where(is_hidden, np.ones(1, dtype=X.dtype), X)
+    constants = pd.DataFrame(1.0, index=X.index, columns=X.columns[is_hidden])
+    joined = pd.concat([X.loc[:, ~is_hidden], constants], axis="columns")
+    return joined.iloc[:, np.argsort(np.argsort(is_hidden, kind="stable"))]

@@ -14,9 +14,8 @@ from sparsemble._outcomes.calibration import best_intercepts
 from sparsemble._parallel import task_seeds
 from sparsemble._settings import check_integer
 from sparsemble._typing import Floats, Ints, RandomState, Splitter
-from sparsemble._validation.held_out import HeldOut
+from sparsemble._validation.held_out import HeldOut, standard_error
 from sparsemble._validation.splits import Split, make_splits
-from sparsemble._validation.standard_errors import standard_error
 from sparsemble.exceptions import SettingError
 
 MAX_REPEATS = 1000
@@ -149,9 +148,9 @@ class Rounds:
         if not self.has_sites:
             return None
         held_out = self.held_out
-        cells = replace(held_out, folds=held_out.folds * (held_out.units.max() + 1) + held_out.units)
+        by_site = replace(held_out, folds=held_out.folds * (held_out.units.max() + 1) + held_out.units)
         levelled, is_mixed = np.array([scores, reference]), np.zeros(len(self.repeats), dtype=bool)
-        for places, response in cells.by_fold:
+        for places, response in by_site.by_fold:
             if response.can_learn:
                 is_mixed[places] = True
                 for one in levelled:
@@ -159,7 +158,7 @@ class Rounds:
         if is_mixed.mean() < _LEAST_MIXED:
             return None
         mixed = np.flatnonzero(is_mixed)
-        return replace(self, held_out=cells).take(mixed).over_rows().gain(*levelled[..., mixed])
+        return replace(self, held_out=by_site).take(mixed).over_rows().gain(*levelled[..., mixed])
 
     def deciding_gain(self, scores: Floats, reference: Floats) -> Gain:
         """Return the gain that every verdict rests on: within the sites if it can, or else over all rows."""

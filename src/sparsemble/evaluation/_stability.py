@@ -1,7 +1,7 @@
 """How often refits on half of the rows use each variable, and how often chance alone would."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,12 @@ from sparsemble._design.encoding import Encoding
 from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._estimator.inputs import find_variables
 from sparsemble._outcomes import Response
-from sparsemble._parallel import restoring_warning_filters, task_seeds
+from sparsemble._parallel import ignoring_warnings, restoring_warning_filters, run_tasks, task_seeds
 from sparsemble._settings import check_integer
 from sparsemble._typing import Bools, Floats, Ints, RandomState, TableLike
 from sparsemble._validation.splits import make_splits
-from sparsemble.evaluation._refit import Sample, read_sample, refit, run_refits
-from sparsemble.exceptions import DataError, SettingError
+from sparsemble.evaluation._refit import Sample, check_type, read_sample, refit
+from sparsemble.exceptions import DataError, SparsembleWarning
 
 MAX_REFITS = 100_000
 
@@ -81,9 +81,9 @@ class Stability:
 
 @restoring_warning_filters
 def stability(
-    estimator: Any,
+    estimator: TableEstimator,
     X: TableLike,
-    y: Any,
+    y: ArrayLike | Response,
     *,
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
@@ -103,10 +103,8 @@ def stability(
     ----------
     estimator : estimator
         A sparsemble ensemble or selector, fitted or not. It is left unchanged; each copy is tuned afresh.
-    X : array-like or DataFrame of shape (n_samples, n_features)
-        Predictors.
-    y : array-like of shape (n_samples,)
-        The response.
+    X, y
+        As for `assess`.
     groups : array-like of shape (n_samples,), default=None
         The subject of each row. Halves hold whole subjects, and a subject's responses are permuted together.
     sample_weight, exposure : array-like of shape (n_samples,), default=None
@@ -126,8 +124,7 @@ def stability(
     -------
     Stability
     """
-    if not isinstance(estimator, TableEstimator):
-        raise SettingError(f"estimator is a {type(estimator).__name__}; give one of sparsemble's own.")
+    check_type("estimator", estimator, TableEstimator, "one of sparsemble's own")
     check_integer("n_subsamples", n_subsamples, low=2, high=MAX_REFITS // 2)
     check_integer("n_permutations", n_permutations, high=MAX_REFITS // n_subsamples - 1)
     sample = read_sample(
@@ -138,22 +135,21 @@ def stability(
     if len(counted) < 4:
         raise DataError(f"Refits on halves need at least 4 rows, and there are {len(counted)}. Add more.")
     names = sample.variable_names
-    forced = find_variables("always_include", getattr(estimator, "always_include", None), Encoding(names))
+    forced = find_variables("always_include", estimator.get_params().get("always_include"), Encoding(names))
 
     seeds = task_seeds(random_state, n_permutations + 1)
-    responses = [sample.response] + [_permuted(sample, seed) for seed in seeds[1:]]
+    responses = [sample.response] + [_permuted(sample.response, seed) for seed in seeds[1:]]
     tasks = [
         (response, rows, seed)
         for response, y_seed in enumerate(seeds)
-        for rows, seed in _halves(replace(sample, response=responses[response]), n_subsamples, y_seed)
+        for rows, seed in _halves(responses[response], n_subsamples, y_seed)
     ]
-    shared = (estimator, sample, responses)
-    used = run_refits(
-        _used_variables, tasks, shared=shared, n_jobs=n_jobs, label="Refitting", prefer="processes"
-    )
-    counts = np.zeros((len(responses), len(names)))
-    for (response, _, _), variables in zip(tasks, used, strict=True):
-        counts[response, variables] += 1
+    shared, counts = (estimator, sample, responses), np.zeros((len(responses), len(names)))
+    # A level that one half lacks is no fault of the data.
+    with ignoring_warnings(SparsembleWarning):
+        used = run_tasks(_used, tasks, shared=shared, n_jobs=n_jobs, label="Refitting", prefer="processes")
+        for (response, _, _), variables in zip(tasks, used, strict=True):
+            counts[response, variables] += 1
     return Stability(
         variables=np.array(names, dtype=object),
         shares=counts[0] / n_subsamples,
@@ -163,30 +159,30 @@ def stability(
     )
 
 
-def _permuted(sample: Sample, seed: int) -> Response:
+def _permuted(response: Response, seed: int) -> Response:
     """Shuffle the subjects, and the rows within each, inside each stratum.
 
     A plain shuffle would lose the likeness of one subject's responses, and set the level too low.
     """
-    rng, units, strata = np.random.default_rng(seed), sample.response.units, sample.response.stratum_codes
+    rng, units, strata = np.random.default_rng(seed), response.units, response.stratum_codes
     sources = np.lexsort((rng.random(len(units)), rng.permutation(units.max() + 1)[units], strata))
     order = np.empty_like(sources)
     order[np.lexsort((units, strata))] = sources
-    return sample.response.permuted(order)
+    return response.permuted(order)
 
 
-def _halves(sample: Sample, count: int, seed: int) -> list[tuple[Ints, int]]:
+def _halves(response: Response, count: int, seed: int) -> list[tuple[Ints, int]]:
     """Return subsamples in complementary pairs, so that all rows count alike, each with a seed."""
-    halves: list[tuple[Ints, int]] = []
-    for pair_seed in task_seeds(seed, count):
-        if len(halves) < count:
-            pair = make_splits(2, sample.response, random_state=pair_seed)
-            halves += [(rows, pair_seed) for rows, _ in pair]
-    return halves[:count]
+    halves = (
+        (rows, own)
+        for own in task_seeds(seed, count)
+        for rows, _ in make_splits(2, response, random_state=own)
+    )
+    return list(islice(halves, count))
 
 
-def _used_variables(
-    estimator: Any, sample: Sample, responses: list[Response], task: tuple[int, Ints, int]
+def _used(
+    estimator: TableEstimator, sample: Sample, responses: list[Response], task: tuple[int, Ints, int]
 ) -> Ints:
     response, rows, seed = task
     model = refit(estimator, replace(sample, response=responses[response]).take(rows), seed)

@@ -1,8 +1,6 @@
 """A fitted model, judged on a cohort that it has never seen."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,13 +15,19 @@ from sparsemble._parallel import ignoring_warnings, restoring_warning_filters
 from sparsemble._settings import check_flag, check_number, list_names
 from sparsemble._typing import TableLike
 from sparsemble._validation.held_out import HeldOut
-from sparsemble.evaluation._assessment import Assessment, evidence_of
+from sparsemble.evaluation._assess import Assessment
 from sparsemble.evaluation._cohort import Cohort, warn_of, with_absent_columns
-from sparsemble.evaluation._contenders import covariates_alone
-from sparsemble.evaluation._evidence import Evidence, Rival
-from sparsemble.evaluation._refit import Sample, fitted_outcome, refit, scores_of
+from sparsemble.evaluation._evidence import Evidence, Reference, read_divisions
+from sparsemble.evaluation._refit import (
+    Sample,
+    check_type,
+    covariates_alone,
+    fitted_outcome,
+    null_scores,
+    refit,
+    scores_of,
+)
 from sparsemble.evaluation._rounds import Rounds
-from sparsemble.evaluation._subgroups import read_divisions
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 
 
@@ -49,7 +53,7 @@ class Validation(Assessment):
     @property
     def error_has_risen(self) -> bool:
         """Whether the error is clearly above that of the model's `held_out_residuals_`. False without any."""
-        return evidence_of(self).rise is not None
+        return self._evidence.rise is not None
 
     @property
     def missing_columns(self) -> list[str]:
@@ -73,20 +77,11 @@ class Validation(Assessment):
         return super().to_frame().drop(columns=["repeat", "fold"]).assign(outside=self._cohort.marks())
 
 
-def cohort_of(validation: Validation) -> Cohort:
-    """Return the model and the rows that have weight."""
-    if not isinstance(validation, Validation):
-        raise SettingError(
-            f"validation is a {type(validation).__name__}; give what sparsemble.validate returns."
-        )
-    return validation._cohort
-
-
 @restoring_warning_filters
 def validate(
-    estimator: Any,
+    estimator: TableEstimator,
     X: TableLike,
-    y: Any = None,
+    y: ArrayLike | Response | None = None,
     *,
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
@@ -96,7 +91,7 @@ def validate(
     threshold: float | None = None,
     horizon: float | None = None,
     allow_missing_columns: bool = False,
-    positive: Any = None,
+    positive: object = None,
     time_scale: float | None = None,
 ) -> Validation:
     """Measure a fitted model on rows that took no part in making it. The model is not changed.
@@ -133,10 +128,7 @@ def validate(
     -------
     Validation
     """
-    if not isinstance(estimator, TableEstimator):
-        raise SettingError(
-            f"estimator is a {type(estimator).__name__}; give one of sparsemble's own, fitted."
-        )
+    check_type("estimator", estimator, TableEstimator, "one of sparsemble's own, fitted")
     fitted = fitted_model(estimator)
     by_row = ByRow(groups=groups, sample_weight=sample_weight, exposure=exposure, strata=strata)
     table = as_table(X, y=y, by=by, **by_row)
@@ -157,7 +149,7 @@ def validate(
     evidence = Evidence(
         rounds=Rounds(HeldOut(rows, one_fold, response.units[rows], sample.judged), one_fold),
         predicted=predicted,
-        baseline_scores=np.tile(sample.judged.loss.null_scores()[:, np.newaxis], len(rows)),
+        baseline_scores=null_scores(sample.judged, len(rows)),
         model_scores=singles,
         covariates=_covariates(estimator, sample, predicted),
         variable_names=fitted.encoding.names,
@@ -167,13 +159,15 @@ def validate(
         earlier_errors=None if residuals is None else residuals**2,
     )
     cohort = Cohort(fitted, sample.X)
-    warn_of([*cohort.empty_account(), *cohort.outside_account()])
+    warn_of([*cohort.empty_warnings(), *cohort.outside_warnings()])
     return Validation(evidence, cohort)
 
 
-def _read_outcome(fitted: FittedModel, table: TableLike, y: Any, positive: Any, by_row: ByRow) -> Response:
+def _read_outcome(
+    fitted: FittedModel, table: TableLike, y: TableLike, positive: object, by_row: ByRow
+) -> Response:
     frame, roles = as_frame(table), fitted.roles
-    columns: Mapping[str, Any] = {} if frame is None else with_text_names(frame)
+    columns = pd.DataFrame() if frame is None else with_text_names(frame)
     if y is None:
         if "target" not in roles:
             raise DataError("The response had no name in training, so it cannot be found in X. Pass it as y.")
@@ -194,28 +188,28 @@ def _read_outcome(fitted: FittedModel, table: TableLike, y: Any, positive: Any, 
     return replace(response, roles={**roles, **response.roles})
 
 
-def _covariates(estimator: Any, sample: Sample, predicted: Predicted) -> Rival | None:
+def _covariates(estimator: TableEstimator, sample: Sample, predicted: Predicted) -> Reference | None:
     """Return the covariates' regression on these very rows, which is a hard reference to beat."""
     fitted, frame = fitted_model(estimator), as_frame(sample.X)
-    if getattr(estimator, "always_include", None) is None:
+    if estimator.get_params().get("always_include") is None:
         return None
     if frame is not None and fitted.matches_by_name(frame):
         sample = replace(sample, X=frame.reindex(columns=fitted.encoding.names))
     elif frame is not None or fitted.encoding.is_named:
         cells = sample.X.toarray() if sparse.issparse(sample.X) else sample.X
         sample = replace(sample, X=pd.DataFrame(cells).set_axis(fitted.encoding.names, axis="columns"))
-    if (contender := covariates_alone(estimator, sample)) is None:
+    if (candidate := covariates_alone(sample, estimator.get_params())) is None:
         return None
-    shown = contender.shown(sample)
+    shown = candidate.shown(sample)
     with ignoring_warnings(SparsembleWarning):
         try:
-            model = refit(contender.estimator, shown, seed=0)
+            model = refit(candidate.estimator, shown, seed=0)
         except (DataError, SettingError):
             # A cohort may be too small to fit them, and can still be measured.
             return None
         if model is None:
             return None
-        return Rival(
-            replace(predicted, scores=scores_of(model, shown)[0], fitted=[fitted_outcome(model, shown)]),
-            contender.only,
+        predicted = replace(
+            predicted, scores=scores_of(model, shown)[0], fitted=[fitted_outcome(model, shown)]
         )
+    return Reference(predicted, candidate.only)

@@ -1,16 +1,20 @@
 """Plots, and the HTML reports made of them."""
 
-from sparsemble.report._comparison_page import comparison_report
-from sparsemble.report._comparison_plots import plot_comparison, plot_tradeoff
+from sparsemble.report._comparison import comparison_report, plot_comparison, plot_tradeoff
+from sparsemble.report._effects import plot_model_map
+from sparsemble.report._evidence_plots import (
+    plot_calibration,
+    plot_predictions,
+    plot_risk_groups,
+    plot_roc,
+    plot_stability,
+)
 from sparsemble.report._fit_page import fit_report
-from sparsemble.report._held_out_plots import plot_calibration, plot_predictions, plot_risk_groups, plot_roc
-from sparsemble.report._influence_plot import plot_influence
-from sparsemble.report._model_map import plot_model_map
 from sparsemble.report._profile_plot import plot_profile
 from sparsemble.report._selection_page import selection_report
 from sparsemble.report._selection_plots import plot_convergence, plot_effects, plot_frequencies, plot_gaps
-from sparsemble.report._stability_plot import plot_stability
 from sparsemble.report._tuning_plot import plot_tuning
+from sparsemble.report._unusual_rows import plot_influence
 
 __all__ = [
     "comparison_report",

@@ -3,7 +3,7 @@
 Margins are set here by hand, since a layout engine would draw each figure twice.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import wraps
 from typing import Any, ParamSpec
 
@@ -16,15 +16,19 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
+from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
 from sparsemble._parallel import ignoring_warnings
 from sparsemble._text import printable
+from sparsemble._typing import Floats
 
 # From Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, RED, SKY = "#0072B2", "#D55E00", "#56B4E9"
 INK, GREY, PALE = "#1f2933", "#7b8794", "#e4e7eb"
 
+# Lines differ in pattern too, for a page printed in grey.
+LINE_STYLES = ((BLUE, "-"), (GREY, "--"), (RED, "-."), (SKY, ":"), (INK, "-"))
 CUT_OFF: dict[str, Any] = {"color": RED, "linewidth": 1, "linestyle": "--"}
 FONT_SIZE = 8.5
 FULL_WIDTH, HALF_WIDTH = 7.2, 3.6
@@ -33,6 +37,10 @@ ROW_HEIGHT = 0.19
 _LONGEST_NAME = 40
 
 _Arguments = ParamSpec("_Arguments")
+# Lengths are in points.
+_DOT, _LINE = 4.0, 11.0
+_DISTANCES = (6, 16, 27, 38, 49, 60)
+_ANGLES = np.radians([0, 180, 90, 270, 45, 135, 315, 225])
 
 
 def plain_text(draw: Callable[_Arguments, Axes]) -> Callable[_Arguments, Axes]:
@@ -171,3 +179,31 @@ def nothing_to_show(ax: Axes | None, reason: str) -> Axes:
     ax.set_axis_off()
     ax.text(0.5, 0.5, reason, ha="center", va="center", transform=ax.transAxes, **text_style())
     return ax
+
+
+def label_points(ax: Axes, labels: Sequence[str], points: Floats) -> None:
+    """Name each point. A name that had to move away is tied to its point by a line."""
+    ax.autoscale_view()
+    size = size_in_points(ax)
+    centres = (ax.transData - ax.transAxes).transform(points) * size
+    taken = [Bbox([centre - _DOT, centre + _DOT]) for centre in centres]
+    for label, point, centre in zip(labels, points, centres, strict=True):
+        places = _places(centre, np.array([72 * text_width(label), _LINE]))
+        box, distance = min(places, key=lambda place: _clashes(place[0], taken, size))
+        taken.append(box.padded(1))
+        tie = {"arrowstyle": "-", "color": GREY, "linewidth": 0.6, "shrinkA": 0, "shrinkB": _DOT}
+        style = text_style(ha="center", va="center", arrowprops=tie if distance > _DISTANCES[0] else None)
+        offset = box.get_points().mean(axis=0) - centre
+        ax.annotate(label, tuple(point), tuple(offset), textcoords="offset points", **style)
+
+
+def _places(centre: Floats, extent: Floats) -> Iterator[tuple[Bbox, int]]:
+    for distance in _DISTANCES:
+        for direction in np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]):
+            middle = centre + distance * direction + np.round(direction) * extent / 2
+            yield Bbox([middle - extent / 2, middle + extent / 2]), distance
+
+
+def _clashes(box: Bbox, taken: list[Bbox], size: tuple[float, float]) -> int:
+    is_outside = box.x0 < 0 or box.y0 < 0 or box.x1 > size[0] or box.y1 > size[1]
+    return box.count_overlaps(taken) + len(taken) * int(is_outside)

@@ -1,11 +1,14 @@
-"""Charts and tables of held-out predictions, as plain values. Those of an event take it as two classes."""
+"""Charts and tables of held-out predictions. Those of an event take it as two classes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import cycle
 from typing import Literal
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from scipy.special import betaincinv
 from sklearn.metrics import auc, confusion_matrix, roc_curve
 
@@ -15,7 +18,9 @@ from sparsemble._outcomes.ranks import kaplan_meier
 from sparsemble._outcomes.survival import survival_columns
 from sparsemble._text import figure, percent
 from sparsemble._typing import Floats
-from sparsemble.report._page import Table
+from sparsemble.report import _canvas as canvas
+from sparsemble.report._canvas import GREY, HALF_WIDTH, SKY, text_style
+from sparsemble.report._page import Plot, Table
 
 _RISK_GROUPS = {1: ["All"], 2: ["Low", "High"], 3: ["Low", "Middle", "High"]}
 
@@ -77,16 +82,12 @@ def roc_chart(held_out: Predicted, event: str) -> Chart:
 
 def calibration_chart(held_out: Predicted, event: str) -> Chart:
     """Return the observed share of an event in 2 to 10 equal bins of its probability."""
-    probabilities, happened, weights = (
-        held_out.predictions,
-        held_out.response.values,
-        held_out.response.weights,
-    )
+    probabilities, weights = held_out.predictions, held_out.response.weights
     n_bins = int(np.clip(len(probabilities) // 12, 2, 10))
     edges = np.quantile(probabilities, np.arange(1, n_bins) / n_bins)
     bins = np.unique(np.searchsorted(edges, probabilities), return_inverse=True)[1]
     totals = np.bincount(bins, weights)
-    observed = np.bincount(bins, weights * happened) / totals
+    observed = np.bincount(bins, weights * held_out.response.values) / totals
     # Jeffreys intervals, on as many rows as the unequal weights are worth.
     sizes = totals**2 / np.bincount(bins, weights**2)
     low, high = betaincinv(observed * sizes + 0.5, (1 - observed) * sizes + 0.5, [[0.025], [0.975]])
@@ -194,3 +195,50 @@ def risk_groups(held_out: Predicted, target: str) -> list[Chart | Table]:
     )
     header = ["Held-out risk", "Rows", "Events", *(f"At risk at {figure(mark)}" for mark in marks)]
     return [chart, Table(header, rows, "The rows behind the Kaplan-Meier curves.")]
+
+
+def as_blocks(figures: Sequence[Chart | Table]) -> tuple[list[Plot], list[Table]]:
+    """Return an outcome's charts and tables as blocks of a page."""
+    charts = [one for one in figures if isinstance(one, Chart)]
+    plots = [Plot(one.title, one.caption, partial(draw_chart, one)) for one in charts]
+    return plots, [one for one in figures if isinstance(one, Table)]
+
+
+def draw_chart(chart: Chart, ax: Axes | None = None) -> Axes:
+    """Draw a chart on square axes."""
+    if not chart.series:
+        return canvas.nothing_to_show(ax, chart.note)
+    has_legend = any(series.label for series in chart.series)
+    ax = canvas.canvas(ax, HALF_WIDTH, HALF_WIDTH - 1, left=0.8, top=0.3)
+    keys = {}
+    for series, (color, pattern) in zip(chart.series, cycle(canvas.LINE_STYLES)):
+        _draw_series(ax, series, color, pattern)
+        keys[series.label] = canvas.key(color=color, linestyle=pattern)
+    for name in chart.shares:
+        canvas.share_axis(ax.xaxis if name == "x" else ax.yaxis)
+        ax.set(**{f"{name}lim": (-0.02, 1.02)})
+    if chart.y_limits is not None:
+        ax.set_ylim(chart.y_limits)
+    if chart.has_diagonal:
+        ends = [*ax.get_xlim(), *ax.get_ylim()]
+        span = min(ends), max(ends)
+        ax.plot(span, span, color=GREY, linewidth=0.8, linestyle="--", zorder=1)
+        ax.set(xlim=span, ylim=span)
+    if has_legend:
+        canvas.legend(ax, keys)
+    if chart.note:
+        ax.text(0.96, 0.05, chart.note, ha="right", transform=ax.transAxes, **text_style())
+    canvas.label_axes(ax, canvas.short(chart.x_label), canvas.short(chart.y_label))
+    return ax
+
+
+def _draw_series(ax: Axes, series: Series, color: str, pattern: str) -> None:
+    if series.ends is not None:
+        ax.vlines(series.x, *series.ends, color=SKY)
+    if series.style == "dots":
+        canvas.dots(ax, series.x, series.y, color)
+    elif series.style == "marked":
+        ax.plot(series.x, series.y, "o-", color=color, linewidth=1, markersize=4.5)
+    else:
+        joined = "steps-post" if series.style == "steps" else "default"
+        ax.plot(series.x, series.y, color=color, linestyle=pattern, linewidth=1.6, drawstyle=joined)

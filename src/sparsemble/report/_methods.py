@@ -1,14 +1,21 @@
-"""The methods paragraph, its references, and the account of what was done to the data."""
-
-from typing import Any
+"""The methods paragraph, its references, and the description of what was done to the data."""
 
 import numpy as np
+import pandas as pd
 
 from sparsemble._estimator.base import TableEstimator, fitted_model
+from sparsemble._estimator.inputs import find_variables
+from sparsemble._methods import method_of
 from sparsemble._outcomes import Response
 from sparsemble._text import count, enumerate_names
 from sparsemble._typing import Floats
 from sparsemble._version import __version__
+from sparsemble.evaluation import Stability
+from sparsemble.evaluation._evidence import Evidence
+from sparsemble.linear_model._base import EnsembleEstimator
+from sparsemble.report._evidence import describe_folds, measure_methods
+from sparsemble.report._presenters import present
+from sparsemble.report._tuning_plot import varied_settings
 
 # Each source as the text cites it, and in full.
 _REFERENCES = {
@@ -38,7 +45,7 @@ def references(methods: str) -> list[str]:
     return [full for cited, full in _REFERENCES.items() if cited in methods]
 
 
-def software(seed: Any = None) -> str:
+def software(seed: object = None) -> str:
     """Return the last sentence of a methods paragraph."""
     seeded = f", with random seed {seed}" if isinstance(seed, int | np.integer) else ""
     return f"The analysis used sparsemble {__version__}{seeded}."
@@ -70,13 +77,70 @@ def describe_gaps(missing_shares: Floats) -> str:
     )
 
 
-def response_name(model: object, y: Any) -> str:
+def response_name(model: object, y: object) -> str:
     """Return the response's name, from a Series or from the model file."""
-    name = (
-        y.roles.get("target")
-        if isinstance(y, Response)
-        else None
-        if hasattr(y, "columns")
-        else getattr(y, "name", None)
-    )
-    return getattr(model, "target_name_", "the response") if name is None else str(name)
+    if isinstance(y, pd.Series) and y.name is not None:
+        return str(y.name)
+    saved = fitted_model(model).roles if isinstance(model, TableEstimator) else {}
+    return {**saved, **(y.roles if isinstance(y, Response) else {})}.get("target", "the response")
+
+
+def fit_methods(
+    model: EnsembleEstimator,
+    evidence: Evidence | None,
+    stability: Stability | None,
+    *,
+    gaps: bool,
+    weighted: bool,
+) -> str:
+    """Return the methods paragraph."""
+    fitted, varied = fitted_model(model), [name.replace("_", " ") for name in varied_settings(model)]
+    presenter = present(fitted.outcome)
+    tuned = f"; cross-validation chose the {enumerate_names(varied)}" if varied else ""
+    sentences = [
+        f"We fitted an ensemble of {count(len(model.model_weights_), presenter.model)} to the standardised "
+        f"predictors by {method_of(model).describe(model)}{tuned}."
+    ]
+    if fitted.screen is not None:
+        sentences.append(
+            "Before fitting, cells that the rest of their row contradicted were treated as missing (after "
+            "Rousseeuw and Van den Bossche, 2018), and rows with outlying held-out errors were left out, in "
+            "a share chosen by a robust held-out error (after Christidis and Cohen-Freue, 2023)."
+        )
+    if steps := fitted.pipeline.describe():
+        sentences += [*steps, "In any cross-validation, transformations were learnt inside each fold."]
+    if len(fitted.training.bounded):
+        sentences.append(
+            "In prediction, heavy-tailed predictors were clipped to within one range of their training range."
+        )
+    if presenter.scale:
+        sentences.append(f"The models were averaged on the {presenter.scale} scale.")
+    sentences += filter(None, [presenter.fitting])
+    if "exposure" in fitted.roles:
+        sentences.append(f"The logarithm of {fitted.roles['exposure']} was an offset.")
+    if weighted:
+        sentences.append("Rows were weighted in scaling, imputation, fitting and every error.")
+    if forced := [
+        fitted.encoding.names[j]
+        for j in find_variables("always_include", model.always_include, fitted.encoding)
+    ]:
+        sentences.append(f"Every model included {enumerate_names(forced, 20)}, unpenalised.")
+    if gaps:
+        sentences.append(
+            "Missing predictors were replaced by their conditional means under a probabilistic low-rank "
+            "model."
+        )
+    if evidence is not None:
+        sentences.append(
+            f"The {fitted.outcome.error_name} on new rows was estimated by an outer cross-validation of "
+            f"{describe_folds(evidence.rounds)}, with all scaling, imputation and tuning repeated inside "
+            "each fold."
+        )
+        sentences += measure_methods(evidence)
+    if stability is not None:
+        sentences.append(
+            f"We counted how often each variable was used in {stability.n_subsamples} refits on random "
+            "halves of the data (after Meinshausen and Bühlmann, 2010), and compared that with the highest "
+            f"share reached for {count(len(stability.permuted_shares), 'permuted response')}."
+        )
+    return " ".join([*sentences, software(model.get_params().get("random_state"))])

@@ -4,10 +4,10 @@ import io
 import re
 import threading
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from importlib import resources
-from typing import cast
+from typing import Self, cast
 
 import jinja2
 import matplotlib
@@ -44,6 +44,13 @@ class Table:
     caption: str = ""
     text_columns: tuple[int, ...] = (0,)
 
+    @classmethod
+    def of(
+        cls, columns: Mapping[str, Iterable[str]], caption: str, text_columns: tuple[int, ...] = (0,)
+    ) -> Self:
+        """Return the table that has these columns under their headings."""
+        return cls(list(columns), list(zip(*columns.values(), strict=True)), caption, text_columns)
+
 
 @dataclass(frozen=True)
 class Equation:
@@ -78,7 +85,7 @@ class Page:
     evidence: Sequence[Section]
     data: Sequence[str]
     methods: str
-    references: Sequence[str] = field(default_factory=list)
+    references: Sequence[str] = ()
 
     def html(self) -> str:
         """Return one self-contained file."""

@@ -26,9 +26,8 @@ _MOST_CURVES = 6
 
 def present(outcome: Outcome) -> "Presenter[Any]":
     """Return the presenter of an outcome's own class, or else of its nearest base."""
-    return next((_PRESENTERS[kind] for kind in type(outcome).__mro__ if kind in _PRESENTERS), Presenter)(
-        outcome
-    )
+    known = (_PRESENTERS[kind] for kind in type(outcome).__mro__ if kind in _PRESENTERS)
+    return next(known, Presenter)(outcome)
 
 
 @dataclass(frozen=True)
@@ -221,15 +220,11 @@ class _Multinomial(_Classes, of=Multinomial):
 
     def figures(self, held_out: Predicted, target: str) -> list[Chart | Table]:
         events = self.outcome.events(held_out) if len(self.outcome.classes) <= _MOST_CURVES else {}
+        curves = {label: charts.decision_chart(one, f"{target} = {label}") for label, one in events.items()}
         return [
             charts.confusion_table(held_out, target),
             charts.calibration_chart(charts.of_likeliest_label(held_out), "the most probable label is right"),
-            *(
-                replace(
-                    charts.decision_chart(one, f"{target} = {label}"), title=f"Decision curve for {label}"
-                )
-                for label, one in events.items()
-            ),
+            *(replace(chart, title=f"Decision curve for {label}") for label, chart in curves.items()),
         ]
 
 
@@ -279,10 +274,8 @@ class _ConditionalLogistic(Presenter[ConditionalLogistic], of=ConditionalLogisti
     judging = "Cases were compared only with the controls of their own set."
 
     def reading(self, response: Response, target: str) -> str:
-        n_sets, n_cases = (
-            len(np.unique(response.stratum_codes[response.counted])),
-            response.values[response.counted].sum(),
-        )
+        n_sets = len(np.unique(response.stratum_codes[response.counted]))
+        n_cases = response.values[response.counted].sum()
         n_lost = len(response.stratum_labels) - n_sets
         lost = f" Left out, with no case or no control: {count(n_lost, 'set')}." if n_lost else ""
         return (

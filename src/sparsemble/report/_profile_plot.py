@@ -1,29 +1,30 @@
 """Results along the axis of ordered columns, such as the wavelengths of a spectrum."""
 
-import re
-from collections import defaultdict
 from functools import partial
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from sparsemble._design.spectra import numbered_series, wavelength_order
 from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._estimator.fitted import over_scores
 from sparsemble._typing import Floats, Ints
+from sparsemble.evaluation._refit import check_type
 from sparsemble.exceptions import SettingError
 from sparsemble.report import _canvas as canvas
 from sparsemble.report._canvas import BLUE, CUT_OFF, GREY, RED
 from sparsemble.report._page import Block, Plot
+from sparsemble.selection._frequencies import FrequencySelector
 
-_NUMBERED = re.compile(r"(\D*)(\d{1,15}(?:[.,]\d+)?)(.*)", re.DOTALL)
 _FEWEST_COLUMNS = 20
 _NEIGHBOUR_CORRELATION = 0.9
 
 
-def is_ordered(model: TableEstimator) -> bool:
+def _is_ordered(model: TableEstimator) -> bool:
     """Return whether the columns look like points on an axis: by their names, or by being smooth."""
     columns, positions, _ = _axis(model)
     if len(columns) < _FEWEST_COLUMNS:
@@ -40,21 +41,23 @@ def _axis(model: TableEstimator) -> tuple[Ints, Floats, str]:
     """Return the largest run of columns whose names differ in one number, those numbers, and a label."""
     encoding = fitted_model(model).encoding
     numeric = np.flatnonzero(encoding.is_numeric)
-    families = defaultdict(list)
-    for column in numeric:
-        if match := _NUMBERED.fullmatch(encoding.names[encoding.owners[column]]):
-            families[match[1], match[3]].append((column, float(match[2].replace(",", "."))))
-    if families:
-        affixes, members = max(families.items(), key=lambda family: len(family[1]))
-        columns, positions = map(np.array, zip(*members, strict=True))
-        steps = np.diff(positions)
-        if 2 * len(columns) > len(numeric) and ((steps > 0).all() or (steps < 0).all()):
-            return columns, positions, " ".join(affixes).strip(" _.-") or "Position"
+    names = np.array(encoding.names, dtype=object)[encoding.owners[numeric]]
+    order = wavelength_order(names.tolist())
+    series = numbered_series(names[order].tolist()).items()
+    (before, after), numbers = max(series, key=lambda one: len(one[1]), default=(("", ""), {}))
+    positions = np.array(list(numbers.values()))
+    # In band-900 the dash is no sign.
+    positions = np.abs(positions) if before and (positions <= 0).all() else positions
+    steps = np.diff(positions)
+    if 2 * len(numbers) > len(numeric) and ((steps > 0).all() or (steps < 0).all()):
+        return numeric[order[list(numbers)]], positions, f"{before} {after}".strip(" _.-") or "Position"
     return numeric, (numeric + 1).astype(np.float64), "Column"
 
 
 @canvas.plain_text
-def plot_profile(estimator: Any, *, positions: ArrayLike | None = None, ax: Axes | None = None) -> Axes:
+def plot_profile(
+    estimator: TableEstimator, *, positions: ArrayLike | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw selection frequencies, or else standardised effects, along ordered columns.
 
     The columns' means are traced behind, with no scale: for spectra, the mean spectrum.
@@ -65,7 +68,7 @@ def plot_profile(estimator: Any, *, positions: ArrayLike | None = None, ax: Axes
         A fitted or loaded estimator.
     positions : array-like of shape (n_features,), default=None
         The place of each variable on the axis; NaN leaves one out. By default the numbers in names such as
-        ``nm900``, if they rise or fall throughout, and otherwise the order of the columns.
+        ``nm900``, and otherwise the order of the columns.
     ax : matplotlib Axes, default=None
         Where to draw. By default, on a new figure that pyplot does not manage.
 
@@ -73,14 +76,12 @@ def plot_profile(estimator: Any, *, positions: ArrayLike | None = None, ax: Axes
     -------
     matplotlib Axes
     """
-    if not isinstance(estimator, TableEstimator):
-        raise SettingError(f"estimator is a {type(estimator).__name__}; give one of sparsemble's own.")
-    check_is_fitted(estimator)
+    check_is_fitted(check_type("estimator", estimator, TableEstimator, "one of sparsemble's own"))
     columns, x, label = _axis(estimator) if positions is None else _given_axis(estimator, positions)
     if not len(columns):
         return canvas.nothing_to_show(ax, "No numeric variable has a place on the axis.")
     ax = canvas.canvas(ax, top=0.35)
-    if hasattr(estimator, "selection_frequencies_"):
+    if isinstance(estimator, FrequencySelector):
         entries = _draw_frequencies(ax, estimator, fitted_model(estimator).encoding.owners[columns], x)
     else:
         entries = _draw_effects(ax, estimator, columns, x)
@@ -104,7 +105,7 @@ def _given_axis(model: TableEstimator, positions: ArrayLike) -> tuple[Ints, Floa
     return columns, x[columns], "Position"
 
 
-def _draw_frequencies(ax: Axes, selector: Any, variables: Ints, x: Floats) -> dict[str, Any]:
+def _draw_frequencies(ax: Axes, selector: FrequencySelector, variables: Ints, x: Floats) -> dict[str, Artist]:
     frequencies, selected = selector.selection_frequencies_[variables], selector.get_support()[variables]
     ax.plot(x, frequencies, color=BLUE, linewidth=1, rasterized=len(x) > 5000)
     canvas.dots(ax, x[selected], frequencies[selected])
@@ -115,9 +116,8 @@ def _draw_frequencies(ax: Axes, selector: Any, variables: Ints, x: Floats) -> di
     return {"Selected": canvas.key("o", markersize=4), "Threshold": threshold}
 
 
-def _draw_effects(ax: Axes, model: Any, columns: Ints, x: Floats) -> dict[str, Any]:
-    fitted = fitted_model(model)
-    effects = over_scores(fitted.averaged_effects)[columns]
+def _draw_effects(ax: Axes, model: TableEstimator, columns: Ints, x: Floats) -> dict[str, Artist]:
+    effects = over_scores(fitted_model(model).averaged_effects)[columns]
     used = np.flatnonzero(effects)
     colors = np.where(effects[used] > 0, BLUE, RED).tolist()
     ax.vlines(x[used], 0, effects[used], colors=colors, linewidth=1.3, rasterized=len(used) > 1000)
@@ -128,7 +128,7 @@ def _draw_effects(ax: Axes, model: Any, columns: Ints, x: Floats) -> dict[str, A
 
 def profile_blocks(model: TableEstimator) -> list[Block]:
     """Return the profile for a page, if the columns look ordered."""
-    if not is_ordered(model):
+    if not _is_ordered(model):
         return []
     caption = (
         "The columns look ordered, as the wavelengths of a spectrum are. Neighbours carry much the same "

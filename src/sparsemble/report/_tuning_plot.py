@@ -10,25 +10,22 @@ from numpy.typing import NDArray
 
 from sparsemble._typing import Floats, Ints
 from sparsemble.exceptions import SettingError
+from sparsemble.linear_model._base import EnsembleEstimator
 from sparsemble.report import _canvas as canvas
 from sparsemble.report._canvas import BLUE, RED, text_style
-from sparsemble.report._model_map import check_ensemble
+from sparsemble.report._effects import check_ensemble
 
 # How far above the lowest error each shade reaches. Steps can be read off a page, as a gradient cannot.
 _SHADES = {0.02: "#08306b", 0.05: "#1764ab", 0.1: "#4a98c9", 0.25: "#94c4df", 1: "#d0e1f2", np.inf: "#eff3f8"}
 _CHOSEN: dict[str, Any] = {"marker": "o", "markersize": 7, "markerfacecolor": RED, "markeredgecolor": "white"}
-_LOWEST: dict[str, Any] = {
-    "marker": "D",
-    "markersize": 4,
-    "markerfacecolor": "white",
-    "markeredgecolor": "black",
-}
+_LOWEST = _CHOSEN | {"marker": "D", "markersize": 4, "markerfacecolor": "white", "markeredgecolor": "black"}
+_SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
 
 Settings = Mapping[str, NDArray[Any]]
 
 
-def varied_settings(estimator: Any) -> Settings:
-    """Return each cell's value of the settings for which several were tried, the least varied first."""
+def varied_settings(estimator: EnsembleEstimator) -> Settings:
+    """Return each grid point's value of the settings for which several were tried, the least varied first."""
     results = getattr(estimator, "cv_results_", {})
     tried = {name.removeprefix("param_"): np.asarray(results[name]) for name in results if "param_" in name}
     n_values = {name: len(np.unique(values)) for name, values in tried.items()}
@@ -36,10 +33,10 @@ def varied_settings(estimator: Any) -> Settings:
 
 
 @canvas.plain_text
-def plot_tuning(estimator: Any, *, ax: Axes | None = None) -> Axes:
+def plot_tuning(estimator: EnsembleEstimator, *, ax: Axes | None = None) -> Axes:
     """Draw the cross-validated error of each combination of settings, and mark the chosen one.
 
-    One tuned setting gives a curve with its standard error; several give a grid of shaded cells.
+    One tuned setting gives a curve with its standard error; several give a shaded grid.
 
     Parameters
     ----------
@@ -61,13 +58,10 @@ def plot_tuning(estimator: Any, *, ax: Axes | None = None) -> Axes:
         ax, x, y = _draw_curve(ax, settings, errors, np.asarray(estimator.cv_results_["standard_error"]))
     else:
         ax, x, y = _draw_grid(ax, settings, errors)
-    entries = {}
-    for name, cell, style in (
-        ("Chosen", estimator.best_index_, _CHOSEN),
-        ("Lowest", errors.argmin(), _LOWEST),
-    ):
-        if name == "Chosen" or errors[cell] < errors[estimator.best_index_]:
-            (entries[name],) = ax.plot(x[cell], y[cell], linestyle="none", clip_on=False, zorder=3, **style)
+    entries, chosen = {}, estimator.best_index_
+    for name, point, style in ("Chosen", chosen, _CHOSEN), ("Lowest", errors.argmin(), _LOWEST):
+        if name == "Chosen" or errors[point] < errors[chosen]:
+            (entries[name],) = ax.plot(x[point], y[point], linestyle="none", clip_on=False, zorder=3, **style)
     if len(settings) > 1:
         for excess, shade in _SHADES.items():
             entries[f"≤ +{excess:.0%}" if excess < np.inf else "More"] = canvas.key("s", shade, markersize=8)
@@ -81,10 +75,10 @@ def _draw_curve(
     ((name, values),) = settings.items()
     ax = canvas.canvas(ax, top=0.35)
     levels, x = np.unique(values, return_inverse=True)
-    cells = [cell for cell in np.argsort(x) if np.isfinite(errors[cell])]
-    low, high = errors[cells] - spreads[cells], errors[cells] + spreads[cells]
-    ax.fill_between(x[cells], low, high, color=BLUE, alpha=0.15, linewidth=0)
-    ax.plot(x[cells], errors[cells], color=BLUE, linewidth=1.3)
+    points = [point for point in np.argsort(x) if np.isfinite(errors[point])]
+    low, high = errors[points] - spreads[points], errors[points] + spreads[points]
+    ax.fill_between(x[points], low, high, color=BLUE, alpha=0.15, linewidth=0)
+    ax.plot(x[points], errors[points], color=BLUE, linewidth=1.3)
     ax.set_xticks(*_some_ticks(levels, 10), **text_style())
     canvas.label_axes(ax, name, "Cross-validated error")
     return ax, x, errors
@@ -104,17 +98,12 @@ def _draw_grid(ax: Axes | None, settings: Settings, errors: Floats) -> tuple[Axe
     height = np.clip(0.26 * len(row_levels), 0.8, 2.8)
     ax = canvas.canvas(ax, height=height, left=0.8, bottom=0.9 if others else 0.5, top=0.35)
     fitted = np.isfinite(errors)
-    corners = np.column_stack([x, y])[fitted, np.newaxis] + [
-        [-0.5, -0.5],
-        [0.5, -0.5],
-        [0.5, 0.5],
-        [-0.5, 0.5],
-    ]
+    corners = np.column_stack([x, y])[fitted, np.newaxis] + _SQUARE
     excess = (errors[fitted] - errors.min()) / (errors.min() or 1)
     shades = np.array(list(_SHADES.values()))[np.searchsorted(list(_SHADES), excess)]
-    cells = PolyCollection(corners, facecolors=shades, edgecolors="white", linewidths=0.4)
-    cells.set_rasterized(len(shades) > 1000)
-    ax.add_collection(cells)
+    squares = PolyCollection(corners, facecolors=shades, edgecolors="white", linewidths=0.4)
+    squares.set_rasterized(len(shades) > 1000)
+    ax.add_collection(squares)
     ax.set(
         xlim=(-0.5, pitch * (len(blocks) - 1) + len(column_levels) - 0.5), ylim=(-0.5, len(row_levels) - 0.5)
     )
@@ -150,7 +139,7 @@ def _some_ticks(levels: NDArray[Any], most: int) -> tuple[Ints, list[str]]:
     return positions, [_value(level) for level in levels[positions]]
 
 
-def _value(level: Any) -> str:
+def _value(level: str | float) -> str:
     if isinstance(level, str):
         return level
     return f"{level:.0f}" if level >= 10 else f"{level:.2g}"

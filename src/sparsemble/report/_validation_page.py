@@ -7,16 +7,17 @@ import numpy as np
 from sparsemble._parallel import restoring_warning_filters
 from sparsemble._text import count, figure, percent
 from sparsemble.evaluation import Validation
-from sparsemble.evaluation._assessment import evidence_of
-from sparsemble.evaluation._validate import cohort_of
-from sparsemble.report._evidence_blocks import evidence_sections, shown
-from sparsemble.report._evidence_text import (
+from sparsemble.evaluation._refit import check_type
+from sparsemble.report._charts import as_blocks
+from sparsemble.report._evidence import (
+    evidence_sections,
+    held_out_figures,
     key_figures,
     measure_methods,
+    shown,
     verdict_sentences,
     verdict_warnings,
 )
-from sparsemble.report._held_out_plots import as_blocks, held_out_figures
 from sparsemble.report._methods import software
 from sparsemble.report._page import Block, Page, Section, Table
 from sparsemble.report._presenters import present
@@ -40,26 +41,21 @@ def validation_report(validation: Validation, *, notes: Sequence[str] = ()) -> s
     str
         One self-contained HTML file, to be saved as UTF-8.
     """
-    cohort, evidence = cohort_of(validation), evidence_of(validation)
+    check_type("validation", validation, Validation, "what sparsemble.validate returns")
+    cohort, evidence = validation._cohort, validation._evidence
     target = evidence.predicted.response.roles.get("target", "the response")
     rows, variables = (
         count(evidence.rounds.n_rows, "row"),
         count(len(cohort.fitted.needed_variables), "variable"),
     )
-    plots, tables = as_blocks(held_out_figures(validation, target))
+    plots, tables = as_blocks(held_out_figures(evidence, target))
+    subject = present(evidence.outcome).subject(target)
+    opening = f"The model predicts {subject}, and was applied unchanged to {rows}."
     return Page(
         title=f"Validating the model of {target}",
         subtitle=f"{rows} of a new cohort · {variables} in the model",
-        warnings=[*cohort.outside_account(), *verdict_warnings(evidence), *cohort.empty_account()],
-        answer=[
-            " ".join(
-                [
-                    f"The model predicts {present(evidence.outcome).subject(target)}, and was applied "
-                    f"unchanged to {rows}.",
-                    *verdict_sentences(evidence),
-                ]
-            )
-        ],
+        warnings=[*cohort.outside_warnings(), *verdict_warnings(evidence), *cohort.empty_warnings()],
+        answer=[" ".join([opening, *verdict_sentences(evidence)])],
         key_figures=key_figures(evidence),
         evidence=[
             *evidence_sections(validation, "Performance in the cohort"),
@@ -75,9 +71,9 @@ def validation_report(validation: Validation, *, notes: Sequence[str] = ()) -> s
 
 
 def _outcomes(validation: Validation) -> Block:
-    if not (training := cohort_of(validation).fitted.training).outcome:
+    if not (training := validation._cohort.fitted.training).outcome:
         return "The model file is from an earlier release, and holds no summary of the training outcome."
-    evidence = evidence_of(validation)
+    evidence = validation._evidence
     facts = {"rows", *(one.name for one in evidence.outcome.describe(evidence.predicted.response))}
     rows = [
         [one.measure.title, shown(one, training.outcome.get(one.measure.name, np.nan)), shown(one, one.value)]
@@ -106,15 +102,12 @@ def _variables(validation: Validation) -> list[Block]:
     )
     if len(table) > _MOST_VARIABLES:
         caption += f" The cohort table holds the other {len(table) - _MOST_VARIABLES:,}."
-    return (
-        [Table(["Variable", "Training", "Cohort", "Shift", "Missing", "Rows outside"], rows, caption)]
-        if rows
-        else []
-    )
+    header = ["Variable", "Training", "Cohort", "Shift", "Missing", "Rows outside"]
+    return [Table(header, rows, caption)] if rows else []
 
 
 def _methods(validation: Validation) -> str:
-    evidence = evidence_of(validation)
+    evidence = validation._evidence
     sentences = [
         f"We applied the fitted model, with no updating, to {count(evidence.rounds.n_rows, 'new row')}."
     ]

@@ -11,12 +11,11 @@ from sklearn.base import BaseEstimator, clone
 from sparsemble._methods import BASELINE, SELECTORS, default_methods
 from sparsemble._outcomes import Response, read_response
 from sparsemble.datasets import make_sparse_regression, make_split_regression
-from sparsemble.evaluation._refit import Sample
-from sparsemble.evaluation._trial import run_trial
+from sparsemble.evaluation._refit import Sample, run_trial
 from sparsemble.exceptions import DataError
 from sparsemble.linear_model import BestSplitRegressorCV
 from sparsemble.metrics import mean_model_correlation, support_precision, support_recall
-from sparsemble.report._box_plots import box_plots_png
+from sparsemble.report._comparison import box_plots_png
 from sparsemble.selection import KnockoffSelector, LassoSelector, StepwiseSelector
 from sparsemble.selection._single import SingleSelector
 from sparsemble.studies._study import (

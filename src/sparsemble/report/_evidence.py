@@ -1,11 +1,31 @@
-"""What is said of held-out predictions, of a cross-validation and a new cohort, on a page and a terminal."""
+"""What a page and the terminal say and tabulate of held-out predictions, in folds or in a new cohort."""
+
+from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 
 from sparsemble._text import count, enumerate_names, figure, percent
-from sparsemble.evaluation._evidence import Evidence
+from sparsemble.evaluation import Stability
+from sparsemble.evaluation._assess import Assessment
+from sparsemble.evaluation._evidence import Evidence, Result, round_values
+from sparsemble.evaluation._refit import check_type
 from sparsemble.evaluation._rounds import Gain, Rounds
+from sparsemble.report._charts import Chart
+from sparsemble.report._page import Section, Table
 from sparsemble.report._presenters import present
+
+
+def check_assessment(assessment: Assessment) -> Evidence:
+    """Return what lies behind a result of `assess`."""
+    wanted = "what sparsemble.assess(model, X, y) returns"
+    return check_type("assessment", assessment, Assessment, wanted)._evidence
+
+
+def held_out_figures(evidence: Evidence, target: str | None = None) -> list[Chart | Table]:
+    """Return the outcome's charts and tables of held-out predictions."""
+    name = target or evidence.predicted.response.roles.get("target", "the response")
+    return present(evidence.outcome).figures(evidence.first_round, name)
 
 
 def verdict_warnings(evidence: Evidence | None) -> list[str]:
@@ -101,6 +121,8 @@ def describe_folds(rounds: Rounds) -> str:
 def rule_methods(rounds: Rounds, is_within: bool) -> list[str]:
     """Return the sentences on the standard errors and the verdict."""
     sentences = []
+    if rounds.overlap > 1 and rounds.n_units < rounds.n_rows:
+        sentences.append("All the rows of a group stayed in one fold.")
     if rounds.overlap > 1:
         sentences.append(
             f"Variances were those of a single round of folds, multiplied by {rounds.overlap:g} to allow for "
@@ -158,15 +180,10 @@ def _against(evidence: Evidence, gain: Gain, reference: str) -> str:
     )
     if not np.isfinite(gain.lower) or gain.lower == gain.upper:
         return text
-    doubt = (
-        ""
-        if gain.is_clear or gain.value <= 0
-        else ", too small to matter"
-        if gain.lower > 0
-        else ", which chance could explain"
-    )
+    remark = ", too small to matter" if gain.lower > 0 else ", which chance could explain"
+    remark *= not gain.is_clear and gain.value > 0
     return (
-        f"{text} (a gain of {figure(gain.value, 2)}{doubt}; 95% interval {figure(gain.lower, 2)} to "
+        f"{text} (a gain of {figure(gain.value, 2)}{remark}; 95% interval {figure(gain.lower, 2)} to "
         f"{figure(gain.upper, 2)})"
     )
 
@@ -180,3 +197,122 @@ def _advice(evidence: Evidence) -> str:
             "calibration."
         )
     return "This cohort does not support its use."
+
+
+def shown(result: Result, value: float) -> str:
+    """Return a value of a measure as text."""
+    if np.isnan(value):
+        return ""
+    if result.measure.scale == "count":
+        return f"{value:,.0f}"
+    return f"{value:.3f}" if result.measure.scale in ("share", "below one") and value > -10 else figure(value)
+
+
+def _interval(result: Result) -> str:
+    return "" if np.isnan(result.lower) else f"{shown(result, result.lower)} to {shown(result, result.upper)}"
+
+
+def measure_table(evidence: Evidence) -> Table:
+    """Return each measure with its interval, beside that of any covariates alone."""
+    results = [one for one in evidence.results if not one.measure.part]
+    columns = {
+        "Measure": [one.measure.title for one in results],
+        "Value": [shown(one, one.value) for one in results],
+        "95% interval": [_interval(one) for one in results],
+    }
+    if evidence.covariates is not None:
+        others = round_values(evidence.rounds, evidence.covariates.predicted).mean()
+        columns["Covariates alone"] = [
+            "" if one.measure.scale == "fact" else shown(one, others.get(one.measure.name, np.nan))
+            for one in results
+        ]
+    columns["How to read it"] = [one.measure.guide for one in results]
+    rounds, has_gaps = evidence.rounds, any(np.isnan(one.value) for one in results)
+    caption = "An empty value is one that these rows cannot give." * has_gaps
+    if (n_repeats := len(rounds.by_repeat)) > 1:
+        caption += f" Values are means over {n_repeats} repeats of the folds; plots show the first."
+    if rounds.has_sites:
+        caption += (
+            f" These figures pool all the rows, and their intervals rest on only {rounds.n_units} groups."
+        )
+    if evidence.is_external and evidence.has_verdict:
+        caption += " What the model is compared with was fitted to this cohort, and so is hard to beat."
+    return Table.of(columns, caption.strip(), (0, len(columns) - 1))
+
+
+def _grid(corner: str, rows: Sequence[tuple[str, Sequence[Result]]], caption: str) -> Table:
+    """Return a row for each label, and a column for each measure that some row has."""
+    titles = dict.fromkeys(one.measure.title for _, own in rows for one in own if not np.isnan(one.value))
+    cells = [
+        (label, {one.measure.title: (shown(one, one.value), _interval(one)) for one in own})
+        for label, own in rows
+    ]
+    lines = [[label, *(own.get(title, "") for title in titles)] for label, own in cells]
+    return Table([corner, *titles], lines, f"{caption} Beneath a value is its 95% interval.")
+
+
+def _class_tables(evidence: Evidence) -> list[Table]:
+    """Return the measures that each class has of its own, if there are such."""
+    parts = groupby((one for one in evidence.results if one.measure.part), lambda one: one.measure.part)
+    rows = [(label, list(own)) for label, own in parts]
+    return [_grid("Class", rows, "Each class against the rest.")] if rows else []
+
+
+def subgroup_tables(evidence: Evidence) -> list[Table]:
+    """Return a table for the sites, and one for the subgroups that were asked for."""
+    caption = "The same predictions, judged in each part of the rows. Small parts differ widely by chance."
+    return [
+        _grid(by, [(group.label, group.results) for group in groups], caption)
+        for by, groups in groupby(evidence.subgroups, lambda group: group.by)
+    ]
+
+
+def block_tables(assessment: Assessment) -> list[Table]:
+    """Return each block's share of the model, and the error without it."""
+    blocks = assessment.blocks
+    columns = {
+        "Block": blocks["block"],
+        "Variables": [f"{n:,}" for n in blocks["variables"]],
+        "Share": ["" if np.isnan(share) else percent(share) for share in blocks["share"]],
+        "Error without": map(figure, blocks["error_without"]),
+        f"Gain{_where(assessment._evidence)}": [figure(gain, 2) for gain in blocks["gain"]],
+        "95% interval": [f"{figure(one.lower, 2)} to {figure(one.upper, 2)}" for one in blocks.itertuples()],
+    }
+    caption = (
+        "The share is of the summed sizes of the standardised effects. Without a block, everything was "
+        "tuned and fitted afresh on the same folds; with all blocks the error is "
+        f"{figure(assessment.error)}. A large share with no gain means that other variables can stand in."
+    )
+    return [Table.of(columns, caption)] if len(blocks) else []
+
+
+def evidence_sections(assessment: Assessment | None, title: str) -> list[Section]:
+    """Return the sections of tables, of which the first has that title."""
+    if assessment is None:
+        return []
+    evidence = assessment._evidence
+    return [
+        Section(title, [measure_table(evidence), *_class_tables(evidence)]),
+        Section("Results by group", subgroup_tables(evidence)),
+        Section("Blocks of variables", block_tables(assessment)),
+    ]
+
+
+def stability_verdict(stability: Stability) -> str:
+    """Return which variables the refits use more often than chance would."""
+    table = stability.summary()
+    above = table["variable"][table["above_chance"]].tolist()
+    setting = f"In {stability.n_subsamples} refits on half of the rows"
+    level = f"any variable was for a permuted response ({stability.chance_level:.0%})"
+    if not above:
+        # One lucky permutation can set the level, so the usual one is worth knowing.
+        usual = np.median(stability.permuted_shares[:, ~stability.always_included].max(axis=1, initial=0))
+        return (
+            f"{setting}, no variable was used more often than the most that {level}. The highest share was "
+            f"{table['share'].to_numpy().max(initial=0):.0%}; for the median permuted response, {usual:.0%}."
+        )
+    verb = "was" if len(above) == 1 else "were"
+    return (
+        f"{setting}, {count(len(above), 'variable')} {verb} used more often than {level}: "
+        f"{enumerate_names(above)}."
+    )

@@ -1,4 +1,4 @@
-"""The flags of `fit` that choose an ensemble and its settings, and the estimator that they describe."""
+"""The flags that choose an ensemble and how it is judged, and the estimator that they describe."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,13 @@ from sparsemble.exceptions import SettingError
 
 if TYPE_CHECKING:
     from sparsemble._outcomes import Response
+    from sparsemble.linear_model._base import EnsembleEstimator
+repeats_option = click.option(
+    "--repeats",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help="Rounds of outer folds.  [default: 3 up to 300 rows, else 1]",
+)
 
 
 class _Values(click.ParamType):
@@ -68,19 +75,15 @@ def ensemble_options(command: Command) -> Command:
         "--whole-factors", is_flag=True, default=None, help="Take or leave a factor whole, and count it once."
     )(command)
     for setting, (kind, metavar, text) in reversed(_SETTINGS.items()):
-        command = click.option(f"--{setting.replace('_', '-')}", type=kind, metavar=metavar, help=text)(
-            command
-        )
-    return click.option(
-        "--method",
-        type=click.Choice(list(ENSEMBLES)),
-        default="best-split",
-        metavar="NAME",
-        help="See above.",
-    )(command)
+        flag = f"--{setting.replace('_', '-')}"
+        command = click.option(flag, type=kind, metavar=metavar, help=text)(command)
+    methods = click.Choice(list(ENSEMBLES))
+    return click.option("--method", type=methods, default="best-split", metavar="NAME", help="See above.")(
+        command
+    )
 
 
-def given_settings(method: str, flags: dict[str, Any]) -> dict[str, Any]:
+def given_settings(method: str, flags: dict[str, object]) -> dict[str, object]:
     """Return the settings that the user gave, all of which must apply to the method."""
     given = {setting: value for setting, value in flags.items() if value is not None}
     for setting in given:
@@ -93,7 +96,9 @@ def given_settings(method: str, flags: dict[str, Any]) -> dict[str, Any]:
     return given
 
 
-def make_ensemble(method: str, settings: dict[str, Any], response: "Response", **if_taken: Any) -> Any:
+def make_ensemble(
+    method: str, settings: dict[str, object], response: "Response", **if_taken: object
+) -> "EnsembleEstimator":
     """Return the unfitted estimator, with its settings and as many of the others as it takes."""
     model = build(method, response, ENSEMBLES)
     for setting in settings.keys() - model.get_params().keys():
@@ -114,3 +119,19 @@ def column_names(values: Sequence[str], columns: Sequence[str]) -> list[str] | N
         return [columns[j] for j in found] or [text.strip()]
 
     return [name for text in index.split(values) for name in named(text)] or None
+
+
+def cutoff_options(command: Command) -> Command:
+    """Add `--threshold` and `--horizon`."""
+    command = click.option(
+        "--horizon",
+        type=click.FloatRange(min=0),
+        metavar="T",
+        help="For a censored time, when to judge the risks.  [default: the median time]",
+    )(command)
+    return click.option(
+        "--threshold",
+        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        metavar="P",
+        help="For classes, the probability for sensitivity and specificity.  [default: 0.5]",
+    )(command)
