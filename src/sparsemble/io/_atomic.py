@@ -25,8 +25,8 @@ def write_files(contents: Mapping[Path, str | bytes | None]) -> None:
     with write_lock, ExitStack() as undo:
         for path, content in contents.items():
             if content is not None:
-                undo.callback(_discard, drafts[path])
-                _write_draft(drafts[path], path, content.encode() if isinstance(content, str) else content)
+                with _naming(path):
+                    _write_draft(drafts[path], path, content, undo)
         moves = [(path, real[path], spare) for path, spare in earlier.items()]
         moves += [(path, draft, real[path]) for path, draft in reversed(drafts.items())]
         for path, source, destination in moves:
@@ -42,11 +42,6 @@ def _spare_name(path: Path, suffix: str) -> Path:
     return path.with_name(f".{path.name[:40]}.{uuid.uuid4().hex}.{suffix}")
 
 
-def _discard(draft: Path) -> None:
-    if draft.exists():
-        draft.unlink()
-
-
 @contextmanager
 def _naming(destination: Path) -> Iterator[None]:
     try:
@@ -55,12 +50,13 @@ def _naming(destination: Path) -> Iterator[None]:
         raise OSError(error.errno, error.strerror, str(destination)) from None
 
 
-def _write_draft(draft: Path, destination: Path, content: bytes) -> None:
+def _write_draft(draft: Path, destination: Path, content: str | bytes, undo: ExitStack) -> None:
     if destination.exists() and not destination.is_file():
-        raise FileExistsError(errno.EEXIST, "A folder, pipe or device has that name", str(destination))
-    with _naming(destination), draft.open("xb") as file:
+        raise FileExistsError(errno.EEXIST, "A folder, pipe or device has that name")
+    with draft.open("xb") as file:
+        undo.callback(draft.unlink)
         if destination.exists():
             shutil.copymode(destination, draft)
-        file.write(content)
+        file.write(content.encode() if isinstance(content, str) else content)
         file.flush()
         os.fsync(file.fileno())

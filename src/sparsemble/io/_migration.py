@@ -11,16 +11,11 @@ from sparsemble.io._schema import Ensemble, Estimator, check_positions, check_sh
 _ASSUMED_REACH = 5.0
 
 
-class _Format1(Struct):
-    """It has no response: the family follows from the estimator's class and from whether it has labels."""
-
-    estimator: Estimator
-    results: dict[str, Any]
-
-
 class _WithoutTraining(Struct):
     """A file of format 1, or one that was opened and saved again as format 2."""
 
+    estimator: Estimator
+    results: dict[str, Any]
     ensemble: Ensemble
     imputer: LowRankImputer
 
@@ -28,7 +23,7 @@ class _WithoutTraining(Struct):
 def migrate(document: dict[str, Any], version: int) -> dict[str, Any]:
     """Return the document in the current format."""
     if version == 1:
-        document = _with_response(document)
+        document = document | _response(convert(document, _WithoutTraining))
     if version <= 2 and "training" not in document:
         document = document | {"training": _assumed_training(convert(document, _WithoutTraining))}
     return document
@@ -44,8 +39,8 @@ def _assumed_training(file: _WithoutTraining) -> dict[str, object]:
     return {"lowest": mean - reach, "highest": mean + reach, "outcome": {}, "bounded": []}
 
 
-def _with_response(document: dict[str, Any]) -> dict[str, Any]:
-    file = convert(document, _Format1)
+def _response(file: _WithoutTraining) -> dict[str, object]:
+    """Return the sections that format 1 kept as one. The family follows from the class and its labels."""
     results, name, family = file.results, file.estimator.name, "gaussian"
     if "classes_" in results or "Classifier" in name or "Logistic" in name:
         # A selector's score for two labels was a probability, and must never be read as a log odds.
@@ -58,4 +53,4 @@ def _with_response(document: dict[str, Any]) -> dict[str, Any]:
         "scale": results.pop("response_scale_", 1.0),
         "roles": {"target": results.pop("target_name_")} if "target_name_" in results else {},
     }
-    return document | {"results": results, "response": response}
+    return {"results": results, "response": response}

@@ -209,11 +209,9 @@ def test_every_level_of_an_index_in_parquet_identifies_and_none_predicts(read):
     assert list(read(data, numeric="visit")) == ["visit", "x"]
 
 
-def test_too_many_columns_and_levels(read):
+def test_too_many_columns(read):
     with pytest.raises(DataError, match="1,000,000 columns"):
         read("a," * 1_000_001 + "\n1\n", separator=",")
-    with pytest.raises(DataError, match="1,001 levels"):
-        read("x,v\n" + "".join(f"1,v{i}\n" for i in range(1001)) * 3)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from pandas.api.extensions import ExtensionArray
 
 from sparsemble._design.file_conventions import FileConventions
 from sparsemble._design.identifiers import has_id_name
-from sparsemble._design.text_columns import MAX_LEVELS, are_dates, are_meant_as_numbers, why_not_a_factor
+from sparsemble._design.text_columns import are_dates, are_meant_as_numbers, why_not_a_factor
 from sparsemble._settings import list_names
 from sparsemble._text import level_label
 from sparsemble._typing import Floats
@@ -356,11 +356,6 @@ class ColumnReader:
 
     def _checked_factor(self, j: int, *, is_predictor: bool) -> pd.Categorical:
         levels = (factor := self.factor(j)).categories
-        if is_predictor and len(levels) > MAX_LEVELS:
-            raise DataError(
-                f"Column {self.table.names[j]!r} has {len(levels):,} levels, and the limit is "
-                f"{MAX_LEVELS:,}. Merge its rare levels, or leave it out with --drop."
-            )
         if is_predictor and len(levels) == 1:
             self._remark("Only one value in {}, which can predict nothing.", j)
         if len({name_key(normalize("NFKC", level)).rstrip(".,;") for level in levels}) < len(levels):

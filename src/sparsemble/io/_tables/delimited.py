@@ -6,7 +6,7 @@ import re
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from charset_normalizer import from_bytes
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables.cells import JOINT, CellGrid, StrayRowError
 from sparsemble.io._tables.numbers import is_number
-from sparsemble.io._tables.source import MAX_LINE_BYTES, MAX_ROWS, ReadOptions, check_limit, check_shape
+from sparsemble.io._tables.source import MAX_LINE_BYTES, ReadOptions, check_shape
 
 # In order of preference. A space stands for any run of whitespace.
 _SEPARATORS = "\t;,| "
@@ -30,7 +30,16 @@ _CSV_SETTINGS = threading.Lock()
 
 def read_grid(data: bytes, options: ReadOptions, notes: list[str]) -> CellGrid:
     """Return the cells of every line that is not skipped."""
-    lines = _between_markers(_lines(_decoded(data, options.encoding, notes)), notes)
+    text = _decoded(data, options.encoding, notes)
+    if text[:2000].count("\0") > len(text[:2000]) // 4:
+        raise DataError(
+            "The file is not text, or is UTF-16 with no byte-order mark. Give a CSV, TSV, Excel or Parquet "
+            "file, or add --encoding utf-16-le."
+        )
+    check_shape(max(text.count("\n"), text.count("\r")), 1)
+    # Fixed-width exports pad with NUL.
+    text = text.removeprefix("\ufeff").replace(JOINT, "").replace("\r\n", "\n").replace("\r", "\n")
+    lines = _between_markers(text.split("\n"), notes)
     # The csv module has one limit on a cell's length for the whole process.
     with _CSV_SETTINGS:
         previous = csv.field_size_limit(MAX_LINE_BYTES)
@@ -63,25 +72,12 @@ def _decoded(data: bytes, encoding: str | None, notes: list[str]) -> str:
     )
 
 
-def _lines(text: str) -> list[str]:
-    """Return the lines of a text, whatever ends them."""
-    if text[:2000].count("\0") > len(text[:2000]) // 4:
-        raise DataError(
-            "The file is not text, or is UTF-16 with no byte-order mark. Give a CSV, TSV, Excel or Parquet "
-            "file, or add --encoding utf-16-le."
-        )
-    check_limit(max(text.count("\n"), text.count("\r")), MAX_ROWS, "rows")
-    # Fixed-width exports pad with NUL.
-    text = text.removeprefix("\ufeff").replace(JOINT, "")
-    return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
-
-
 def _find_separator(lines: list[str]) -> str:
     """Return the separator that splits a sample of the records evenly, into the most numbers."""
     if declared := re.fullmatch(r'"?sep=(.)"?', lines[0]):
         return declared[1]
     # A line continues a record if an odd number of quotes comes before it.
-    quotes = accumulate((line.count('"') if '"' in line else 0 for line in lines), initial=0)
+    quotes = accumulate((line.count('"') for line in lines), initial=0)
     starts = [i for i, count in enumerate(quotes) if i < len(lines) and count % 2 == 0 and lines[i].strip()]
     sample = [lines[i : i + _RECORD_LINES] for i in starts[:: max(1, len(starts) // _SAMPLE_RECORDS)]]
     scores = {mark: _score(sample, mark) for mark in _SEPARATORS}
@@ -104,7 +100,7 @@ class _Score(NamedTuple):
 
 def _score(sample: list[list[str]], separator: str) -> _Score:
     try:
-        records = [_split(first, separator, rest)[0] for first, *rest in sample]
+        records = [next(_records(lines, separator))[1] for lines in sample]
     except csv.Error:
         return _Score(False, -1, 0, 0)
     widths = Counter(len(record) for record in records if len(record) > 1)
@@ -115,18 +111,12 @@ def _score(sample: list[list[str]], separator: str) -> _Score:
     return _Score(is_even, sum(map(is_number, cells)), -n_loose, agreeing)
 
 
-def _split(line: str, separator: str, following: Iterable[str]) -> tuple[list[str], int]:
-    """Return the stripped cells of a record, and its number of lines: quotes may span `following` ones."""
-    if '"' in line:
-        lines: Iterable[str] = chain([line], following)
-        if separator == " ":
-            lines = (part.replace("\t", " ").strip() for part in lines)
-        reader = csv.reader((f"{part}\n" for part in lines), delimiter=separator, skipinitialspace=True)
-        return list(map(str.strip, next(reader))), reader.line_num
+def _records(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield the number of each record's last line, and its stripped cells."""
     if separator == " ":
-        return line.split(), 1
-    is_bare = line.isascii() and " " not in line and (separator == "\t" or "\t" not in line)
-    return line.split(separator) if is_bare else list(map(str.strip, line.split(separator))), 1
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    return ((reader.line_num, list(map(str.strip, record))) for record in reader)
 
 
 def _between_markers(lines: list[str], notes: list[str]) -> list[str]:
@@ -148,33 +138,25 @@ def _grid(lines: list[str], separator: str, options: ReadOptions) -> CellGrid:
     if separator != " ":
         check_shape(1, max(lines, key=len).count(separator) + 1)
     skipped = set(options.skip_rows) | ({1} if lines[0].strip('"') == f"sep={separator}" else set())
-    cells = np.empty((len(lines) + 1, 0), dtype="T")
+    # A line is added so that a quote left open runs past the end of the file.
+    kept = ("" if row in skipped else line for row, line in enumerate([*lines, ""], start=1))
+    cells, row = np.empty((len(lines) + 1, 1), dtype="T"), 1
     lengths: dict[int, int] = {}
-    for i, (row, record) in enumerate(_numbered_records(lines, separator, skipped)):
-        if len(record) > cells.shape[1]:
-            check_shape(len(lines) - 2, len(record))
-            narrow, cells = cells, np.empty((len(cells), len(record)), dtype="T")
-            cells[:i, : narrow.shape[1]] = narrow[:i]
-        cells[i, : len(record)], lengths[row] = record, len(record)
-    rows, widths = np.fromiter(lengths, np.int64), np.fromiter(lengths.values(), np.int64)
-    return CellGrid(cells[: len(rows)], rows, widths, np.zeros((len(rows), 0), bool), separator != ";")
-
-
-def _numbered_records(lines: list[str], separator: str, skipped: set[int]) -> Iterator[tuple[int, list[str]]]:
-    """Yield each record with the number of its first line. A stray quote must not swallow rows."""
-    # The last line is added so that a quote left open runs past the end of the file.
-    remaining, row = chain(lines, [""]), 1
     try:
-        for line in remaining:
-            record, n_lines = _split("" if row in skipped else line, separator, remaining)
-            if n_lines > 1 and (row + n_lines > len(lines) + 1 or _holds_rows(record, separator)):
+        for last, record in _records(kept, separator):
+            if last > row and (last > len(lines) or _holds_rows(record, separator)):
                 raise csv.Error("a quotation mark is not closed")
+            if (extra := len(record) - cells.shape[1]) > 0:
+                check_shape(len(lines) - 2, len(record))
+                cells = np.hstack([cells, np.empty((len(cells), extra), dtype="T")])
             if row not in skipped:
-                yield row, record
-            row += n_lines
+                cells[len(lengths), : len(record)], lengths[row] = record, len(record)
+            row = last + 1
     except csv.Error as error:
         problem = f"Row {row} cannot be read: {error}. Check its quotes. Was the file cut short?"
         raise StrayRowError(problem, row) from None
+    rows, widths = np.array([*lengths], np.int64), np.array([*lengths.values()], np.int64)
+    return CellGrid(cells[: len(rows)], rows, widths, np.zeros((len(rows), 0), bool), separator != ";")
 
 
 def _holds_rows(record: list[str], separator: str) -> bool:

@@ -216,7 +216,7 @@ def check_values(table: RawTable, values: Floats, n_outcomes: int, notes: list[s
     sums = values[:, :-1].sum(axis=1, where=np.isfinite(values[:, :-1]))
     if counted.sum() > 1 and sums.max() > 2 and np.allclose(sums[counted], values[counted, -1], 1e-3, 0):
         raise table.stray_sample([-1], f"The last sample, {table.where(-1)}, holds the totals of the others.")
-    _report_moments(table, values[:: 1 + len(values) // _COLUMNS_COMPARED], notes)
+    notes += _report_moments(table, values[:: 1 + len(values) // _COLUMNS_COMPARED])
 
 
 def _refuse_further_header(table: RawTable, values: Floats) -> None:
@@ -234,22 +234,17 @@ def _refuse_further_header(table: RawTable, values: Floats) -> None:
             raise table.stray_sample([i], problem)
 
 
-def _report_moments(table: RawTable, values: Floats, notes: list[str]) -> None:
+def _report_moments(table: RawTable, values: Floats) -> list[str]:
     """Report a late row that holds means or standard deviations, in whatever language it is labelled.
 
     A real sample can lie at the mean, so it is kept.
     """
-    first = max(_FEW_LABELS, table.n_samples - _LAST_ROWS)
-    values = values[np.isfinite(values[:, :first]).sum(axis=1) > 2]
-    so_far = pd.DataFrame(values.T).expanding()
-    # Each row of these describes the samples before one of the late ones.
-    means, spreads = (moment.to_numpy()[first - 1 :] for moment in (so_far.mean(), so_far.std()))
-    for k, row in enumerate(values.T[first:]):
-        usable = np.isfinite(row) & (spreads[0] > 0)
+    frame = pd.DataFrame(np.where(np.isinf(values), np.nan, values).T)
+    for start in range(max(_FEW_LABELS, len(frame) - _LAST_ROWS), len(frame)):
+        means, spreads = frame[:start].mean(), frame[:start].std()
         for name, moments in (("means", means), ("standard deviations", spreads)):
-            if usable.sum() > 2 and (abs(row - moments) < 0.01 * spreads)[: k + 1, usable].all(axis=1).any():
-                notes.append(
-                    f"The sample in {table.where(first + k)} equals the {name} of those before it. If it is "
-                    "no sample, leave it out, with any other summaries."
-                )
-                return
+            misses = (frame[start:] - moments).abs() / spreads[spreads > 0]
+            for row in misses.index[(misses.max(axis=1) < 0.01) & (misses.count(axis=1) > 2)]:
+                problem = f"The sample in {table.where(row)} equals the {name} of those before it."
+                return [f"{problem} If it is no sample, leave it out, with any other summaries."]
+    return []

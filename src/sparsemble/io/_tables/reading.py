@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -123,9 +123,10 @@ def read_table(
         If the file is damaged, ambiguous or too large. The message names the place and the remedy.
     """
     keywords = {name: value for name, value in locals().items() if name not in ("path", "target", "model")}
-    for name in ("drop", "categorical", "numeric", "na", "long"):
-        keywords[name] = [str(item) for item in _as_list(keywords[name])]
-    keywords |= {"skip_rows": _as_list(skip_rows), "response": None if response is None else Path(response)}
+    for name in ("drop", "categorical", "numeric", "na", "long", "skip_rows"):
+        items = keywords[name] if pd.api.types.is_list_like(keywords[name]) else [keywords[name]]
+        keywords[name] = [item if name == "skip_rows" else str(item) for item in items]
+    keywords["response"] = None if response is None else Path(response)
     options = ReadOptions(**keywords)
     if model is not None and (target is not None or response is not None or options.categorical):
         raise SettingError("model decides how columns are read. Leave out target, response and categorical.")
@@ -144,10 +145,6 @@ def read_table(
     return frame
 
 
-def _as_list(value: object) -> list[object]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-
-
 def read(
     path: Path, options: ReadOptions, roles: Mapping[str, str], estimator: TableEstimator | None = None
 ) -> ReadTable:
@@ -164,11 +161,14 @@ def read(
         table = _arranged(_opened(path, options, notes, saved.layer), options, roles, spared, notes)
         if model is None:
             _check_training_table(table, options, roles)
-        found = _find_roles(table, {role: name for role, name in roles.items() if table.index.matches(name)})
+        named = {role: name for role, name in roles.items() if table.index.matches(name)}
+        named |= {"id": options.id} if options.id is not None and not options.transpose else {}
+        found = _find_roles(table, named)
         matches = {} if model is None else model.match(table, may_lack=options.allow_missing_columns)
-        own_roles = {role: j for role, j in found.items() if role != "by"}
+        own_roles = {role: j for role, j in found.items() if role not in ("by", "id")}
         taken = {*own_roles.values(), *(j for j, _ in matches.values())}
-        identifier = _find_identifier(table, options, own_roles, taken, model, notes)
+        variables = [j for j in range(len(table.names)) if j not in taken]
+        identifier = found["id"] if "id" in found else _identifier(table, options, variables, model, notes)
     spared += [] if options.id else [table.identifier or ""]
 
     columns, header = {}, table.names
@@ -192,7 +192,7 @@ def read(
 
     with _naming(path):
         index = arranging.sample_index(table, identifier)
-        variables = [j for j in range(len(table.names)) if j not in taken and j != identifier]
+        variables = [j for j in variables if j != identifier]
         if model is None:
             measured = [j for j in variables if table.names[j] not in table.annotations]
         else:
@@ -284,15 +284,14 @@ def _check_training_table(table: RawTable, options: ReadOptions, roles: Mapping[
     """Refuse a table whose header or shape is not what the flags take it for."""
     is_as_saved = not (table.is_transposed or table.is_long)
     named = {role: table.index.matches(name) for role, name in roles.items()}
-    lacking = {role: roles[role] for role in roles if not named[role] and options.response is None}
     if options.response is None and is_as_saved and not named.get("target"):
         layout.refuse_numbers_as_names(table)
     for name in (name for name, count in Counter(table.names).items() if count > 1):
         arranging.refuse_repeated_name(table, table.index.matches(name))
     if is_as_saved and "target" in named and "groups" not in named:
         arranging.refuse_long(table, next(iter(named["target"]), None))
-    for role, name in lacking.items():
-        if is_as_saved and name_key(name) in map(name_key, table.texts(0)):
+    for role, name in roles.items() if options.response is None else ():
+        if is_as_saved and not named[role] and name_key(name) in map(name_key, table.texts(0)):
             raise SettingError(
                 f"--{role} names {name!r}, but no column has that name. A row has it: if the variables are "
                 "in rows, add --transpose."
@@ -309,23 +308,14 @@ def _find_roles(table: RawTable, roles: Mapping[str, str]) -> dict[str, int]:
     return found
 
 
-def _find_identifier(
-    table: RawTable,
-    options: ReadOptions,
-    roles: Mapping[str, int],
-    taken: Collection[int],
-    model: ModelInputs | None,
-    notes: list[str],
+def _identifier(
+    table: RawTable, options: ReadOptions, columns: list[int], model: ModelInputs | None, notes: list[str]
 ) -> int | None:
-    if options.id is not None and not table.is_transposed:
-        named = {role: table.names[j] for role, j in roles.items()}
-        return _find_roles(table, named | {"id": options.id})["id"]
     if table.identifier in table.names:
         return table.names.index(str(table.identifier))
-    taken = {*taken, *table.index.expand_all([*options.numeric, *options.categorical])}
+    taken = table.index.expand_all([*options.numeric, *options.categorical])
     taken |= set(table.index.matches(model.target) if model and model.target else ())
-    spare = [j for j in range(len(table.names)) if j not in taken]
-    found = arranging.find_identifier(table, spare)
+    found = arranging.find_identifier(table, spare := [j for j in columns if j not in taken])
     if model is not None and found is None:
         # Unlike in training, repeats do no harm: a sample may have been measured twice.
         return next((j for j in spare if has_id_name(table.names[j])), None)

@@ -6,7 +6,6 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import IO
 from xml.etree import ElementTree
 
 import numpy as np
@@ -88,22 +87,17 @@ def _check_size(data: bytes) -> None:
     """Refuse a huge workbook before it is unpacked, since each sheet is loaded as a full rectangle."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_limit(sum(part.file_size for part in archive.infolist()), MAX_BYTES, "bytes")
-        for name in archive.namelist():
-            if name.startswith("xl/worksheets/"):
-                with archive.open(name) as part:
-                    _check_extent(part)
+        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+            with archive.open(name) as sheet:
+                width, chunk = 0, b""
+                while more := sheet.read(_CHUNK_BYTES):
+                    if places := _FILLED_CELL.findall(chunk := chunk[-200:] + more):
+                        width = max(width, *map(_column_number, {letters for letters, _ in places}))
+                        check_shape(int(places[-1][1]), width)
 
 
-def _check_extent(sheet: IO[bytes]) -> None:
-    height = width = 0
-    rest = b""
-    while chunk := sheet.read(_CHUNK_BYTES):
-        if places := _FILLED_CELL.findall(rest + chunk):
-            letters = max({column for column, _ in places}, key=lambda column: (len(column), column))
-            width = max(width, sum(26**k * (letter - ord("A") + 1) for k, letter in enumerate(letters[::-1])))
-            height = max(height, int(places[-1][1]))
-            check_shape(height, width)
-        rest = chunk[-200:]
+def _column_number(letters: bytes) -> int:
+    return sum(26**k * (letter - ord("A") + 1) for k, letter in enumerate(reversed(letters)))
 
 
 def _choose_sheet(workbook: CalamineWorkbook, wanted: str | int | None, notes: list[str]) -> CalamineSheet:
