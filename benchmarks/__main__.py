@@ -6,11 +6,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 import click
+from joblib import cpu_count
 from llvmlite.binding import get_host_cpu_name
 from threadpoolctl import threadpool_limits
 
 from benchmarks import commands, features, peers, scale
-from sparsemble._parallel import available_cores
 
 BENCHMARKS = {
     benchmark.__name__.replace("_", "-"): benchmark
@@ -45,7 +45,7 @@ def main(names: tuple[str, ...], data: Path | None) -> None:
     """Run the named benchmarks, or all of them, and print a Markdown table."""
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "scikit-learn", "abess"))
     click.echo(
-        f"{platform.system()} {platform.machine()} ({get_host_cpu_name()}), {available_cores()} cores; "
+        f"{platform.system()} {platform.machine()} ({get_host_cpu_name()}), {cpu_count()} cores; "
         f"Python {platform.python_version()}, {libraries}.\n"
     )
     click.echo("| Measure | Cost | Against | Ratio |\n|---|--:|--:|--:|")

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
@@ -28,7 +29,7 @@ from benchmarks.measuring import (
     simulated_family,
 )
 from sparsemble import BestSplitRegressorCV, ConditionedSubsetSelector
-from sparsemble._parallel import run_tasks, using_workers
+from sparsemble._parallel import run_tasks
 
 # A process inherits its parent's peak memory, so a small one must start it.
 _RELAY = "import subprocess, sys; subprocess.run([sys.executable, '-c', sys.argv[1]], check=True)"
@@ -112,5 +113,5 @@ def _count_in_processes() -> None:
 
 
 def _on_two_workers(work: Work) -> None:
-    with using_workers(2):
+    with joblib.parallel_config(n_jobs=2):
         work()

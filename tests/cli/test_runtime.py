@@ -40,7 +40,7 @@ print(sorted({{"numba", "sklearn", "numpy", "pandas", "matplotlib"}} & set(sys.m
 
 @pytest.mark.parametrize(("jobs", "where"), [("1", "caller"), ("2", "workers"), ("64", "workers")])
 def test_jobs_reach_the_outermost_loop_and_stop_at_the_cores(jobs, where, monkeypatch):
-    monkeypatch.setattr("sparsemble._parallel.available_cores", lambda: 2)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
     result = CliRunner().invoke(count_threads, ["--jobs", jobs])
     assert result.stdout == f"{where}\n"
     assert ("Using --jobs 2" in result.stderr) == (jobs == "64")

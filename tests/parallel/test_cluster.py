@@ -12,12 +12,13 @@ from golden.make import mixed_table, response_of
 from sklearn.base import clone
 
 import sparsemble
-from sparsemble._parallel import reporting_progress, run_tasks, using_cluster
+from sparsemble._parallel import reporting_progress, run_tasks
 from sparsemble.cli import main
 from sparsemble.exceptions import DataError, SettingError, SparsembleError, SparsembleWarning
 from sparsemble.io._model_file import model_text
 
 distributed = pytest.importorskip("distributed")
+using_cluster = pytest.importorskip("sparsemble._parallel.cluster").using_cluster
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
 

@@ -17,7 +17,6 @@ from sparsemble._parallel import (
     reporting_progress,
     run_tasks,
     task_seeds,
-    using_workers,
 )
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 
@@ -100,7 +99,7 @@ def test_a_loop_inside_a_worker_starts_no_more_workers(prefer):
 
 
 def test_a_loop_of_one_task_leaves_the_workers_to_the_loop_inside():
-    with using_workers(2):
+    with joblib.parallel_config(n_jobs=2):
         [(outer, inner)] = run_tasks(probes.places_of_inner_loop, [0])
     assert outer == probes.place()
     assert outer not in inner

@@ -1,25 +1,14 @@
 """Independent tasks on threads, processes or a Dask cluster, with results that do not depend on which."""
 
-from sparsemble._parallel.cluster import using_cluster
 from sparsemble._parallel.process_state import ignoring_warnings, one_blas_thread, restoring_warning_filters
-from sparsemble._parallel.tasks import (
-    ProgressListener,
-    available_cores,
-    reporting_progress,
-    run_tasks,
-    task_seeds,
-    using_workers,
-)
+from sparsemble._parallel.tasks import ProgressListener, reporting_progress, run_tasks, task_seeds
 
 __all__ = [
     "ProgressListener",
-    "available_cores",
     "ignoring_warnings",
     "one_blas_thread",
     "reporting_progress",
     "restoring_warning_filters",
     "run_tasks",
     "task_seeds",
-    "using_cluster",
-    "using_workers",
 ]

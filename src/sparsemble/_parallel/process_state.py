@@ -8,15 +8,26 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ContextDecorator, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+Value = TypeVar("Value")
 # The text, category, file and line, as `warnings.warn_explicit` takes them.
 Raised = tuple[str, type[Warning], str, int]
 
 _raised: ContextVar[list[Raised] | None] = ContextVar("raised", default=None)
 ignored_warnings: ContextVar[tuple[type[Warning], ...]] = ContextVar("ignored", default=())
+
+
+@contextmanager
+def setting(variable: ContextVar[Value], value: Value) -> Iterator[None]:
+    """Give a context variable a value inside a block."""
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
 
 
 class _WhileAnyInside(ContextDecorator):
@@ -72,12 +83,9 @@ restoring_warning_filters = _WhileAnyInside(
 @contextmanager
 def ignoring_warnings(*categories: type[Warning]) -> Iterator[None]:
     """Ignore these warnings, or all, in this thread and the tasks that it starts, and in no other."""
-    token = ignored_warnings.set(ignored_warnings.get() + (categories or (Warning,)))
-    try:
-        with restoring_warning_filters:
-            yield
-    finally:
-        ignored_warnings.reset(token)
+    ignored = ignored_warnings.get() + (categories or (Warning,))
+    with setting(ignored_warnings, ignored), restoring_warning_filters:
+        yield
 
 
 def end_with_parent(parent: int) -> None:
@@ -115,9 +123,5 @@ _routing_warnings = _WhileAnyInside(_route_warnings)
 def collecting_warnings() -> Iterator[list[Raised]]:
     """Collect this thread's warnings, where ``catch_warnings(record=True)`` would mix all threads'."""
     raised: list[Raised] = []
-    token = _raised.set(raised)
-    try:
-        with _routing_warnings:
-            yield raised
-    finally:
-        _raised.reset(token)
+    with setting(_raised, raised), _routing_warnings:
+        yield raised

@@ -4,7 +4,7 @@ import os
 import platform
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -15,58 +15,24 @@ import numpy as np
 import sklearn
 from joblib.parallel import get_active_backend
 
-from sparsemble._parallel.cluster import active_cluster, in_cluster_worker, map_on_cluster
-from sparsemble._parallel.process_state import (
-    Raised,
-    collecting_warnings,
-    end_with_parent,
-    ignored_warnings,
-    one_blas_thread,
-    restoring_warning_filters,
-)
+from sparsemble._parallel import process_state as state
 from sparsemble._settings import check_integer
 from sparsemble._typing import RandomState
 from sparsemble.exceptions import SettingError
 
 Result = TypeVar("Result")
-Value = TypeVar("Value")
 ProgressListener = Callable[[str, int, int], None]
 Preference = Literal["threads", "processes"]
 # A task's result, and the warnings that the caller could not see for itself.
-Outcome = tuple[Any, list[Raised]]
+_Returned = tuple[Any, list[state.Raised]]
 
 _listener: ContextVar[ProgressListener | None] = ContextVar("listener", default=None)
 _in_worker: ContextVar[bool] = ContextVar("in_worker", default=False)
 
 
-@contextmanager
-def _setting(variable: ContextVar[Value], value: Value) -> Iterator[None]:
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
-
-
 def reporting_progress(listener: ProgressListener | None) -> AbstractContextManager[None]:
     """Call ``listener(label, done, total)`` as the tasks of each outermost loop finish."""
-    return _setting(_listener, listener)
-
-
-def using_workers(n_jobs: int) -> AbstractContextManager[Any]:
-    """Give `n_jobs` workers to each outermost loop that does not name its own number."""
-    _check_workers(n_jobs)
-    return joblib.parallel_config(n_jobs=n_jobs)
-
-
-def available_cores() -> int:
-    """Return the number of cores that this process may use."""
-    return int(joblib.cpu_count())
-
-
-def _check_workers(n_jobs: int | None) -> None:
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise SettingError(f"The number of jobs is {n_jobs!r}; give 1 or more, or -1 for every core.")
+    return state.setting(_listener, listener)
 
 
 def task_seeds(random_state: RandomState, count: int) -> list[int]:
@@ -95,12 +61,12 @@ def run_tasks(
     runs in that worker, whatever its `n_jobs`. Warnings and errors reach the caller from any worker.
     Processes take seconds to start, so prefer them only for long loops of tasks that hold the GIL.
     """
-    _check_workers(n_jobs)
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise SettingError(f"The number of jobs is {n_jobs!r}; give 1 or more, or -1 for every core.")
     listener = _listener.get() or (lambda label, done, total: None)
     listener(label, 0, len(tasks))
     shown: dict[Any, Any] = {}
-    outcomes = _outcomes(_Job(function, shared), tasks, n_jobs, prefer)
-    for done, (result, raised) in enumerate(outcomes, start=1):
+    for done, (result, raised) in enumerate(_map(_Job(function, shared), tasks, n_jobs, prefer), start=1):
         for warning in raised:
             warnings.warn_explicit(*warning, registry=shown)
         listener(label, done, len(tasks))
@@ -119,51 +85,46 @@ class _Job:
     shared: tuple[Any, ...]
     caller: tuple[str, int] = field(default_factory=_this_process)
     sklearn_config: dict[str, Any] = field(default_factory=sklearn.get_config)
-    ignored: tuple[type[Warning], ...] = field(default_factory=ignored_warnings.get)
+    ignored: tuple[type[Warning], ...] = field(default_factory=state.ignored_warnings.get)
 
-    def run(self, task: Any) -> Outcome:
+    def run(self, task: Any) -> _Returned:
         at_home = self.caller == _this_process()
         with (
             reporting_progress(None),
-            one_blas_thread,
-            nullcontext(list[Raised]()) if at_home else collecting_warnings() as raised,
-            restoring_warning_filters,
+            state.one_blas_thread,
+            nullcontext(list[state.Raised]()) if at_home else state.collecting_warnings() as raised,
+            state.restoring_warning_filters,
         ):
             return self.function(*self.shared, task), raised
 
-    def run_in_worker(self, task: Any) -> Outcome:
+    def run_in_worker(self, task: Any) -> _Returned:
         with (
-            _setting(_in_worker, True),
-            _setting(ignored_warnings, self.ignored),
+            state.setting(_in_worker, True),
+            state.setting(state.ignored_warnings, self.ignored),
             sklearn.config_context(**self.sklearn_config),
         ):
             return self.run(task)
 
 
-def _outcomes(job: _Job, tasks: Sequence[Any], n_jobs: int | None, prefer: Preference) -> Iterator[Outcome]:
-    if n_jobs == 1 or _in_worker.get():
-        return map(job.run, tasks)
-    if cluster := active_cluster():
-        if in_cluster_worker():
-            return map(job.run_in_worker, tasks)
-        return map_on_cluster(cluster, job.run_in_worker, tasks)
+def _map(job: _Job, tasks: Sequence[Any], n_jobs: int | None, prefer: Preference) -> Iterator[_Returned]:
+    backend, _ = get_active_backend(prefer=prefer)
+    is_outermost = n_jobs != 1 and not _in_worker.get()
+    # joblib does not export the class of its Dask backend.
+    if is_outermost and type(backend).__name__ == "DaskDistributedBackend":
+        from sparsemble._parallel.cluster import map_on_cluster
+
+        yield from map_on_cluster(backend, job.run_in_worker, tasks)
     # With `prefer`, joblib would ignore the n_jobs of an enclosing parallel_config.
-    workers = min(joblib.effective_n_jobs(n_jobs), len(tasks))
-    if workers <= 1:
-        return map(job.run, tasks)
-    if not get_active_backend(prefer=prefer)[0].supports_return_generator:
-        # The multiprocessing backend gives all results at once, and by itself cannot send a closure.
-        run = joblib.wrap_non_picklable_objects(job.run_in_worker)
-        return _map_in_pool(joblib.Parallel(workers), run, tasks)
-    pool = joblib.Parallel(
-        workers, prefer=prefer, return_as="generator", initializer=end_with_parent, initargs=(os.getpid(),)
-    )
-    return _map_in_pool(pool, job.run_in_worker, tasks)
-
-
-def _map_in_pool(
-    pool: joblib.Parallel, run: Callable[[Any], Outcome], tasks: Sequence[Any]
-) -> Iterator[Outcome]:
-    # threadpoolctl may heed only the first thread to set a limit, so the caller sets it for its workers.
-    with one_blas_thread:
-        yield from pool(map(joblib.delayed(run), tasks))
+    elif is_outermost and (workers := min(joblib.effective_n_jobs(n_jobs), len(tasks))) > 1:
+        if backend.supports_return_generator:
+            watch = {"initializer": state.end_with_parent, "initargs": (os.getpid(),)}
+            run = job.run_in_worker
+            pool = joblib.Parallel(workers, prefer=prefer, return_as="generator", **watch)
+        else:
+            # The multiprocessing backend gives all results at once, and by itself cannot send a closure.
+            run, pool = joblib.wrap_non_picklable_objects(job.run_in_worker), joblib.Parallel(workers)
+        # threadpoolctl may heed only the first thread to set a limit, so the caller sets it for its workers.
+        with state.one_blas_thread:
+            yield from pool(map(joblib.delayed(run), tasks))
+    else:
+        yield from map(job.run, tasks)

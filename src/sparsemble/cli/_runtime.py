@@ -110,22 +110,24 @@ def computes(command: Command) -> Command:
 
 
 def _workers(jobs: int, scheduler: str | None) -> AbstractContextManager[Any]:
-    from sparsemble._parallel import available_cores, using_cluster, using_workers
+    import joblib
 
     if scheduler is not None:
         if jobs != 1:
             raise SettingError("A cluster uses all of its workers. Give --jobs or --scheduler, not both.")
         if not scheduler.strip():
             raise SettingError("--scheduler is empty. Give the address that `dask scheduler` prints.")
+        try:
+            from sparsemble._parallel.cluster import using_cluster
+        except ImportError:
+            raise SettingError("A scheduler needs Dask. Run: pip install 'sparsemble[dask]'") from None
         return using_cluster(scheduler)
-    if jobs == 1:
-        return using_workers(1)
-    cores = available_cores()
+    cores = joblib.cpu_count()
     if jobs != -1 and not 1 <= jobs <= max(cores, _MOST_JOBS):
         raise SettingError(f"--jobs is {jobs}; give 1 to {cores} on this machine, or -1 for every core.")
     if jobs > cores:
         say(f"Using --jobs {cores}, the number of cores here: more would be slower.", err=True)
-    return using_workers(min(jobs, cores))
+    return joblib.parallel_config(n_jobs=min(jobs, cores))
 
 
 def results_folder(*names: str, default: str = "run") -> Callable[[Command], Command]:
