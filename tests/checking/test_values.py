@@ -185,3 +185,14 @@ def test_bad_arguments(X):
         check_table(X, groups=[1, 2])
     with pytest.raises(DataError, match="no rows"):
         check_table(X[:0])
+
+
+def test_only_the_fullest_columns_of_a_large_compact_matrix_are_checked(monkeypatch, rng):
+    monkeypatch.setattr("sparsemble.checking._check._MOST_COMPACT_CELLS", 80)
+    cells = rng.normal(size=(40, 3)) * (np.arange(40)[:, np.newaxis] < [40, 30, 20])
+    cells[0] = -999
+    X = pd.DataFrame(cells, columns=list("abc"))
+    code, size = check_table(X.astype(pd.SparseDtype(float, 0)))
+    assert code.columns == ("a", "b")
+    assert "only 2 of its columns" in str(size)
+    assert [finding.columns for finding in check_table(X)] == [("a", "b", "c")]

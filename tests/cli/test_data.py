@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from sparsemble import load_model, read_table
-from sparsemble.cli import _data, main
+from sparsemble.cli import main
 from sparsemble.cli._data import load_training, training_table
 from sparsemble.cli._runtime import reports_errors
 
@@ -182,11 +182,3 @@ def test_an_annotation_is_a_covariate_once_it_is_always_included(run, cohort):
     cohort.set_index(["days", "b"]).to_parquet("data.parquet")
     run(f"fit data.parquet --target a --always-include B {QUICK}")
     assert list(load_model("run/model.json").feature_names_in_) == ["b", "dead"]
-
-
-def test_only_a_part_of_a_large_compact_matrix_is_checked(monkeypatch):
-    monkeypatch.setattr(_data, "_MOST_CELLS_TO_CHECK", 12)
-    X = pd.DataFrame(np.tri(4), columns=list("abcd")).astype(pd.SparseDtype(float, 0)).assign(age=1.5)
-    assert list(_data._part_to_check(X, notes := [])) == ["a", "b", "age"]
-    assert "only 3 of its columns" in notes[0]
-    assert _data._part_to_check(dense := pd.DataFrame(np.tri(4)), []) is dense

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
@@ -13,6 +14,8 @@ from sparsemble._typing import TableLike
 from sparsemble.checking import _leaks, _rows, _values
 from sparsemble.checking._table import Finding, Table
 from sparsemble.exceptions import DataError
+
+_MOST_COMPACT_CELLS = 1 << 24
 
 
 def _kind_of_response(table: Table) -> Iterator[Finding]:
@@ -36,8 +39,7 @@ RULES: tuple[Callable[[Table], Iterator[Finding]], ...] = (
     _leaks.counters,
     _values.separation,
     _kind_of_response,
-    _values.almost_empty,
-    _values.round_off,
+    _values.unused_columns,
 )
 
 
@@ -81,8 +83,24 @@ def check_table(
         raise DataError("The table has no rows to check. Add some.")
     warn_if_unaligned(X, y=y, groups=groups, exposure=exposure)
     response = None if y is None else read_response(y, len(frame), family=family, exposure=exposure)
-    groups_name = str(groups.name) if isinstance(groups, pd.Series) else None
+    groups_name = str(groups.name) if isinstance(groups, pd.Series) else ""
     codes = None if groups is None else read_codes(groups, len(frame), "group", "groups")[0]
-    table = Table.of(with_text_names(frame), response, codes, groups_name)
+    table = Table(checked := _part_to_check(with_text_names(frame)), response, codes, groups_name)
     findings = [finding for rule in RULES for finding in rule(table)]
+    if checked.shape != frame.shape:
+        problem = f"The table is large, so only {checked.shape[1]:,} of its columns are checked for faults."
+        findings.append(Finding(rule="size", level="note", problem=problem, remedy="", command_remedy=""))
     return sorted(findings, key=lambda finding: finding.level == "note")
+
+
+def _part_to_check(X: pd.DataFrame) -> pd.DataFrame:
+    """Return the predictors, but only the fullest of a large compact matrix: the rules make them dense."""
+    most = _MOST_COMPACT_CELLS // len(X)
+    is_sparse = np.array([isinstance(kind, pd.SparseDtype) for kind in X.dtypes], dtype=bool)
+    is_compact = is_sparse | np.array([kind in (np.int8, np.float32) for kind in X.dtypes], dtype=bool)
+    if is_compact.sum() <= most:
+        return X
+    # Among equals, columns from all over the table, since neighbours are often alike.
+    ranks = np.random.default_rng(0).random(X.shape[1]) - len(X) * is_compact
+    ranks[is_sparse] += [X.iloc[:, j].array.npoints for j in np.flatnonzero(is_sparse)]
+    return X.iloc[:, np.sort(np.argsort(-ranks)[:most])]

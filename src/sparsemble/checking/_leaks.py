@@ -7,10 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from scipy.special import gammaln
+from scipy.stats import rankdata
 from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import scale
 
 from sparsemble._design.identifiers import is_identifier, is_named_as_identifier
+from sparsemble._outcomes import Response
 from sparsemble._typing import Bools, Floats, Ints
 from sparsemble.checking._table import Finding, Table, quoted
 
@@ -31,20 +33,15 @@ _CROSSING_SHARE = 0.02
 
 def identifiers(table: Table) -> Iterator[Finding]:
     """Find columns that are named like identifiers, and that no other rule accounts for."""
-    columns = {name: pd.Series(codes[codes >= 0]) for name, (codes, _) in table.factors.items()}
-    names = [
-        name
-        for name, values in [*zip(table.numbers.names, table.numbers.values, strict=True), *columns.items()]
-        if is_identifier(name, values) and (table.groups is not None or pd.Series(values).dropna().is_unique)
-    ]
+    names = [name for name, values in table.columns.items() if is_identifier(name, values)]
+    if table.groups is None:
+        names = [name for name in names if pd.Series(table.columns[name]).dropna().is_unique]
     if names:
-        yield Finding(
-            rule="identifier",
-            problem=f"Named and numbered like identifiers: {quoted(names)}. Where samples were numbered by "
+        yield table.to_drop(
+            "identifier",
+            names,
+            f"Named and numbered like identifiers: {quoted(names)}. Where samples were numbered by "
             "their outcome, an identifier leaks the response and becomes the top predictor.",
-            remedy="Take identifiers out of X.",
-            command_remedy=f"Add {table.drop_flag(names)}.",
-            columns=tuple(names),
         )
 
 
@@ -54,7 +51,7 @@ def response_leaks(table: Table) -> Iterator[Finding]:
         return
     named: set[str] = set()
     for rule in (_copies, _products, _other_endpoints, _other_analytes):
-        for finding in rule(table):
+        for finding in rule(table, table.response):
             if not named.issuperset(finding.columns):
                 named.update(finding.columns)
                 yield finding
@@ -63,7 +60,7 @@ def response_leaks(table: Table) -> Iterator[Finding]:
 def counters(table: Table) -> Iterator[Finding]:
     """Find columns that only count the rows, in a table whose order follows the response."""
     numbers = table.numbers
-    spans = numbers.ranked(numbers.counts - 1) - numbers.ranked(0)
+    spans = numbers.most - numbers.least
     candidates = (numbers.n_distinct == table.n_rows) & (spans % 1 == 0) & (spans < 2 * table.n_rows)
     names = [
         numbers.names[j]
@@ -74,8 +71,7 @@ def counters(table: Table) -> Iterator[Finding]:
     ]
     # Where every column is a ranking, none is a counter.
     if 0 < len(names) <= 3:
-        yield _leak(
-            table,
+        yield table.to_drop(
             "counter",
             names,
             f"{quoted(names)} numbers the rows in an order that follows {table.target!r}, which is a likely "
@@ -83,13 +79,12 @@ def counters(table: Table) -> Iterator[Finding]:
         )
 
 
-def _copies(table: Table) -> Iterator[Finding]:
+def _copies(table: Table, response: Response) -> Iterator[Finding]:
     """Find the response again: in other units, recoded, cut into classes, or over its exposure."""
-    assert table.response is not None
-    numbers, offset, names = table.numbers, table.response.offset, []
+    numbers, offset, names = table.numbers, response.offset, []
     rates = [] if offset is None else list(table.outcomes / np.exp(offset))
     for outcome in [*table.outcomes, *rates]:
-        for j in _shortlist(table, outcome, table.response.outcome.labels is not None):
+        for j in _shortlist(table, outcome, response.outcome.labels is not None):
             seen = ~np.isnan(numbers.values[j])
             if not _is_counter(numbers.values[j]) and _is_copy(numbers.values[j, seen], outcome[seen], table):
                 names.append(numbers.names[j])
@@ -97,8 +92,7 @@ def _copies(table: Table) -> Iterator[Finding]:
             if _is_recoding(codes[codes >= 0], outcome[codes >= 0], table):
                 names.append(name)
     if names := list(dict.fromkeys(names)):
-        yield _leak(
-            table,
+        yield table.to_drop(
             "response copy",
             names,
             f"{quoted(names)} gives {table.target!r}{', or its rate,' * len(rates)} away almost exactly, "
@@ -106,13 +100,13 @@ def _copies(table: Table) -> Iterator[Finding]:
         )
 
 
-def _products(table: Table) -> Iterator[Finding]:
+def _products(table: Table, response: Response) -> Iterator[Finding]:
     """Find two columns whose product is the response, as a rate and its exposure give a count."""
     numbers, outcome = table.numbers, table.outcomes[-1]
     rows = np.flatnonzero(outcome > 0)
     if outcome.min() < 0 or len(np.unique(outcome[rows])) < _LEAST_ROWS / 2 or len(rows) < 2 * _LEAST_ROWS:
         return
-    columns = np.flatnonzero((numbers.ranked(0) >= 0) & (2 * numbers.counts > table.n_rows))
+    columns = np.flatnonzero((numbers.least >= 0) & (2 * numbers.counts > table.n_rows))
     columns = columns[(numbers.n_distinct[columns] >= _LEAST_ROWS) & ~numbers.is_smooth[columns]]
     # Among thousands of columns, a spread of rows keeps the cost bounded.
     rows = rows[:: max(min(len(rows) * len(columns) // _MOST_CELLS, len(rows) // (2 * _LEAST_ROWS)), 1)]
@@ -128,51 +122,49 @@ def _products(table: Table) -> Iterator[Finding]:
         left[first] = np.inf
         if left.min() < limit:
             names = [numbers.names[j] for j in sorted(columns[[first, left.argmin()]])]
-            yield _leak(
-                table,
+            yield table.to_drop(
                 "response copy",
                 names,
                 f"The product of {quoted(names)} gives {table.target!r} away almost exactly, which is a "
                 f"likely leak. If one is a rate that was made from the response, {_USELESS}",
-                " If the other is an exposure, give it as that instead.",
+                "If the other is an exposure, give it as that instead.",
             )
             return
 
 
-def _other_endpoints(table: Table) -> Iterator[Finding]:
+def _other_endpoints(table: Table, response: Response) -> Iterator[Finding]:
     """Find other times on the clock of a censored time, and the columns that hold their events."""
-    assert table.response is not None
-    if table.response.outcome.task != "survival":
+    if response.outcome.task != "survival":
         return
     numbers, (event, time) = table.numbers, table.outcomes
     crossings = np.minimum((numbers.values > time).sum(axis=1), (numbers.values < time).sum(axis=1))
-    least, most = numbers.ranked(0), numbers.ranked(numbers.counts - 1)
-    may_be = (crossings <= _CROSSING_SHARE * table.n_rows) & (most > time.min()) & (least < time.max())
+    overlaps = (numbers.most > time.min()) & (numbers.least < time.max())
+    may_be = overlaps & (crossings <= _CROSSING_SHARE * table.n_rows)
     may_be[_shortlist(table, time, False)] = True
-    columns = np.flatnonzero(may_be & (least >= 0) & (numbers.n_distinct >= _LEAST_ROWS))
+    columns = np.flatnonzero(may_be & (numbers.least >= 0) & (numbers.n_distinct >= _LEAST_ROWS))
     others = [j for j in columns.tolist() if _shares_clock(numbers.values[j], time, len(numbers.names))]
     if not others:
         return
     times = [numbers.names[j] for j in others]
     signs = [event == 1, *(numbers.values[j] < time for j in others)]
-    statuses = [name for name, marks in _two_valued(table) if _is_status(name, marks, times, signs, table)]
-    yield _leak(
-        table,
+    n_values = [*numbers.n_distinct, *(len(levels) for _, levels in table.factors.values())]
+    two_valued = [name for name, n in zip(table.names, n_values, strict=True) if n == 2]
+    statuses = [name for name in two_valued if _is_status(name, times, signs, table)]
+    yield table.to_drop(
         "other endpoint",
         [*times, *statuses],
         f"{quoted(times)} keeps to one side of the follow-up time, or often equals it, as another endpoint "
         "or a time of entry does. "
         + f"{quoted(statuses)} looks like its event. " * bool(statuses)
         + "That is a likely leak: such a time bounds the response, and so becomes the top predictor.",
-        " If it is a time of entry, subtract it from the follow-up time instead: late entry is not modelled.",
+        "If it is a time of entry, subtract it from the follow-up time instead: late entry is not modelled.",
     )
 
 
-def _other_analytes(table: Table) -> Iterator[Finding]:
+def _other_analytes(table: Table, response: Response) -> Iterator[Finding]:
     """Find columns beside a spectrum that it measures, as it does the reference values of its samples."""
-    assert table.response is not None
     numbers = table.numbers
-    if table.response.outcome.labels is not None or len(table.outcomes) > 1 or not numbers.in_spectrum.any():
+    if response.outcome.labels is not None or len(table.outcomes) > 1 or not numbers.in_spectrum.any():
         return
     others = np.flatnonzero(~numbers.in_spectrum & (numbers.n_distinct >= _LEAST_ROWS / 2))
     # Many further columns are a second block of predictors.
@@ -189,24 +181,13 @@ def _other_analytes(table: Table) -> Iterator[Finding]:
         and _is_measured(numbers.values[j], table.outcomes[0], filled)
     ]
     if names:
-        yield _leak(
-            table,
+        yield table.to_drop(
             "other analyte",
             names,
             f"The spectrum predicts {quoted(names)}, which looks like a further reference value beside "
             f"{table.target!r}. That is a likely leak: new samples will have only their spectrum.",
-            " Keep a column only if it will be known for new samples.",
+            "Keep a column only if it will be known for new samples.",
         )
-
-
-def _leak(table: Table, rule: str, names: list[str], problem: str, otherwise: str = "") -> Finding:
-    return Finding(
-        rule=rule,
-        problem=problem,
-        remedy=f"Take {'them' if len(names) > 1 else 'it'} out of X.{otherwise}",
-        command_remedy=f"Add {table.drop_flag(names)}.{otherwise}",
-        columns=tuple(names),
-    )
 
 
 def _shares_clock(other: Floats, time: Floats, n_tried: int) -> bool:
@@ -231,20 +212,12 @@ def _shares_clock(other: Floats, time: Floats, n_tried: int) -> bool:
     return bool(len(np.unique(equal)) > _LEAST_ROWS / 2 and np.log(equal).std() > 5 * _SAME_RATIO)
 
 
-def _two_valued(table: Table) -> Iterator[tuple[str, Floats]]:
-    numbers = table.numbers
-    yield from ((numbers.names[j], numbers.values[j]) for j in np.flatnonzero(numbers.n_distinct == 2))
-    for name, (codes, labels) in table.factors.items():
-        if len(labels) == 2:
-            yield name, np.where(codes < 0, np.nan, codes)
-
-
-def _is_status(name: str, marks: Floats, times: list[str], signs: list[Bools], table: Table) -> bool:
+def _is_status(name: str, times: list[str], signs: list[Bools], table: Table) -> bool:
     """Return whether a column is named after one of the times, or follows from one of the `signs`."""
     words = _outer_words(name).intersection(word for time in times for word in _outer_words(time))
     if any(sum(word in _outer_words(other) for other in table.names) <= 3 for word in words):
         return True
-    seen = ~np.isnan(marks)
+    seen = ~np.isnan(marks := table.columns[name])
     for sign in signs:
         marked = marks[seen & sign]
         share = np.mean(marks[seen] == marked[0]) if len(marked) and not np.ptp(marked) else 1.0
@@ -271,14 +244,10 @@ def _is_measured(values: Floats, outcome: Floats, spectra: Floats) -> bool:
 
 def _shortlist(table: Table, outcome: Floats, are_labels: bool) -> list[int]:
     """Return the columns, wavelengths aside, that follow the response or one of its classes most closely."""
-    values = table.numbers.values
-    centred = values - table.numbers.ranked(table.numbers.counts // 2)[:, np.newaxis]
-    if (table.numbers.counts < table.n_rows).any():
-        np.nan_to_num(centred, copy=False)
     # Signs see a copy through any change of scale, and values see one that is mostly ties.
-    targets = np.equal.outer(outcome, np.unique(outcome)) if are_labels else _ranks(outcome)[:, np.newaxis]
+    targets = np.equal.outer(outcome, np.unique(outcome)) if are_labels else np.c_[rankdata(outcome)]
     targets = targets - targets.mean(axis=0)
-    signs = np.sign(centred, out=centred)
+    signs = np.sign(table.numbers.centred())
     squares = np.einsum("ij,ij->i", signs, signs) - signs.sum(axis=1) ** 2 / table.n_rows
     closeness = np.square(signs @ targets).sum(axis=1) / np.maximum(squares, 0.5)
     # A clean band may follow an analyte exactly, but a copy of the response has no such neighbour.
@@ -291,7 +260,7 @@ def _is_copy(values: Floats, outcome: Floats, table: Table) -> bool:
         return False
     is_varied = min(len(np.unique(values)), len(np.unique(outcome))) >= _LEAST_ROWS
     if is_varied:
-        pairs = ((values, outcome), (_ranks(values), _ranks(outcome)))
+        pairs = ((values, outcome), (rankdata(values), rankdata(outcome)))
         return any(abs(_correlation(*pair)) >= _COPY_CORRELATION for pair in pairs)
     return _is_cut(values, outcome, table) or _is_cut(outcome, values, table)
 
@@ -322,16 +291,9 @@ def _is_counter(values: Floats) -> bool:
 
 def _follows(values: Floats, outcome: Floats) -> bool:
     """Return whether rows that are neighbours in `values` have like outcomes, or the outcomes drift."""
-    ranks = _ranks(outcome)[np.argsort(values)]
-    trend, likeness = (
-        _correlation(np.arange(len(ranks), dtype=float), ranks),
-        _correlation(ranks[1:], ranks[:-1]),
-    )
-    return max(abs(trend), likeness) * math.sqrt(len(ranks)) > 3
-
-
-def _ranks(values: Floats) -> Floats:
-    return pd.Series(values).rank().to_numpy()
+    ranks = rankdata(outcome)[np.argsort(values)]
+    trend = _correlation(np.arange(len(ranks), dtype=float), ranks)
+    return max(abs(trend), _correlation(ranks[1:], ranks[:-1])) * math.sqrt(len(ranks)) > 3
 
 
 def _correlation(first: Floats, second: Floats) -> float:

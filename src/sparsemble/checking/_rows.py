@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize
 from sparsemble._design.identifiers import FEW_SUBJECTS, has_id_name, may_name_subjects
 from sparsemble._text import count, enumerate_names
 from sparsemble._typing import Bools, Floats, Ints
-from sparsemble.checking._table import Finding, Table, factorise, flag
+from sparsemble.checking._table import Finding, Table, flag
 
 _TOO_GOOD = (
     "a fold then tests on what it was trained on, so held-out errors are too small and noise is selected."
@@ -69,7 +69,8 @@ def duplicated_rows(table: Table) -> Iterator[Finding]:
     """Find rows that agree in every predictor and in the response, beyond what chance would give."""
     numbers = table.numbers
     columns = [j for j, name in enumerate(numbers.names) if not has_id_name(name)]
-    factors = [codes for name, (codes, _) in table.factors.items() if not _is_label(name, codes)]
+    # Copies may differ in a factor that only names the rows.
+    factors = [one for name, (one, _) in table.factors.items() if _repeats(one) and not has_id_name(name)]
     # A few columns tell most rows apart, and the rest are read only for the rows that they do not.
     cells = np.vstack([table.outcomes, *factors, numbers.values[columns[:_MOST_COLUMNS]]])
     kinds = _kinds(cells)
@@ -160,18 +161,18 @@ def _agreement(codes: Ints, rows: Ints, partners: Ints) -> float:
 def _subject_columns(table: Table, nearest: list[Ints]) -> Iterator[tuple[str, Ints]]:
     """Return the columns that repeat and may name subjects: first by their names, and then by the data."""
     if table.index.has_duplicates and table.index.name is not None:
-        yield str(table.index.name), factorise(table.index)[0]
+        yield str(table.index.name), pd.factorize(table.index)[0]
     numbers = table.numbers
-    spans = numbers.ranked(numbers.counts - 1) - numbers.ranked(0)
+    spans = numbers.most - numbers.least
     # Subjects are numbered 1, 2, 3 with few numbers left out, as a measurement is not.
     is_numbering = (spans % 1 == 0) & (spans < 1.2 * numbers.n_distinct) & (numbers.n_distinct > FEW_SUBJECTS)
     unnamed = {}
     for name, values, may_number in zip(numbers.names, numbers.values, is_numbering, strict=True):
         if may_name_subjects(name, values):
-            if _repeats(codes := factorise(pd.Series(values))[0]):
+            if _repeats(codes := pd.factorize(values)[0]):
                 yield name, codes
         elif may_number and not np.nansum(values % 1) and is_numbering.sum() <= _MOST_REPLICATES:
-            unnamed[name] = factorise(pd.Series(values))[0]
+            unnamed[name] = pd.factorize(values)[0]
     for name, (codes, _) in table.factors.items():
         if not may_name_subjects(name, pd.Series(codes[codes >= 0])):
             unnamed[name] = codes
@@ -215,11 +216,6 @@ def _are_alike_within(codes: Ints, outcomes: Floats, *, only_equal: bool = False
         return False
     between, degrees = values.var(ddof=0) * len(values) - within, (n_levels - 1, len(values) - n_levels)
     return bool(between > within * max(f_distribution.isf(_CHANCE, *degrees) * degrees[0] / degrees[1], 3))
-
-
-def _is_label(name: str, codes: Ints) -> bool:
-    """Return whether a factor only names the rows, so that copies may differ in it."""
-    return has_id_name(name) or not _repeats(codes)
 
 
 def _kinds(cells: Floats) -> Ints:

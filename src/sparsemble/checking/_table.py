@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -54,41 +54,28 @@ class Finding:
     rows: tuple[Hashable, ...] = ()
 
     def __str__(self) -> str:
-        return f"{self.problem} {self.remedy}"
+        return f"{self.problem} {self.remedy}".strip()
 
 
-@dataclass(frozen=True)
 class NumericColumns:
-    """Named numeric columns. `values` is columns x rows, with NaN for a gap."""
+    """Named numeric columns. `values` is columns x rows, with NaN for a gap; `ordered` has the gaps last."""
 
-    names: list[str]
-    values: Floats
+    def __init__(self, names: list[str], values: Floats) -> None:
+        self.names, self.values, self.ordered = names, values, np.sort(values, axis=1)
+        self.counts = np.count_nonzero(~np.isnan(values), axis=1)
+        self.n_distinct = (self.ordered[:, 1:] > self.ordered[:, :-1]).sum(axis=1) + (self.counts > 0)
+        self.least, self.most = self.ranked(0), self.ranked(self.counts - 1)
+        # The wavelengths of a spectrum share a name, but for its numbers.
+        self.stems = [re.sub(r"\d+([.,]\d+)?", "", name) for name in names]
 
-    @cached_property
-    def ordered(self) -> Floats:
-        """Each column's values in rising order, with its gaps last."""
-        return np.sort(self.values, axis=1)
-
-    @cached_property
-    def counts(self) -> Ints:
-        """The number of values in each column."""
-        return np.count_nonzero(~np.isnan(self.values), axis=1)
-
-    @cached_property
-    def n_distinct(self) -> Ints:
-        """The number of different values in each column."""
-        return np.count_nonzero(self.ordered[:, 1:] > self.ordered[:, :-1], axis=1) + (self.counts > 0)
-
-    @cached_property
-    def stems(self) -> list[str]:
-        """Each name without its numbers, which the wavelengths of a spectrum share."""
-        return [re.sub(r"\d+([.,]\d+)?", "", name) for name in self.names]
+    def centred(self) -> Floats:
+        """Return the values less their column's median, with 0 for a gap."""
+        return np.nan_to_num(self.values - self.ranked(self.counts // 2)[:, np.newaxis], copy=False)
 
     @cached_property
     def is_smooth(self) -> Bools:
         """Whether each column is one of a long numbered series, and nearly the same as its neighbour."""
-        centred = self.values - self.ranked(self.counts // 2)[:, np.newaxis]
-        centred[np.isnan(centred)] = 0
+        centred = self.centred()
         centred -= centred.mean(axis=1, keepdims=True)
         lengths = np.sqrt(np.einsum("ij,ij->i", centred, centred))
         products = np.abs(np.einsum("ij,ij->i", centred[1:], centred[:-1]))
@@ -116,68 +103,35 @@ class NumericColumns:
         return self.ordered[column, : self.counts[column]]
 
 
-@dataclass(frozen=True)
 class Table:
     """Predictors, split into numbers and factors, with the response and the groups if there are any.
 
-    A factor is the code of each row's level, or -1 for a gap, and the labels of the levels.
+    A factor is the code of each row's level, or -1 for a gap, and the levels. `outcomes` is columns x rows,
+    as the family codes the response. `measured` has the numbers in which a cell can be wrong.
     """
 
-    index: pd.Index
-    numbers: NumericColumns
-    factors: dict[str, tuple[Ints, list[str]]]
-    response: Response | None
-    groups: Ints | None
-    groups_name: str | None
-
-    @classmethod
-    def of(
-        cls, frame: pd.DataFrame, response: Response | None, groups: Ints | None, groups_name: str | None
-    ) -> Self:
-        """Return the view of a frame whose columns have text for names."""
+    def __init__(self, frame: pd.DataFrame, response: Response | None, groups: Ints | None, groups_name: str):
+        self.index, self.n_rows = frame.index, len(frame)
+        self.response, self.groups, self.groups_name = response, groups, groups_name
         is_numeric = np.array([dtype.kind in "biuf" for dtype in frame.dtypes.tolist()], dtype=bool)
         numeric = frame if is_numeric.all() else frame.loc[:, is_numeric]
-        values = np.ascontiguousarray(numeric.to_numpy(np.float64, na_value=np.nan).T)
-        if np.isinf(values).any():
-            values = np.where(np.isinf(values), np.nan, values)
-        factors = {name: factorise(frame[name]) for name in frame.columns[~is_numeric]}
-        return cls(
-            frame.index,
-            NumericColumns(numeric.columns.tolist(), values),
-            factors,
-            response,
-            groups,
-            groups_name,
-        )
-
-    @property
-    def target(self) -> str:
-        """The name of the response."""
-        return "y" if self.response is None else self.response.roles.get("target", "y")
-
-    @property
-    def n_rows(self) -> int:
-        """The number of rows."""
-        return len(self.index)
-
-    @property
-    def names(self) -> list[str]:
-        """The names of all the predictors."""
-        return [*self.numbers.names, *self.factors]
+        values = np.array(numeric.to_numpy(np.float64, na_value=np.nan).T, order="C")
+        values[np.isinf(values)] = np.nan
+        self.numbers = NumericColumns(numeric.columns.tolist(), values)
+        self.factors = {name: pd.factorize(frame[name]) for name in frame.columns[~is_numeric]}
+        self.names = [*self.numbers.names, *self.factors]
+        self.target, self.outcomes, self.measured = "y", np.empty((0, self.n_rows)), [self.numbers]
+        if response is not None:
+            self.target = response.roles.get("target", "y")
+            self.outcomes = response.observed.reshape(self.n_rows, -1).T
+            if response.outcome.labels is None:
+                self.measured.insert(0, NumericColumns([self.target] * len(self.outcomes), self.outcomes))
 
     @cached_property
-    def outcomes(self) -> Floats:
-        """The columns x rows values of the response, as its family codes them."""
-        if self.response is None:
-            return np.empty((0, self.n_rows))
-        return self.response.observed.reshape(self.n_rows, -1).T
-
-    @property
-    def measured(self) -> list[NumericColumns]:
-        """The numbers in which a cell can be wrong: the response's, and the predictors'."""
-        if self.response is None or self.response.outcome.labels is not None:
-            return [self.numbers]
-        return [NumericColumns([self.target] * len(self.outcomes), self.outcomes), self.numbers]
+    def columns(self) -> dict[str, Floats]:
+        """Every predictor: its numbers, or the codes of its levels, with NaN for a gap."""
+        coded = {name: np.where(codes < 0, np.nan, codes) for name, (codes, _) in self.factors.items()}
+        return dict(zip(self.numbers.names, self.numbers.values, strict=True)) | coded
 
     def labels(self, rows: Iterable[int]) -> tuple[Hashable, ...]:
         """Return the index labels of rows."""
@@ -203,15 +157,15 @@ class Table:
             return ",".join(dict.fromkeys(parts))
         return ",".join(map(_as_pattern, names))
 
-    def drop_flag(self, names: Sequence[str]) -> str:
-        """Return the option that drops these columns and no others."""
-        return flag("--drop", self.select(names))
-
-
-def factorise(values: pd.Series | pd.Index) -> tuple[Ints, list[str]]:
-    """Return each cell's position among the distinct values, or -1 for a gap, and those values as text."""
-    codes, distinct = pd.factorize(values)
-    return codes, [str(value) for value in distinct]
+    def to_drop(self, rule: str, names: Sequence[str], problem: str, otherwise: str = "") -> Finding:
+        """Return a finding that is settled by dropping columns, or else as `otherwise` says."""
+        return Finding(
+            rule=rule,
+            problem=problem,
+            remedy=f"Take {'them' if len(names) > 1 else 'it'} out of X. {otherwise}".strip(),
+            command_remedy=f"Add {flag('--drop', self.select(names))}. {otherwise}".strip(),
+            columns=tuple(names),
+        )
 
 
 def quoted(names: Sequence[str]) -> str:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,6 +29,7 @@ _MOST_GAPS = 5
 # The range of a normal sample, in interquartile ranges, stays below this up to thousands of rows.
 _NORMAL_RANGE = 5
 _MOST_INDICATORS = 100
+_ONLY_SILENCES = "That only silences this note."
 
 
 def missing_codes(table: Table) -> Iterator[Finding]:
@@ -59,7 +61,7 @@ def zeros_apart(table: Table) -> Iterator[Finding]:
         return
     names, cells = [numbers.names[j] for j in np.flatnonzero(is_apart)], numbers.values[is_apart]
     # A pattern may take in the measurements of the same kind that happen to have no zero.
-    least, most = numbers.ranked(0), numbers.ranked(numbers.counts - 1)
+    least, most = numbers.least, numbers.most
     is_alike = (least > 0) & (least < np.nanmax(cells)) & (most > cells[cells > 0].min())
     is_alike &= numbers.n_distinct >= _LEAST_DISTINCT
     columns = table.select(names, (numbers.names[j] for j in np.flatnonzero(is_alike)))
@@ -105,35 +107,25 @@ def gross_cells(table: Table) -> Iterator[Finding]:
     )
 
 
-def almost_empty(table: Table) -> Iterator[Finding]:
-    """Find columns with so few values that no fit will use them."""
-    counts = np.array([*table.numbers.counts, *((codes >= 0).sum() for codes, _ in table.factors.values())])
-    barred = np.flatnonzero(is_almost_empty(counts, table.n_rows) & (counts > 0))
-    if len(barred):
-        every_name = table.names
-        names = [every_name[j] for j in barred]
-        yield _unused(
-            table,
-            "almost empty",
-            names,
-            f"Almost empty, with at most {count(counts[barred].max(), 'value')}: {quoted(names)}. Such a "
-            "column can fit its few rows by chance, so no model uses it.",
-        )
-
-
-def round_off(table: Table) -> Iterator[Finding]:
-    """Find columns that are constant but for rounding error."""
+def unused_columns(table: Table) -> Iterator[Finding]:
+    """Find columns that no fit will use, since they have few values or vary only by rounding error."""
     numbers = table.numbers
-    least, most = numbers.ranked(0), numbers.ranked(numbers.counts - 1)
-    narrow = np.flatnonzero((most > least) & (most - least < 1e-5 * np.abs(most)))
-    if names := [numbers.names[j] for j in narrow.tolist() if is_round_off(numbers.observed(j))]:
-        yield _unused(
-            table,
-            "round-off",
-            names,
-            f"Constant but for rounding error: {quoted(names)}. Scaled up, that error would swing the "
-            "predictions, so no model uses it. If the differences are real, subtract the common level.",
+    counts = np.array([*numbers.counts, *((codes >= 0).sum() for codes, _ in table.factors.values())])
+    if len(barred := np.flatnonzero(is_almost_empty(counts, table.n_rows) & (counts > 0))):
+        names = [table.names[j] for j in barred]
+        problem = (
+            f"Almost empty, with at most {count(counts[barred].max(), 'value')}: {quoted(names)}. Such a "
+            "column can fit its few rows by chance, so no model uses it."
         )
+        yield replace(table.to_drop("almost empty", names, problem, _ONLY_SILENCES), level="note")
+    spans = numbers.most - numbers.least
+    narrow = np.flatnonzero((spans > 0) & (spans < 1e-5 * np.abs(numbers.most)))
+    if names := [numbers.names[j] for j in narrow.tolist() if is_round_off(numbers.observed(j))]:
+        problem = (
+            f"Constant but for rounding error: {quoted(names)}. Scaled up, that error would swing the "
+            "predictions, so no model uses it. If the differences are real, subtract the common level."
+        )
+        yield replace(table.to_drop("round-off", names, problem, _ONLY_SILENCES), level="note")
 
 
 def separation(table: Table) -> Iterator[Finding]:
@@ -147,15 +139,12 @@ def separation(table: Table) -> Iterator[Finding]:
     ]
     if found:
         names = list(dict.fromkeys(name for name, _, _ in found))
-        yield Finding(
-            rule="separation",
-            problem=f"Separation in {enumerate_names([level for _, level, _ in found], 3)}. The data sets no "
-            "bound on such a level's effect, so its size reflects the penalty, however few rows it rests on.",
-            remedy="Merge the level with another, or drop the column.",
-            command_remedy=f"Merge the level with another, or add {table.drop_flag(names)}.",
-            columns=tuple(names),
-            rows=table.labels(np.unique(np.concatenate([rows for _, _, rows in found]))),
+        problem = (
+            f"Separation in {enumerate_names([level for _, level, _ in found], 3)}. The data sets no bound "
+            "on such a level's effect, so its size reflects the penalty, however few rows it rests on."
         )
+        finding = table.to_drop("separation", names, problem, "Or merge the level with another.")
+        yield replace(finding, rows=table.labels(np.unique(np.concatenate([rows for _, _, rows in found]))))
 
 
 def _gap_spelling(table: Table, code: str, names: list[str]) -> str:
@@ -166,7 +155,7 @@ def _gap_spelling(table: Table, code: str, names: list[str]) -> str:
         for part in table.measured
         for j in np.flatnonzero(np.isclose(part.values, value, rtol=1e-7).any(axis=1))
     }
-    holders |= {name for name, (_, labels) in table.factors.items() if code in labels}
+    holders |= {name for name, (_, labels) in table.factors.items() if code in map(str, labels)}
     if not -1 <= value < _PLAIN_CODE and holders <= set(names):
         return code
     return f"{table.select(names, set(numbers.names) - holders)}={code}"
@@ -174,9 +163,9 @@ def _gap_spelling(table: Table, code: str, names: list[str]) -> str:
 
 def _has_zeros_apart(numbers: NumericColumns) -> Bools:
     """Return whether each column's zeros lie further below its other values than those spread."""
-    has_zeros = (numbers.ranked(0) == 0) & (numbers.n_distinct > _LEAST_DISTINCT)
+    has_zeros = (numbers.least == 0) & (numbers.n_distinct > _LEAST_DISTINCT)
     least = numbers.ranked(np.count_nonzero(numbers.values == 0, axis=1))
-    is_apart = has_zeros & (2 * least > numbers.ranked(numbers.counts - 1))
+    is_apart = has_zeros & (2 * least > numbers.most)
     # Where zeros are ordinary values in most columns, as among descriptors, they are in these too.
     return is_apart if 2 * is_apart.sum() >= has_zeros.sum() else np.zeros_like(is_apart)
 
@@ -189,7 +178,7 @@ def _is_code(values: Floats) -> Bools:
 
 def _coded_columns(numbers: NumericColumns) -> dict[float, list[int]]:
     """Return the columns in which each code stands apart."""
-    least, most = numbers.ranked(0), numbers.ranked(numbers.counts - 1)
+    least, most = numbers.least, numbers.most
     found = defaultdict(list)
     for j in np.flatnonzero((_is_code(least) | _is_code(most)) & (numbers.n_distinct > 2)).tolist():
         for code in _codes_apart(numbers.observed(j)):
@@ -224,7 +213,7 @@ def _gross_places(numbers: NumericColumns) -> Iterator[tuple[int, int]]:
     counts, coded = numbers.counts, _coded_columns(numbers)
     outer = np.maximum(counts // 20, np.minimum(counts // 8, 3))
     low, high = numbers.ranked(outer), numbers.ranked(counts - 1 - outer)
-    reach = np.maximum(low - numbers.ranked(0), numbers.ranked(counts - 1) - high)
+    reach = np.maximum(low - numbers.least, numbers.most - high)
     judged = np.flatnonzero((numbers.n_distinct >= _LEAST_DISTINCT) & (high > low))
     reaches = reach[judged] / (high - low)[judged]
     # Among many columns, and among those whose tails are long by nature, some will reach far by chance.
@@ -252,25 +241,14 @@ def _beyond(ordered: Floats, outer: int, ranges: float) -> Floats:
     return ordered[:0]
 
 
-def _levels(table: Table) -> Iterator[tuple[str, str, Ints]]:
+def _levels(table: Table) -> Iterator[tuple[str, object, Ints]]:
     """Return the name, label and rows of each level."""
     numbers = table.numbers
     for name, (codes, labels) in table.factors.items():
         if 2 * len(labels) <= table.n_rows and not may_name_subjects(name, codes):
             yield from ((name, label, np.flatnonzero(codes == code)) for code, label in enumerate(labels))
-    indicators = np.flatnonzero((numbers.n_distinct == 2) & (numbers.ranked(numbers.counts - 1) == 1))
+    indicators = np.flatnonzero((numbers.n_distinct == 2) & (numbers.most == 1))
     # Among markers by the hundred, rare ones that fall on one side are the rule and no news.
     for j in indicators.tolist() if len(indicators) <= _MOST_INDICATORS else []:
         for value in numbers.observed(j)[[0, -1]]:
             yield numbers.names[j], f"{value:g}", np.flatnonzero(numbers.values[j] == value)
-
-
-def _unused(table: Table, rule: str, names: list[str], problem: str) -> Finding:
-    return Finding(
-        rule=rule,
-        level="note",
-        problem=problem,
-        remedy="Take it out of X to silence this.",
-        command_remedy=f"{table.drop_flag(names)} silences this.",
-        columns=tuple(names),
-    )

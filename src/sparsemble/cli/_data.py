@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _MOST_SKIPPED = 1_000_000
-_MOST_CELLS_TO_CHECK = 1 << 24
 # From this share on, the rows of one status lack their times by design and not by accident.
 _NEARLY_ALL = 0.8
 _RARE = 0.05
@@ -200,39 +199,10 @@ def load_training(source: Source) -> TrainingTable:
     if by is not None and by.name in X.columns:
         by = X[by.name]
     declared = [*source.reading.get("numeric", ()), *source.reading.get("categorical", ())]
-    checked = _part_to_check(X, notes)
-    kept, cautions, set_aside = check_training_table(checked, response, groups, declared)
-    X = kept if checked is X else X.drop(columns=checked.columns.difference(kept.columns))
+    X, cautions, set_aside = check_training_table(X, response, groups, declared)
     if not len(X.columns):
         raise DataError("The table has no column to predict from. Add one, or check --separator.")
     return TrainingTable(X, response, groups, source.path.name, [*notes, *set_aside], cautions, by)
-
-
-def read_source(source: Source) -> tuple["pd.DataFrame", "Response | None", "pd.Series | None", list[str]]:
-    """Return the predictors to check, the response, the groups and the notes, and print what was read."""
-    X, columns, notes = load_rows(source)
-    response = (
-        as_response(columns, source.family, source.positive, source.levels) if "target" in columns else None
-    )
-    return _part_to_check(X, notes), response, columns.get("groups"), notes
-
-
-def _part_to_check(X: "pd.DataFrame", notes: list[str]) -> "pd.DataFrame":
-    """Return the predictors, but only the fullest of a large compact matrix: the check makes them dense."""
-    import numpy as np
-    import pandas as pd
-
-    most = _MOST_CELLS_TO_CHECK // max(len(X), 1)
-    is_sparse = np.array([isinstance(kind, pd.SparseDtype) for kind in X.dtypes], dtype=bool)
-    is_compact = is_sparse | np.array([kind in (np.int8, np.float32) for kind in X.dtypes], dtype=bool)
-    if is_compact.sum() <= most:
-        return X
-    # Among equals, columns from all over the table, since neighbours are often alike.
-    ranks = np.random.default_rng(0).random(X.shape[1]) - len(X) * is_compact
-    ranks[is_sparse] += [X.iloc[:, j].array.npoints for j in np.flatnonzero(is_sparse)]
-    notes.append(f"The table is large, so only {most:,} of its columns are checked for faults.")
-    say(notes[-1], label=" ")
-    return X.iloc[:, np.sort(np.argsort(-ranks)[:most])]
 
 
 def load_rows(

@@ -28,7 +28,7 @@ def check_training_table(
 
     identifiers = identifier_columns(X)
     index = NameIndex(identifiers)
-    kept = {identifiers[j] for name in index.split(declared) for j in index.expand(name)}
+    kept = {identifiers[j] for j in index.expand_all(declared)}
     findings = [
         finding
         for finding in check_table(X, response, groups=groups)
@@ -60,6 +60,6 @@ def _are_ranked(names: Sequence[str]) -> bool:
 
 def say_finding(finding: "Finding", *, err: bool = False) -> str:
     """Print a finding with the flag that settles it, and return that text."""
-    text = f"{finding.problem} {finding.command_remedy}"
+    text = f"{finding.problem} {finding.command_remedy}".strip()
     say(text, label=f"{finding.level.capitalize()}:", err=err)
     return text

@@ -4,7 +4,7 @@ import click
 
 from sparsemble._text import count
 from sparsemble.cli._console import say
-from sparsemble.cli._data import Source, any_table, read_source
+from sparsemble.cli._data import Source, any_table, as_response, load_rows
 from sparsemble.cli._findings import say_finding
 from sparsemble.cli._runtime import reports_errors
 
@@ -21,8 +21,10 @@ def check(source: Source) -> None:
     """
     from sparsemble.checking import check_table
 
-    X, response, groups, _ = read_source(source)
-    findings = check_table(X, response, groups=groups)
+    X, columns, _ = load_rows(source)
+    reading = source.family, source.positive, source.levels
+    response = as_response(columns, *reading) if "target" in columns else None
+    findings = check_table(X, response, groups=columns.get("groups"))
     for finding in findings:
         say_finding(finding)
     n_warnings = sum(finding.level == "warning" for finding in findings)
