@@ -80,10 +80,10 @@ def test_positive_chooses_the_class_that_is_described(run, X, rng):
 def test_counts_with_an_exposure_and_weights(run, X, rng, tmp_path):
     table = X.assign(years=rng.uniform(1, 5, 80).round(2), copies=rng.integers(0, 3, 80))
     table["y"] = rng.poisson(table["years"] * np.exp(X["a"]))
-    flags = ["--target", "y", "--family", "poisson", "--exposure", "years", "--sample-weight", "copies"]
-    assert "count copies of a row" in run("fit", table, *flags, *QUICK)
+    flags = ["--target", "y", "--family", "poisson", "--exposure", "years", "--frequency-weight", "copies"]
+    assert "identical rows" in run("fit", table, *flags, *QUICK)
     expected = best_split("poisson", model_size=3, shrinkage=0.1, max_sharing=2, cv=3)
-    expected.fit(X, table["y"], sample_weight=table["copies"], exposure=table["years"])
+    expected.fit(X, table["y"], frequency_weight=table["copies"], exposure=table["years"])
     assert_allclose(run("predict", table)["prediction"], expected.predict(X, exposure=table["years"]))
     assert "no column 'years'" in run("predict", X, status=2)
     assert_allclose(

@@ -88,13 +88,13 @@ WEIGHTED = [
 
 @pytest.mark.parametrize(("family", "model"), WEIGHTED, ids=lambda one: re.sub(r"(?s)\(.*", "", str(one)))
 @pytest.mark.parametrize("width", [8, 330])
-def test_whole_weights_equal_repeated_rows(family, model, width, rng):
+def test_frequency_weights_equal_repeated_rows(family, model, width, rng):
     X = rng.normal(size=(45, width)) + rng.normal(size=(45, 1))
     y = outcome(family, X, rng)
     X[rng.random(X.shape) < 0.05] = np.nan
     weights, copies, splits = whole_weights(rng, 45)
     folds = [{"cv": cv} if "cv" in model.get_params() else {} for cv in splits]
-    weighted = model.set_params(**folds[0]).fit(X, y, sample_weight=weights).predict_models(X)
+    weighted = model.set_params(**folds[0]).fit(X, y, frequency_weight=weights).predict_models(X)
     repeated = model.set_params(**folds[1]).fit(X[copies], rows_of(y, copies), copies).predict_models(X)
     assert_allclose(weighted, repeated, rtol=1e-4, atol=1e-5)
 
@@ -103,12 +103,30 @@ def test_whole_weights_equal_repeated_rows(family, model, width, rng):
 def test_weights_reach_the_assessment(family, X, rng):
     y, (weights, copies, splits) = outcome(family, X, rng), whole_weights(rng, 90)
     model = best_split(family, tuned=False, model_size=3, shrinkage=0.3)
-    weighted = assess(model, X, y, sample_weight=weights, cv=splits[0])
+    weighted = assess(model, X, y, frequency_weight=weights, cv=splits[0])
     repeated = assess(model, X[copies], rows_of(y, copies), groups=copies, cv=splits[1])
     for name in ("error", "baseline_error", "standard_error", "accuracy", "concordance"):
         assert (getattr(weighted, name) or 0) == pytest.approx(getattr(repeated, name) or 0, rel=1e-5)
     assert "Rows were weighted" in fit_report(
-        model.fit(X, y, sample_weight=weights), X, y, sample_weight=weights, assessment=weighted
+        model.fit(X, y, frequency_weight=weights), X, y, frequency_weight=weights, assessment=weighted
+    )
+
+
+@every_family
+def test_the_scale_of_sample_weights_changes_nothing(family, X, rng):
+    y, weights, model = outcome(family, X, rng), rng.integers(1, 6, 90), best_split(family, **SMALL)
+    assert_array_equal(model.fit(X, y, sample_weight=np.full(90, 20)).coef_, model.fit(X, y).coef_)
+    expected = model.fit(X, y, sample_weight=weights).coef_
+    for scale in (1000, 0.37):
+        assert_allclose(model.fit(X, y, sample_weight=scale * weights).coef_, expected, atol=1e-7)
+
+
+def test_sample_weights_share_out_the_rows_that_frequencies_count(X, rng):
+    y, weights, copies = outcome("gaussian", X, rng), rng.random(90), rng.integers(0, 4, 90)
+    model, rows = best_split("gaussian", tuned=False, shrinkage=0.3), np.repeat(np.arange(90), copies)
+    expected = model.fit(X[rows], y[rows], sample_weight=weights[rows]).coef_
+    assert_allclose(
+        model.fit(X, y, sample_weight=weights, frequency_weight=copies).coef_, expected, atol=1e-9
     )
 
 
@@ -159,6 +177,8 @@ def test_a_degenerate_response_gives_a_finite_result(family, y, rng):
         ("gaussian", [0, 1, 2, 3], {"sample_weight": [1, 1]}, "one for each row"),
         ("gaussian", [0, 1, 2, 3], {"exposure": [1, 1, 1, 1]}, "'poisson', 'gamma'"),
         ("gaussian", np.ones((4, 2)), {}, "BestSplitSurvivalCV"),
+        ("gaussian", [0, 1, 2, 3], {"frequency_weight": [1, 1.5, 1, 1]}, "not a whole number"),
+        ("gaussian", [0, 1, 2, 3], {"frequency_weight": [1, 1e13, 1, 1]}, "rows number over"),
         ("binomial", [0, 0, 1, 1], {"sample_weight": [1, 1, 0, 0]}, "Only one class"),
         ("multinomial", [0.5, 1, 2, 3], {}, "continuous"),
         ("weibull", [0, 1, 2, 3], {}, "give one of 'auto', "),

@@ -28,9 +28,10 @@ def full_model(family):
 def test_derivatives_agree_with_finite_differences(family, weighting, rng):
     X = rng.normal(size=(24, 3))
     weights = {"none": None, "whole": rng.integers(0, 4, 24), "fractions": rng.random(24)}[weighting]
+    kind = "frequency_weight" if weighting == "whole" else "sample_weight"
     exposure = rng.uniform(1, 3, 24) if family in GLMS else None
     objective = read_response(
-        outcome(family, X, rng), 24, family=family, sample_weight=weights, exposure=exposure
+        outcome(family, X, rng), 24, family=family, exposure=exposure, **{kind: weights}
     ).loss
     scores = rng.normal(size=(1, objective.n_scores, 24))
     nudges = 1e-5 * np.eye(scores.size).reshape(-1, *scores.shape[1:])

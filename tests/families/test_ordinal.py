@@ -50,6 +50,8 @@ def test_an_unpenalised_fit_is_that_of_statsmodels(model, rng):
     peer = OrderedModel(y, X, distr="logit").fit(method="newton", disp=False)
     model.fit(X, y)
     assert_allclose(model.coef_, peer.params[:4], atol=1e-4)
+    cut_points = peer.model.transform_threshold_params(peer.params)[1:-1]
+    assert_allclose(model.cut_points_ - model.intercept_, cut_points, atol=1e-4)
     assert_allclose(model.predict_proba(X), peer.predict(X).to_numpy()[:, np.argsort(GRADES)], atol=1e-4)
     assert_array_equal(model.classes_[model.decision_function(X).argmax(axis=1)], model.predict(X))
 

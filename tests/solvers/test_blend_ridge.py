@@ -24,7 +24,7 @@ def test_unscaled_ridge_is_the_weighted_ridge_of_the_columns_as_given(shape, tol
     y = X[:, :5].sum(axis=1) + rng.normal(size=len(X))
     penalty = ridge._PENALTIES[CELL] * weights.sum() * np.repeat(X, weights, axis=0).var(axis=0).sum()
     expected = Ridge(penalty).fit(X, y, sample_weight=weights).predict(X)
-    models = path("unscaled ridge", X, y, sample_weight=weights)
+    models = path("unscaled ridge", X, y, frequency_weight=weights)
     np.testing.assert_allclose(models.scores(X)[CELL, 0], expected, atol=tolerance)
     np.testing.assert_allclose(models.scores(X)[-1], np.average(y, weights=weights))
 

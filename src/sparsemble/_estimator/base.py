@@ -88,6 +88,13 @@ class TableEstimator(BaseEstimator):
         return np.sort(labels)
 
     @property
+    def cut_points_(self) -> Floats:
+        """For ordered classes, the score at which each class but the lowest, or a higher, has even odds."""
+        if (points := getattr(fitted_model(self).outcome, "cut_points", None)) is None:
+            raise AttributeError("The response has no ordered classes.")
+        return points
+
+    @property
     def target_name_(self) -> str:
         """The name of the response, if it had one."""
         if (name := fitted_model(self).roles.get("target")) is None:

@@ -34,6 +34,7 @@ class ByRow(TypedDict, total=False):
 
     groups: ArrayLike | None
     sample_weight: ArrayLike | None
+    frequency_weight: ArrayLike | None
     exposure: ArrayLike | None
     strata: ArrayLike | None
 
@@ -109,13 +110,13 @@ def read_strata(strata: Any, n_rows: int) -> list[str]:
 def _with_columns(response: Response, y: Any, n_rows: int, **by_row: Unpack[ByRow]) -> Response:
     if len(response) != n_rows:
         raise DataError(f"X has {n_rows} rows but y has {len(response)}. Give one response for each row.")
-    weights, exposure, strata = by_row.get("sample_weight"), by_row.get("exposure"), by_row.get("strata")
+    exposure, strata = by_row.get("exposure"), by_row.get("strata")
     roles = {} if getattr(y, "name", None) is None or columns_of(y) else {"target": str(y.name)}
     for role, given in (("exposure", exposure), ("strata", strata)):
         roles |= {} if given is None else {role: str(getattr(given, "name", None) or role)}
     response = replace(
         response,
-        weights=response.weights if weights is None else _read_weights(weights, n_rows),
+        weights=_read_weights(by_row.get("sample_weight"), by_row.get("frequency_weight"), n_rows),
         offset=read_exposure(response.outcome, exposure, n_rows),
         roles=roles,
     )
@@ -138,17 +139,29 @@ def _grouped(response: Response, groups: Any) -> Response:
     return replace(response, groups=codes).renumbered()
 
 
-def _read_weights(sample_weight: Any, n_rows: int) -> Floats:
-    """Return whole numbers as they are, since they count rows. Any others are relative, and average 1."""
-    weights = _for_each_row(sample_weight, n_rows, "sample weight")
-    refuse(weights < 0, weights, "The sample weight is negative", "Give 0 or more.")
-    if (n_counted := np.count_nonzero(weights)) < 2:
+def _read_weights(sample_weight: ArrayLike | None, frequency_weight: ArrayLike | None, n_rows: int) -> Floats:
+    """Return the number of rows that each stands for. Sample weights only share those out among the rows."""
+    copies = _non_negative(frequency_weight, n_rows, "frequency weight")
+    remedy = f"Give the number of identical rows or, for relative weights, use {spelt('sample_weight')}."
+    refuse(copies % 1 > 0, copies, "The frequency weight is not a whole number", remedy)
+    refuse(copies.cumsum() > _MOST_COPIES, copies, f"The rows number over {_MOST_COPIES:g}", remedy)
+    if sample_weight is frequency_weight is None:
+        return copies
+    relative = _non_negative(sample_weight, n_rows, "sample weight") * (copies > 0)
+    if (n_counted := np.count_nonzero(relative)) < 2:
         raise DataError(
-            f"The sample weight is zero in {'every row' if n_counted == 0 else 'all rows but 1'}. Give at "
-            "least two rows, of every class if there are classes, a weight above 0."
+            f"The weight is zero in {'every row' if n_counted == 0 else 'all rows but 1'}. Give at least two "
+            "rows, of every class if there are classes, a weight above 0."
         )
-    counts_rows = (weights % 1 == 0).all() and weights.sum() <= _MOST_COPIES
-    return weights if counts_rows else weights / weights.sum() * n_counted
+    # Equal weights become exactly 1.
+    weights = copies * (relative / relative.max())
+    return weights * (copies[relative > 0].sum() / weights.sum())
+
+
+def _non_negative(given: ArrayLike | None, n_rows: int, what: str) -> Floats:
+    weights = np.ones(n_rows) if given is None else _for_each_row(given, n_rows, what)
+    refuse(weights < 0, weights, f"The {what} is negative", "Give 0 or more.")
+    return weights
 
 
 def _for_each_row(given: Any, n_rows: int, what: str) -> Floats:

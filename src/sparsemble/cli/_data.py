@@ -60,7 +60,8 @@ _ROLES = {
     "event": "Makes --target a time: 1 if it ended in the event, 0 if censored.",
     "censor-time": "The time of the censored rows, if --target is empty for them.",
     "exposure": "The time or size that a count is proportional to.",
-    "sample-weight": "The weight of each row; whole numbers count copies.",
+    "sample-weight": "The relative weight of each row, as in a survey.",
+    "frequency-weight": "The number of identical rows that each row stands for.",
     "groups": "The subject of each row; no split divides a subject.",
     "strata": "The matched set, or for --event the stratum, of each row.",
     "by": "Also give results for each value of this column.",
@@ -93,7 +94,8 @@ _TRAINING_OPTIONS = [
     _option("--categorical", "COLUMNS", "Read as factors.", multiple=True),
 ]
 _TARGET = _role("target", required=True)
-_EXPOSURE, _WEIGHT, _BY = _role("exposure"), _role("sample-weight"), _role("by")
+_EXPOSURE, _BY = _role("exposure"), _role("by")
+_WEIGHTS = [_role("sample-weight"), _role("frequency-weight")]
 _ALLOW_MISSING = _option("--allow-missing-columns", None, "Treat absent variables as gaps.", is_flag=True)
 _READING_OPTIONS = [
     _option("--numeric", "COLUMNS", "Read as numbers; other cells become gaps.", multiple=True),
@@ -174,7 +176,7 @@ def _passes_source(*own: _Parameter) -> Callable[[Command], Command]:
     return decorate
 
 
-_WEIGHTED_OPTIONS = [*_TRAINING_OPTIONS, _EXPOSURE, _WEIGHT]
+_WEIGHTED_OPTIONS = [*_TRAINING_OPTIONS, _EXPOSURE, *_WEIGHTS]
 training_table = _passes_source(_TARGET, *_TRAINING_OPTIONS)
 weighted_table = _passes_source(_TARGET, *_WEIGHTED_OPTIONS)
 any_table = _passes_source(_role("target", "The response, if any."), *_WEIGHTED_OPTIONS)
@@ -187,7 +189,7 @@ cohort_table = _passes_source(
     _role("censor-time"),
     *_SHEET_OPTIONS,
     _role("groups", "The subject or site of each row, which the intervals respect."),
-    *(_EXPOSURE, _STRATA, _WEIGHT, _BY, _ALLOW_MISSING),
+    *(_EXPOSURE, _STRATA, *_WEIGHTS, _BY, _ALLOW_MISSING),
 )
 
 
@@ -274,12 +276,9 @@ def _complete(
             notes.append(f"Dropped {lacking} with no {columns[flag].name!r}, of {len(X):,}.")
             X, columns = X[kept], {role: column[kept] for role, column in columns.items()}
     if (weights := columns.get("sample-weight")) is not None:
-        notes.append(
-            f"Rows are weighted in proportion to {weights.name!r}."
-            if weights.dtype.kind != "f" or (weights % 1).any()
-            else f"{weights.name!r} holds whole numbers, which count copies of a row: {weights.sum():,.0f} "
-            "in all. If they are survey weights, divide them by their mean."
-        )
+        notes.append(f"Rows are weighted in proportion to {weights.name!r}.")
+    if (copies := columns.get("frequency-weight")) is not None and copies.dtype.kind == "f":
+        notes.append(f"{copies.name!r} counts identical rows: {copies.sum():,.0f} in all.")
     return X, columns
 
 
@@ -314,6 +313,7 @@ def as_response(
         y = pd.DataFrame({columns["event"].name: _plainest(columns["event"]), "time": target})
     by_row = ByRow(
         sample_weight=columns.get("sample-weight"),
+        frequency_weight=columns.get("frequency-weight"),
         exposure=columns.get("exposure"),
         strata=columns.get("strata"),
     )

@@ -219,6 +219,7 @@ def assess(
     *,
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
+    frequency_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
     strata: ArrayLike | None = None,
     cv: Splitter = 5,
@@ -247,7 +248,7 @@ def assess(
     groups : array-like of shape (n_samples,), default=None
         The subject of each row. No subject straddles a fold. Every part of the estimator that has folds
         of its own receives them, in a pipeline or a search too. Few, large groups are taken as sites.
-    sample_weight, exposure : array-like of shape (n_samples,), default=None
+    sample_weight, frequency_weight, exposure : array-like of shape (n_samples,), default=None
         As for an ensemble's `fit`. The errors are weighted too.
     strata : array-like of shape (n_samples,), default=None
         Each row's matched set or stratum, as for an ensemble's `fit`. No fold divides a matched set.
@@ -273,7 +274,14 @@ def assess(
     Assessment
     """
     sample = read_sample(
-        estimator, X, y, groups=groups, sample_weight=sample_weight, exposure=exposure, strata=strata
+        estimator,
+        X,
+        y,
+        groups=groups,
+        sample_weight=sample_weight,
+        frequency_weight=frequency_weight,
+        exposure=exposure,
+        strata=strata,
     )
     response = sample.judged
     if (n_rows := len(response.counted)) < 3:

@@ -95,6 +95,7 @@ def compare(
     *,
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
+    frequency_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
     strata: ArrayLike | None = None,
     family: str = "auto",
@@ -115,7 +116,7 @@ def compare(
         Predictors, which may have gaps and factors.
     y : array-like of shape (n_samples,)
         The response.
-    groups, sample_weight, exposure, strata
+    groups, sample_weight, frequency_weight, exposure, strata
         As for `assess`.
     family : str, default="auto"
         "gaussian", "binomial", "multinomial", "poisson", "gamma", "lognormal" or "cox". "auto" tells numbers,
@@ -138,7 +139,13 @@ def compare(
     -------
     Comparison
     """
-    by_row = ByRow(groups=groups, sample_weight=sample_weight, exposure=exposure, strata=strata)
+    by_row = ByRow(
+        groups=groups,
+        sample_weight=sample_weight,
+        frequency_weight=frequency_weight,
+        exposure=exposure,
+        strata=strata,
+    )
     sample = Sample.read(X, y, family=family, **by_row)
     response = sample.response
     candidates = _candidates(_estimators(methods, response, random_state), sample, always_include)

@@ -87,6 +87,7 @@ def stability(
     *,
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
+    frequency_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
     strata: ArrayLike | None = None,
     n_subsamples: int = 50,
@@ -107,7 +108,7 @@ def stability(
         As for `assess`.
     groups : array-like of shape (n_samples,), default=None
         The subject of each row. Halves hold whole subjects, and a subject's responses are permuted together.
-    sample_weight, exposure : array-like of shape (n_samples,), default=None
+    sample_weight, frequency_weight, exposure : array-like of shape (n_samples,), default=None
         As for an ensemble's `fit`. They are permuted with the response.
     strata : array-like of shape (n_samples,), default=None
         Each row's matched set or stratum, within which its response is permuted.
@@ -128,7 +129,14 @@ def stability(
     check_integer("n_subsamples", n_subsamples, low=2, high=MAX_REFITS // 2)
     check_integer("n_permutations", n_permutations, high=MAX_REFITS // n_subsamples - 1)
     sample = read_sample(
-        estimator, X, y, groups=groups, sample_weight=sample_weight, exposure=exposure, strata=strata
+        estimator,
+        X,
+        y,
+        groups=groups,
+        sample_weight=sample_weight,
+        frequency_weight=frequency_weight,
+        exposure=exposure,
+        strata=strata,
     )
     if len(counted := sample.response.counted) < len(sample.response):
         sample = sample.take(counted)

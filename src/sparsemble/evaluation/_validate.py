@@ -85,6 +85,7 @@ def validate(
     *,
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
+    frequency_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
     strata: ArrayLike | None = None,
     by: ArrayLike | None = None,
@@ -108,7 +109,7 @@ def validate(
         Their response. None finds it among the columns of X, under its name in training.
     groups : array-like of shape (n_samples,), default=None
         The subject or site of each row. The intervals treat groups, and not rows, as independent.
-    sample_weight : array-like of shape (n_samples,), default=None
+    sample_weight, frequency_weight : array-like of shape (n_samples,), default=None
         The weight of each row in every measure.
     exposure : array-like of shape (n_samples,), default=None
         Needed if the model was fitted with one. None finds it in X, under its name in training.
@@ -130,7 +131,13 @@ def validate(
     """
     check_type("estimator", estimator, TableEstimator, "one of sparsemble's own, fitted")
     fitted = fitted_model(estimator)
-    by_row = ByRow(groups=groups, sample_weight=sample_weight, exposure=exposure, strata=strata)
+    by_row = ByRow(
+        groups=groups,
+        sample_weight=sample_weight,
+        frequency_weight=frequency_weight,
+        exposure=exposure,
+        strata=strata,
+    )
     table = as_table(X, y=y, by=by, **by_row)
     response = _read_outcome(fitted, table, y, positive, by_row)
     if time_scale is not None:

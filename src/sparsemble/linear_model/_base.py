@@ -50,6 +50,7 @@ class EnsembleEstimator(TableEstimator):
         groups: ArrayLike | None = None,
         *,
         sample_weight: ArrayLike | None = None,
+        frequency_weight: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
         strata: ArrayLike | None = None,
     ) -> Self:
@@ -64,8 +65,9 @@ class EnsembleEstimator(TableEstimator):
         groups : array-like of shape (n_samples,), default=None
             The subject of each row, for the splitter of any cross-validation.
         sample_weight : array-like of shape (n_samples,), default=None
-            Whole numbers count copies of a row, which stay together in any fold or bootstrap sample. Other
-            weights are relative, and are scaled to a mean of 1.
+            Relative weights, such as a survey's. Multiplying them all by one number changes nothing.
+        frequency_weight : array-like of shape (n_samples,), default=None
+            The number of identical rows that each stands for. They stay together in any fold.
         exposure : array-like of shape (n_samples,), default=None
             For a count or an amount, the time or size that it is proportional to. Its logarithm is an offset.
         strata : array-like of shape (n_samples,), default=None
@@ -77,7 +79,13 @@ class EnsembleEstimator(TableEstimator):
         self
         """
         check_integer("n_models", self.n_models, high=MAX_MODELS)
-        by_row = ByRow(groups=groups, sample_weight=sample_weight, exposure=exposure, strata=strata)
+        by_row = ByRow(
+            groups=groups,
+            sample_weight=sample_weight,
+            frequency_weight=frequency_weight,
+            exposure=exposure,
+            strata=strata,
+        )
         data = self._read(X, y, by_row)
         fit_intercept = check_flag("fit_intercept", self.fit_intercept)
         data = replace(data, fit_intercept=fit_intercept, owners=self._owners(data.encoding))

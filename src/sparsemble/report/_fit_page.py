@@ -54,6 +54,7 @@ def fit_report(
     y: ArrayLike | Response | None = None,
     *,
     sample_weight: ArrayLike | None = None,
+    frequency_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
     strata: ArrayLike | None = None,
     assessment: Assessment | None = None,
@@ -71,7 +72,7 @@ def fit_report(
         The rows that it was fitted to.
     y : array-like of shape (n_samples,), default=None
         Their response. A Series gives it its name.
-    sample_weight, exposure, strata : array-like of shape (n_samples,), default=None
+    sample_weight, frequency_weight, exposure, strata : array-like of shape (n_samples,), default=None
         What `fit` was given.
     assessment : Assessment, default=None
         What `assess` returned for this estimator and these rows.
@@ -90,7 +91,9 @@ def fit_report(
     model = check_ensemble(estimator)
     if (X is None) != (y is None):
         raise SettingError("Only one of X and y is given. Give both, or neither.")
-    by_row = ByRow(sample_weight=sample_weight, exposure=exposure, strata=strata)
+    by_row = ByRow(
+        sample_weight=sample_weight, frequency_weight=frequency_weight, exposure=exposure, strata=strata
+    )
     sample = None if y is None else training_sample(model, X, y, **by_row)
     missing = None if sample is None else _missing_shares(sample.X)
     target, evidence = response_name(model, y), None if assessment is None else check_assessment(assessment)

@@ -104,6 +104,7 @@ def plot_influence(
     *,
     assessment: Assessment | None = None,
     sample_weight: ArrayLike | None = None,
+    frequency_weight: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
     strata: ArrayLike | None = None,
     ax: Axes | None = None,
@@ -118,7 +119,7 @@ def plot_influence(
         As in `fit_report`.
     assessment : Assessment, default=None
         What `assess` returned for them. Without it, a row that steers the choice of variables can go unseen.
-    sample_weight, exposure, strata
+    sample_weight, frequency_weight, exposure, strata
         As in `fit_report`.
     ax : matplotlib Axes, default=None
         Where to draw. By default, on a new figure that pyplot does not manage.
@@ -127,7 +128,15 @@ def plot_influence(
     -------
     matplotlib Axes
     """
-    sample = training_sample(estimator, X, y, sample_weight=sample_weight, exposure=exposure, strata=strata)
+    sample = training_sample(
+        estimator,
+        X,
+        y,
+        sample_weight=sample_weight,
+        frequency_weight=frequency_weight,
+        exposure=exposure,
+        strata=strata,
+    )
     evidence = None if assessment is None else check_assessment(assessment)
     return _draw_influence(_influence_shares(estimator, sample, evidence), sample.row_labels, ax)
 
