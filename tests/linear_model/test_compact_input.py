@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from sparsemble import BestSplitClassifierCV, BestSplitRegressor, BestSplitRegressorCV, BestSplitSurvivalCV
-from sparsemble._design.matrix import CompactMatrix
+from sparsemble._design.matrix import CompactMatrix, refilled
 from sparsemble._design.scaling import standardise
 from sparsemble._estimator import inputs
 from sparsemble.exceptions import DataError, SparsembleWarning
@@ -38,7 +38,7 @@ def test_products_and_blocks_are_those_of_the_dense_matrix(rng, store):
     rows = rng.integers(150, size=120)
     means = np.ma.average(np.ma.masked_invalid(X[rows].astype(float)), axis=0, weights=weights[rows]).data
     dense, expected = standardise(np.where(np.isnan(X), means, X), rows, weights)
-    compact, found = standardise(CompactMatrix.of(store(X), True).filled_from(rows, weights), rows, weights)
+    compact, found = standardise(refilled(CompactMatrix.of(store(X), True), rows, weights), rows, weights)
     left, right = rng.normal(size=(3, 120)), rng.normal(size=(600, 2))
     assert_allclose(found.scale, expected.scale, rtol=1e-9)
     assert_allclose(compact[:, :], dense, atol=1e-8)
