@@ -44,7 +44,7 @@ class Spy(TransformerMixin, RegressorMixin, BaseEstimator):
 
     def fit(self, X, y, groups=None, sample_weight=None):
         assert (groups == X[:, 0]).all()
-        assert (X[:, 1] == (1 if sample_weight is None else sample_weight)).all()
+        np.testing.assert_allclose(X[:, 1], 1 if sample_weight is None else sample_weight)
         assert (np.unique(groups, return_counts=True)[1] == 3).all()
         self.mean_ = y.mean()
         return self
@@ -60,7 +60,7 @@ def search(estimator, name="unused", **settings):
     return GridSearchCV(estimator, {name: [1, 2]}, error_score="raise", **settings)
 
 
-@pytest.mark.parametrize(("routing", "weights"), [(False, None), (True, 1 + np.arange(36) % 2)])
+@pytest.mark.parametrize(("routing", "weights"), [(False, None), (True, 0.5 + np.arange(36) % 2)])
 @pytest.mark.parametrize(
     "estimator",
     [
@@ -146,7 +146,7 @@ def test_an_ensemble_is_fitted_with_the_weights_and_grouped_folds(model, is_pipe
         if "cv" in twin.get_params(deep=False):
             splitter = (StratifiedGroupKFold if is_label else GroupKFold)(3)
             twin.set_params(cv=list(splitter.split(X[train], y[train], SUBJECTS[train])))
-        twin.fit(X[train], y[train], sample_weight=weights[train])
+        twin.fit(X[train], y[train], sample_weight=weights[train] / weights.mean())
         if is_label:
             errors[test] = -np.log(twin.predict_proba(X[test])[np.arange(len(test)), y[test]])
         else:

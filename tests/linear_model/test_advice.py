@@ -236,7 +236,7 @@ def test_another_threshold_needs_another_fit(X, y, tmp_path):
 
 def test_several_classes_need_the_automatic_likelihood(X, y):
     classes, selector = (
-        pd.qcut(y, 3, labels=list("abc").astype(str)),
+        pd.qcut(y, 3, labels=list("abc")).astype(str),
         seeded(Conditioned, likelihood="normal"),
     )
     with advises("Use 'auto'"):

@@ -2,14 +2,13 @@
 
 import io
 import re
-import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
 import numpy as np
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+import python_calamine as calamine
 
 from sparsemble._settings import list_names
 from sparsemble.exceptions import DataError, SettingError
@@ -20,8 +19,6 @@ from sparsemble.io._tables.source import MAX_BYTES, ReadOptions, check_limit, ch
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>(?!</)')
 _CHUNK_BYTES = 1 << 22
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
-# The records BrtBeginMergeCells, BrtMergeCell and BrtEndMergeCells of [MS-XLSB].
-_XLSB_MERGES = re.compile(rb"\xb1\x01\x04.{4}((?:\xb0\x01\x10.{16})+)\xb2\x01\0", re.DOTALL)
 
 # The row and column of the first cell, and of the last.
 _Merge = tuple[tuple[int, int], tuple[int, int]]
@@ -32,10 +29,12 @@ def read_grid(data: bytes, options: ReadOptions, notes: list[str]) -> CellGrid:
     try:
         if data.startswith(b"PK"):
             _check_size(data)
-        sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), options.sheet, notes)
-        if (merges := sheet.merged_cell_ranges) is None:
-            merges = _unlisted_merges(data, sheet.name)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError) as error:
+        sheet = _choose_sheet(calamine.CalamineWorkbook.from_filelike(io.BytesIO(data)), options.sheet, notes)
+        try:
+            merges = sheet.merged_cell_ranges
+        except calamine.MergedCellsNotSupported:
+            merges = list(_ods_merges(zipfile.Path(io.BytesIO(data), "content.xml").read_bytes(), sheet.name))
+    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError) as error:
         raise DataError(
             f"The file cannot be opened as a workbook ({error}). Save it again as xlsx or CSV, with no "
             "password; if it is a zip archive, unpack it."
@@ -48,22 +47,6 @@ def read_grid(data: bytes, options: ReadOptions, notes: list[str]) -> CellGrid:
         is_merged[top : bottom + 1, left + 1 : right + 1] = True
     kept = np.flatnonzero(~np.isin(np.arange(len(cells)) + 1, options.skip_rows))
     return CellGrid(cells[kept], kept + 1, np.full(len(kept), cells.shape[1]), is_merged[kept])
-
-
-def _unlisted_merges(data: bytes, sheet: str) -> list[_Merge]:
-    """Return the merged cells of an .ods or .xlsb file, which calamine does not list."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if "content.xml" in archive.namelist():
-            return list(_ods_merges(archive.read("content.xml"), sheet))
-        book = archive.read("xl/workbook.bin")
-        for link in ElementTree.fromstring(archive.read("xl/_rels/workbook.bin.rels")):
-            # A sheet's record ends with its link and its name, each after its length.
-            encoded = [text.encode("utf-16-le") for text in (link.get("Id", ""), sheet)]
-            if b"".join(struct.pack("<I", len(text) // 2) + text for text in encoded) in book:
-                part = archive.read("xl/" + link.get("Target", "").removeprefix("/xl/"))
-                records = struct.iter_unpack("<3x4I", b"".join(_XLSB_MERGES.findall(part)))
-                return [((top, left), (bottom, right)) for top, bottom, left, right in records]
-    return []
 
 
 def _ods_merges(content: bytes, sheet: str) -> Iterator[_Merge]:
@@ -100,7 +83,9 @@ def _column_number(letters: bytes) -> int:
     return sum(26**k * (letter - ord("A") + 1) for k, letter in enumerate(reversed(letters)))
 
 
-def _choose_sheet(workbook: CalamineWorkbook, wanted: str | int | None, notes: list[str]) -> CalamineSheet:
+def _choose_sheet(
+    workbook: calamine.CalamineWorkbook, wanted: str | int | None, notes: list[str]
+) -> calamine.CalamineSheet:
     names = workbook.sheet_names
     if wanted is not None:
         by_number = {str(number): name for number, name in enumerate(names, start=1)}
@@ -112,7 +97,8 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | int | None, notes: l
     shown = [
         about.name
         for about in workbook.sheets_metadata
-        if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
+        if about.typ == calamine.SheetTypeEnum.WorkSheet
+        and about.visible == calamine.SheetVisibleEnum.Visible
     ]
     largest = max(map(workbook.get_sheet_by_name, shown or names), key=lambda one: one.height * one.width)
     if len(shown) > 1:
