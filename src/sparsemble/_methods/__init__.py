@@ -175,7 +175,7 @@ METHODS: dict[str, Method] = {
 }
 SELECTORS = {
     "conditioned": Selector("ConditionedSubsetSelector", descriptions.conditioned_subsets),
-    "knockoff+": Selector("KnockoffSelector", descriptions.knockoffs, {"offset": 1}),
+    "knockoff+": Selector("KnockoffSelector", descriptions.knockoffs),
     **{
         name: Selector("RandomSubsetSelector", descriptions.random_subsets, {"selector": name})
         for name in ("lasso", "knockoff", "stepwise")

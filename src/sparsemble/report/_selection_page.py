@@ -144,8 +144,8 @@ def _effects(selector: TableSelector, results: SelectionResults) -> list[Block]:
         return []
     caption = (
         "Posterior means and 95% intervals, for one standard deviation of a number or for a level of a "
-        "factor. A model without the variable counts as 0, so an interval reaches 0 unless the variable "
-        "is nearly certain. Near-duplicates share one effect."
+        "factor. A model without the variable counts as 0 in the mean. An interval reaches 0 unless the "
+        "variable is nearly certain, and also holds the effects that it could have if it does matter."
     )
     return [Plot("Effects", caption, partial(plot_effects, selector))]
 

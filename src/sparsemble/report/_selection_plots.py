@@ -79,7 +79,7 @@ def plot_effects(selector: TableSelector, *, max_rows: int = 30, ax: Axes | None
     """Draw a forest plot of the posterior means and 95% intervals, the most frequent variables first.
 
     A number's effect is for one standard deviation. Variables adjusted for are left out, as are those that
-    are not selected and whose interval holds only 0.
+    are not selected and have a frequency under 0.05.
 
     Parameters
     ----------
@@ -106,10 +106,10 @@ def plot_effects(selector: TableSelector, *, max_rows: int = 30, ax: Axes | None
     selected = results.support[owners]
     frequencies = _with_frequencies(selector)[1].selection_frequencies[owners]
     order = np.lexsort((-frequencies, ~selected))
-    order = order[((selected | effects[1:].any(axis=(0, 1))) & ~results.adjusted_for[owners])[order]]
+    order = order[((selected | (frequencies >= 0.05)) & ~results.adjusted_for[owners])[order]]
     shown = [(j, k) for j in order for k in range(len(labels))][: check_integer("max_rows", max_rows)]
     if not shown:
-        return canvas.nothing_to_show(ax, "Every interval holds only 0.")
+        return canvas.nothing_to_show(ax, "Every frequency is under 0.05.")
     names, (columns, scores) = fitted.column_names, np.transpose(shown)
     ax = canvas.named_rows(ax, [f"{names[j]}: {labels[k]}" if labels[k] else names[j] for j, k in shown])
     means, lower, upper = effects[:, scores, columns]

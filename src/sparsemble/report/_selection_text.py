@@ -36,7 +36,7 @@ def as_text(rows: pd.DataFrame) -> pd.DataFrame:
         rows["selected"], "not selected"
     )
     if "lower_95" in rows:
-        known = rows[rows["selected"]].dropna(subset="lower_95")
+        known = rows.dropna(subset="lower_95")
         columns["posterior mean"] = known["posterior_mean"].map(figure)
         ends = zip(known["lower_95"], known["upper_95"], strict=True)
         columns["95% interval"] = pd.Series(
@@ -74,7 +74,7 @@ def describe_inflation(results: SelectionResults) -> str:
     if "coefficient" not in results.table:
         return "Selection inflates the coefficients. The variables table holds those of each class."
     if results.effects:
-        return "Selection inflates the coefficients. The intervals average over all models, and allow for it."
+        return "Selection inflates the coefficients. The intervals allow for the choice of variables."
     return "Selection inflates the coefficients, and the usual intervals would not hold. So none is given."
 
 

@@ -24,6 +24,7 @@ from sparsemble._outcomes import ByRow
 from sparsemble._parallel import one_blas_thread
 from sparsemble._solvers.selection.coefficients import pooled_model
 from sparsemble._solvers.selection.design import SelectionDesign
+from sparsemble._solvers.selection.permutations import largest_correlation_test
 from sparsemble._typing import Bools, Floats, TableLike
 from sparsemble.exceptions import SettingError, SparsembleWarning
 from sparsemble.selection._results import SelectionResults
@@ -50,9 +51,18 @@ class TableSelector(SelectorMixin, TableEstimator):
     def _fit(self, given: TrainingData) -> SelectionDesign:
         """Select, call `_keep_model`, and return the design on which the variables were judged."""
 
+    @abstractmethod
     def _warnings(self, design: SelectionDesign) -> Iterator[str]:
         """Yield whatever makes the fitted result unreliable."""
-        yield from ()
+
+    def _noise_warning(self, design: SelectionDesign) -> Iterator[str]:
+        """Yield a warning if something is selected though no variable stands above noise."""
+        if self.get_support()[design.free].any() and (p_value := largest_correlation_test(design)) > 0.05:
+            yield (
+                "No variable stands above noise: a shuffled response gives as large a correlation "
+                f"{p_value:.0%} of the time. This method selects from noise too, so every selection may be "
+                "false. Conditioned subset selection gives the probability of each."
+            )
 
     def fit(self, X: TableLike, y: Any, groups: Any = None, *, strata: Any = None) -> Self:
         """Select variables, and estimate their coefficients.

@@ -13,18 +13,21 @@ from sparsemble._parallel import run_tasks, task_seeds
 from sparsemble._settings import check_choice, check_integer, check_number, list_names
 from sparsemble._solvers.selection.chains import checkpoints, run_chain
 from sparsemble._solvers.selection.clusters import find_clusters, merge_clusters
-from sparsemble._solvers.selection.coefficients import averaged_effects
 from sparsemble._solvers.selection.design import SelectionDesign
-from sparsemble._solvers.selection.likelihood import choose_likelihood
+from sparsemble._solvers.selection.effects import estimate_effects
+from sparsemble._solvers.selection.likelihood import choose_likelihood, scaled_residuals
 from sparsemble._solvers.selection.sampler import max_members
 from sparsemble._typing import Bools, Ints
 from sparsemble.exceptions import SettingError
 from sparsemble.selection._frequencies import Cutoff, FrequencySelector, Run
 
+_THRESHOLD = 0.4
 # Chains disagree on a variable when its frequencies in them are further apart than this.
 _DISAGREEMENT = 0.5
 # Latent values hold a chain to its model where classes nearly separate. A short run then gets a longer one.
 _SHORT_RUN, _LENGTHENING = 200, 5
+# The share of the response's variance, and of what they leave of it, that the selected may fall short by.
+_SHORTFALL, _RELATIVE_SHORTFALL = 0.1, 0.5
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -95,7 +98,8 @@ class ConditionedSubsetSelector(FrequencySelector):
         "normal", "ranks", "censored ranks", "probit" or "multinomial probit".
     posterior_means_, posterior_intervals_
         Each coefficient's mean over all the sampled models, shaped as `coef_` and on its scale, and the
-        lower and upper ends of its 95% interval along a first axis.
+        ends of its 95% interval along a first axis. That spans the posterior interval, and Wald's from the
+        family's regression on the selected variables and this one. It is NaN for a constant.
     n_gross_cells_ : ndarray of shape (n_features,)
         The number of each variable's cells that lay far outside the rest, and were clipped to the
         range of the rest. New rows are clipped likewise.
@@ -134,7 +138,7 @@ class ConditionedSubsetSelector(FrequencySelector):
     subset_size: int = 10
     n_passes: int = 200
     n_chains: int = 4
-    threshold: float | str = 0.4
+    threshold: float | str = _THRESHOLD
     fdr: float | None = None
     likelihood: str = "auto"
     cluster_correlation: float = 0.9
@@ -221,7 +225,10 @@ class ConditionedSubsetSelector(FrequencySelector):
 
         def keep() -> None:
             merged = merge_clusters(running[-1], clusters, probabilities)
-            effects = without_single_score(averaged_effects(design, chains, latent, merged, effect_seed), 1)
+            # The intervals do not follow the threshold, so that a saved model has them for any.
+            selected = np.flatnonzero((np.maximum(running[-1], merged) > _THRESHOLD) & (design.widths > 0))
+            effects = without_single_score(estimate_effects(design, chains, latent, selected, effect_seed), 1)
+            self._last_models_ = [np.union1d(chain.members[-1], design.forced) for chain in chains]
             self.posterior_means_, self.posterior_intervals_ = effects[0], effects[1:]
             self.likelihood_ = "normal" if latent is None else latent.name
             self.n_gross_cells_ = design.data.n_clipped
@@ -249,6 +256,14 @@ class ConditionedSubsetSelector(FrequencySelector):
             yield (
                 f"The chains disagree on {list_names(names)}, so their frequencies are uncertain. "
                 f"Run more than {self.running_steps_[-1]:,} passes."
+            )
+        sampled = max(np.var(scaled_residuals(design, model)) for model in self._last_models_)
+        left = np.var(scaled_residuals(design, self.get_support(indices=True)))
+        if left - sampled > max(_SHORTFALL, _RELATIVE_SHORTFALL * left):
+            yield (
+                f"The selected variables leave {left:.0%} of the response's variance, and the sampled models "
+                f"{sampled:.0%}: more variables are needed, but the data do not say which. To predict, lower "
+                "the threshold or fit an ensemble."
             )
         limit = max_members(design)
         if 1 < limit < len(design.free) and self.selection_frequencies_[design.free].sum() > limit - 0.5:

@@ -41,20 +41,20 @@ _MODEL_X = (
 class KnockoffSelector(SingleSelector):
     """Select the variables that do clearly better than artificial copies of them.
 
-    ``offset=1`` is the knockoff+ filter, which holds the false discovery rate at `fdr` under the
-    assumptions in `guarantee_`, and selects at least ``1 / fdr`` variables or none. On a whole table it
-    compares each variable with its knockoff by the sampler of `ConditionedSubsetSelector`, and combines
-    several draws through e-values. The bound is lost if `groups` share rows whose response varies.
+    This is the knockoff+ filter, which holds the false discovery rate at `fdr` under the assumptions in
+    `guarantee_`, and selects at least ``1 / fdr`` variables or none. It compares each variable with its
+    knockoff by the sampler of `ConditionedSubsetSelector`, and combines several draws through e-values.
 
-    ``offset=0``, and either offset inside `RandomSubsetSelector`, takes one draw of equicorrelated
-    knockoffs and compares where they enter the lasso path. That has no bound.
+    With ``offset=0``, or inside `RandomSubsetSelector`, it takes one draw of equicorrelated knockoffs and
+    compares where they enter the lasso path. That has no bound.
 
     Parameters
     ----------
     fdr : float, default=0.1
         The target false discovery rate.
-    offset : {0, 1}, default=0
-        1 gives knockoff+. 0 is more liberal, and warns of that when used alone.
+    offset : {0, 1}, optional
+        1 gives knockoff+, and is the default. 0 is more liberal, and warns of that. Inside
+        `RandomSubsetSelector` the default is 0, as in the published method.
     n_draws : int, default=10
         The draws of knockoffs that knockoff+ combines. With more, the list depends less on the seed.
     always_include : sequence of str or int, optional
@@ -75,7 +75,7 @@ class KnockoffSelector(SingleSelector):
         variable or response varies.
     construction_ : {"fixed-X", "model-X"}
         The kind of knockoffs. Fixed-X needs 2p + 1 rows and no collinear columns and, for knockoff+, no
-        gaps, no groups and normal noise.
+        gaps, groups or weights, and normal noise.
     e_values_ : ndarray of shape (n_features,)
         For knockoff+, each variable's mean e-value. A list of k variables needs ``p / (k * fdr)`` of each.
     likelihood_ : str
@@ -85,7 +85,7 @@ class KnockoffSelector(SingleSelector):
     """
 
     fdr: float = 0.1
-    offset: int = 0
+    offset: int | None = None
     n_draws: int = 10
     always_include: Any = None
     n_jobs: int | None = None
@@ -94,19 +94,19 @@ class KnockoffSelector(SingleSelector):
     def _rule(self) -> KnockoffRule:
         fdr = check_number("fdr", self.fdr, high=1, strict=True)
         check_integer("n_draws", self.n_draws)
-        return KnockoffRule(fdr, check_integer("offset", self.offset, low=0, high=1))
+        return KnockoffRule(fdr, check_integer("offset", self.offset or 0, low=0, high=1))
 
     def _prepare(self, data: TrainingData) -> tuple[SelectionDesign, LowRankImputer]:
-        if not self.offset:
+        if self.offset == 0:
             return super()._prepare(data)
         clipped = data.clipped()
         self.n_gross_cells_ = clipped.n_clipped
         return SelectionDesign.build(clipped), LowRankImputer.fit(clipped.X)
 
     def _choose(self, design: SelectionDesign, seed: int) -> Bools:
-        if self.offset:
+        if self.offset != 0:
             return self._knockoff_plus(design, seed)
-        self._lose_guarantee(["offset is 0. Set it to 1 for knockoff+."])
+        self._lose_guarantee(["offset is 0. Leave it out for knockoff+."])
         return super()._choose(design, seed)
 
     def _select(self, design: SelectionDesign, seed: int) -> Bools:
@@ -149,7 +149,9 @@ class KnockoffSelector(SingleSelector):
 
     def _has_normal_noise(self, design: SelectionDesign) -> bool:
         """Judge by the residuals of all the columns, which say nothing of which ones matter."""
-        is_plain = design.data.subjects is None and not self.n_gross_cells_.any()
+        is_plain = design.data.subjects is None and not (
+            self.n_gross_cells_.any() or design.response.is_weighted
+        )
         return (
             is_plain
             and design.response.outcome.may_be_normal
@@ -161,8 +163,16 @@ class KnockoffSelector(SingleSelector):
             self.guarantee_ = _NO_BOUND + " Also, ".join(causes)
 
     def _warnings(self, design: SelectionDesign) -> Iterator[str]:
-        if design.offers_choice and self.guarantee_.startswith(_NO_BOUND):
+        if not design.offers_choice:
+            return
+        if self.guarantee_.startswith(_NO_BOUND):
             yield self.guarantee_
+        if self.offset != 0 and not self.support_[design.free].any():
+            yield (
+                f"At a rate of {self.fdr:g}, knockoff+ selects at least "
+                f"{KnockoffRule(self.fdr, 1).min_variables} variables or none, so it could not have found "
+                "fewer. If only a few may matter, raise the rate or use conditioned subset selection."
+            )
 
 
 def _broken_assumptions(design: SelectionDesign, is_collinear: bool, suspect: Ints) -> list[str]:

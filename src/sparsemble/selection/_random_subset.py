@@ -201,6 +201,8 @@ class RandomSubsetSelector(FrequencySelector):
 
     def _warnings(self, design: SelectionDesign) -> Iterator[str]:
         yield from super()._warnings(design)
+        if not self.n_permutations:
+            yield from self._noise_warning(design)
         if design.data.subjects is not None and not self._built_in_rule():
             yield (
                 "Your own selector takes a subject's rows as independent, and so overstates the evidence. "

@@ -124,7 +124,9 @@ class SelectionResults:
         if ratio := model.outcome.ratio_name:
             further |= by_score(model, ratio.replace(" ", "_"), safe_exp(model.coefs))
         if self.effects:
-            values = self.effects.posterior_means, *self.effects.posterior_intervals
+            means, (lower, upper) = self.effects
+            # Shrinkage, or another threshold, can take a coefficient outside.
+            values = means, np.minimum(lower, model.coefs), np.maximum(upper, model.coefs)
             for name, column in zip(("posterior_mean", "lower_95", "upper_95"), values, strict=True):
                 further |= by_score(model, name, np.atleast_2d(column))
         if self.has_transforms:

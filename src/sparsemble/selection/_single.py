@@ -1,6 +1,7 @@
 """The base selectors. Each works alone on a whole table, or inside `RandomSubsetSelector`."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -41,14 +42,16 @@ class SingleSelector(TableSelector):
         self._rule()
 
     def _fit(self, given: TrainingData) -> SelectionDesign:
-        rule, (seed,) = self._rule(), task_seeds(self.get_params().get("random_state", 0), 1)
+        (seed,) = task_seeds(self.get_params().get("random_state", 0), 1)
         design, imputer = self._prepare(given.preprocessed().by_subject())
         self.support_ = np.isin(np.arange(self.n_features_in_), given.forced_variables)
         if design.offers_choice:
-            rule.check_size(len(design.free))
             self.support_[design.free] = self._choose(design, seed)
         self._keep_model(design, imputer, self.support_, seed)
         return design
+
+    def _warnings(self, design: SelectionDesign) -> Iterator[str]:
+        return self._noise_warning(design)
 
     def _prepare(self, data: TrainingData) -> tuple[SelectionDesign, LowRankImputer]:
         imputer = LowRankImputer.fit(data.X)

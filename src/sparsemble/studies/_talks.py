@@ -259,7 +259,7 @@ class SelectionStudy(Study):
         self.name, self._title = name, f"{title}: n = 200, p = {self._n_features}, k = {size}, B = {count:,}"
         self.settings, self.methods = grid(**gaps, rho=[0, 0.4], snr=[2, 4]), {}
         bases = {
-            "knockoff": KnockoffSelector(),
+            "knockoff": KnockoffSelector(offset=0),
             "lasso": LassoSelector(),
             "stepwise": StepwiseSelector(criterion="aic"),
         }

@@ -1,6 +1,6 @@
-"""The coefficients of the selected variables, and each column's effect averaged over the sampled models."""
+"""The coefficients of the selected variables, pooled over imputations."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,9 +9,7 @@ from sparsemble._design.imputation import LowRankImputer
 from sparsemble._kernels.instances import fit_precision, imputed_instance, redraw_gaps
 from sparsemble._losses import Objective
 from sparsemble._outcomes import Response
-from sparsemble._outcomes.latent import Latent
 from sparsemble._solvers.newton import newton_fit, newton_fit_all
-from sparsemble._solvers.selection.chains import Chain
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._typing import Floats, Ints
 
@@ -19,44 +17,39 @@ _N_IMPUTATIONS = 20
 # Draws forget their start more slowly, the larger the share of a column that is missing.
 _LEAST_ROUNDS, _MOST_ROUNDS = 2, 20
 _MAX_JOINT_COLUMNS = 200
-# Per row. The least is no shrinkage for practical purposes.
-_RIDGES = np.geomspace(1e-8, 10, 37)
+# Per row. The least is no shrinkage even for the neighbouring wavelengths of a spectrum.
+_RIDGES = np.geomspace(1e-14, 10, 61)
 # Other losses end at this prior variance of a standardised coefficient, which keeps separable fits finite.
-_WIDEST_PRIOR, _N_RIDGES = 25.0, 8
+WIDEST_PRIOR, _N_RIDGES = 25.0, 8
 _TUNING_TOLERANCE = 1e-4
-_TAILS = (0.025, 0.975)
 
 
 def pooled_model(design: SelectionDesign, variables: Ints, seed: int) -> LinearModels:
     """Return the mean, over imputations, of the outcome's ridge regressions on these sorted variables."""
     design = design.by_row
     response, shift, scale = design.response.standardised()
-    pooled = scale * pooled_fit(design, response, variables, seed)
+    pooled = scale * np.mean([fit for _, fit in completed_fits(design, response, variables, seed)], axis=0)
     sources, coefs = design.in_original_units(variables, pooled[:, 1:])
     intercepts = shift + pooled[:, 0] - coefs @ design.x_scaling.mean[sources]
     return LinearModels(sources, coefs[np.newaxis], intercepts[np.newaxis])
 
 
-def pooled_fit(design: SelectionDesign, response: Response, variables: Ints, seed: int) -> Floats:
-    """Return that model of a standardised response, as K x (intercept, then the design's columns)."""
-    completions = _completions(design, design.columns_of(variables), np.random.default_rng(seed))
-    return np.mean(_ridge_fits(completions, response), axis=0)
-
-
-def _ridge_fits(tables: Iterable[Floats], response: Response) -> list[Floats]:
-    objective, fits, penalties = response.loss, list[Floats](), None
-    for X in tables:
+def completed_fits(
+    design: SelectionDesign, response: Response, variables: Ints, seed: int
+) -> Iterator[tuple[Floats, Floats]]:
+    """Yield each imputed table, and its fit of a standardised response as K x (intercept, then columns)."""
+    objective, penalties = response.loss, None
+    for X in _completions(design, design.columns_of(variables), np.random.default_rng(seed)):
         if not X.shape[1]:
-            fits.append(response.loss.null_scores()[:, np.newaxis])
+            yield X, objective.null_scores()[:, np.newaxis]
         elif objective.is_quadratic:
-            fits.append(_least_squares_fit(X, response.values)[np.newaxis])
+            yield X, _least_squares_fit(X, response)[np.newaxis]
         else:
             # A column of zeros leaves the intercept at 0, where the loss has none.
             columns = np.column_stack([np.full(len(X), float(objective.has_intercept)), X])
             if penalties is None:
                 penalties, start = _tuned_penalties(columns, objective)
-            fits.append(newton_fit_all(columns, objective, penalties, start))
-    return fits
+            yield X, newton_fit_all(columns, objective, penalties, start)
 
 
 def _completions(design: SelectionDesign, columns: Ints, rng: np.random.Generator) -> Iterator[Floats]:
@@ -86,13 +79,14 @@ def _completions(design: SelectionDesign, columns: Ints, rng: np.random.Generato
             yield instance[:, 1 : 1 + len(columns)]
 
 
-def _least_squares_fit(X: Floats, y: Floats) -> Floats:
+def _least_squares_fit(X: Floats, response: Response) -> Floats:
     """Return the intercept, then the coefficients, at the ridge that generalised cross-validation picks.
 
     Least squares would give two near-duplicates large coefficients of opposite signs.
     """
-    n, means = len(y), X.mean(axis=0)
-    left, singular, right = np.linalg.svd(X - means, full_matrices=False)
+    n, means, roots = len(X), response.shares @ X, np.sqrt(response.shares * len(X))
+    y = roots * response.values
+    left, singular, right = np.linalg.svd(roots[:, np.newaxis] * (X - means), full_matrices=False)
     scores = left.T @ y
     kept = singular**2 / (singular**2 + n * _RIDGES[:, np.newaxis])
     rss = np.sum((y - left @ scores) ** 2) + np.sum(((1 - kept) * scores) ** 2, axis=1)
@@ -110,7 +104,7 @@ def _tuned_penalties(X: Floats, objective: Objective) -> tuple[Floats, Floats]:
     """
     members = np.arange(X.shape[1])[np.newaxis]
     best, least = (np.empty(0), np.zeros((objective.n_scores, X.shape[1]))), np.inf
-    for ridge in np.geomspace(objective.unit, min(objective.unit, 1) / (_WIDEST_PRIOR * len(X)), _N_RIDGES):
+    for ridge in np.geomspace(objective.unit, min(objective.unit, 1) / (WIDEST_PRIOR * len(X)), _N_RIDGES):
         penalties = ridge * (members[0] >= objective.has_intercept)
         coefs = newton_fit(X.T, members, objective, penalties, best[1][np.newaxis], _TUNING_TOLERANCE)[0]
         _, (gradient,), (curvature,) = objective.evaluate((scores := coefs @ X.T)[np.newaxis])
@@ -121,55 +115,3 @@ def _tuned_penalties(X: Floats, objective: Objective) -> tuple[Floats, Floats]:
             break
         best, least = (penalties, coefs), loss
     return best
-
-
-def averaged_effects(
-    design: SelectionDesign, chains: Sequence[Chain], latent: Latent | None, frequencies: Floats, seed: int
-) -> Floats:
-    """Return the posterior mean and the ends of the 95% interval, each as K x the matrix's columns."""
-    design = design.by_row
-    response, _, scale = design.response.standardised()
-    effects = np.zeros((3, response.loss.n_scores, len(design.data.encoding.owners)))
-    draws = [draw for chain in chains for draw in chain.draws]
-    if not any(len(draw.columns) for draw in draws):
-        return effects
-    variables = np.unique(design.owners[np.concatenate([draw.columns for draw in draws])])
-    columns = design.columns_of(variables)
-    coefs = np.zeros((len(draws), len(draws[0].coefs), len(columns)))
-    for row, draw in zip(coefs, draws, strict=True):
-        row[:, np.searchsorted(columns, draw.columns)] = draw.coefs
-    if latent is not None or not design.response.outcome.may_be_normal:
-        coefs = coefs if latent is None else latent.directions @ coefs
-        likely = variables[frequencies[variables] >= min(frequencies[variables].max(), 0.5)]
-        of_likely = coefs[..., np.isin(design.owners[columns], likely)]
-        coefs *= _link_factors(design, response, likely, of_likely, seed)[:, np.newaxis, np.newaxis]
-    sources, coefs = design.in_original_units(variables, coefs)
-    effects[..., sources] = scale * np.array([coefs.mean(axis=0), *np.quantile(coefs, _TAILS, axis=0)])
-    return effects
-
-
-def _link_factors(
-    design: SelectionDesign, response: Response, likely: Ints, coefs: Floats, seed: int
-) -> Floats:
-    """Return, for each draw of the likely variables' latent coefficients, a factor to the family's scale.
-
-    Linear models of one response with different links have about proportional slopes. The factor is the
-    ratio of the family's own fit to the latent one: about 1.7 from probit to logit. Where the family's fit
-    is the less precise, as least squares is for a skewed response, the factors vary by the excess.
-    """
-    X = np.nan_to_num(design.table.columns[design.columns_of(likely)])
-    fit = pooled_fit(design, response, likely, seed)
-    line = fit[:, 1:] @ X
-    # Each draw's projection on the family's line. A variable counts with its effect when it is present.
-    is_present = coefs.any(axis=1, keepdims=True)
-    present = np.where(is_present, coefs, coefs.sum(axis=0) / is_present.sum(axis=0))
-    slopes = np.tensordot(present, line @ X.T, axes=2)
-    if not slopes.mean() > 0:
-        return np.zeros(len(coefs))
-    _, (gradient,), (curvature,) = response.loss.evaluate((fit[:, :1] + line)[np.newaxis])
-    deviations = line - np.average(line, axis=1, weights=curvature, keepdims=True)
-    units = design.response.units
-    influences = np.bincount(units, np.sum(gradient * deviations, axis=0)) / np.sum(curvature * deviations**2)
-    excess = np.clip(influences @ influences - slopes.var() / slopes.mean() ** 2, 0, 1)
-    spread = np.exp(np.sqrt(excess) * np.random.default_rng(seed).standard_normal(len(coefs)) - excess / 2)
-    return spread * np.sum(line**2) / slopes.mean()

@@ -167,10 +167,11 @@ class SelectionDesign:
 
     def in_original_units(self, variables: Ints, coefs: Floats) -> tuple[Ints, Floats]:
         """Return the matrix's columns behind these sorted variables, and the coefficients as theirs."""
-        parts = np.split(coefs, np.cumsum(self.widths[variables]), axis=-1)
-        for position, variable in enumerate(variables.tolist()):
-            if variable in self.contrasts:
-                parts[position] = parts[position] @ self.contrasts[variable].T
+        ends, is_factor = np.cumsum(self.widths[variables]), np.isin(variables, list(self.contrasts))
+        bounds = np.column_stack([ends - self.widths[variables], ends])[is_factor]
+        parts = np.split(coefs, bounds.ravel(), axis=-1)
+        for position, variable in enumerate(variables[is_factor].tolist()):
+            parts[2 * position + 1] = parts[2 * position + 1] @ self.contrasts[variable].T
         present = variables[self.widths[variables] > 0]
         sources = np.flatnonzero(np.isin(self.data.encoding.owners, present) & (self.x_scaling.scale > 0))
         return sources, np.concatenate(parts, axis=-1) / self.x_scaling.scale[sources]

@@ -7,10 +7,13 @@ import numpy as np
 import pandas as pd
 
 from sparsemble._design.problem import TrainingData
+from sparsemble._solvers.selection.design import SelectionDesign, standardised_rows
+from sparsemble._solvers.selection.intercepts import decorrelated
 from sparsemble._typing import Ints
 
 # Strata smaller than this, on average, would leave too little to permute.
 _LEAST_STRATUM = 4
+_N_SHUFFLES = 399
 
 
 @dataclass(frozen=True)
@@ -60,3 +63,17 @@ class Permuter:
         moves = np.isin(data.encoding.owners, data.forced_variables)
         X = np.where(moves, data.X[sources], data.dense) if moves.any() else data.X
         return replace(data, X=X, response=data.response.permuted(sources))
+
+
+def largest_correlation_test(design: SelectionDesign) -> float:
+    """Return the permutation p-value of the free columns' largest correlation, given the forced ones."""
+    table, roots = decorrelated(design).table, np.sqrt(design.response.weights)
+    columns, rng = np.nan_to_num(table.columns), np.random.default_rng(0)
+    given = np.vstack([np.ones(design.n_rows), columns[design.columns_of(design.forced)]])
+    projection = np.linalg.pinv(given * roots) * roots[:, np.newaxis]
+    free, y = (
+        rows - rows @ projection @ given for rows in (columns[design.columns_of(design.free)], table.y)
+    )
+    free, y = standardised_rows(free), y * design.response.weights
+    largest = [np.abs(rng.permutation(y, axis=1) @ free.T).max() for _ in range(_N_SHUFFLES)]
+    return float(1 + np.sum(largest >= np.abs(y @ free.T).max() * (1 - 1e-9))) / (1 + _N_SHUFFLES)
