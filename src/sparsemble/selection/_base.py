@@ -59,7 +59,7 @@ class TableSelector(SelectorMixin, TableEstimator):
         """Yield a warning if something is selected though no variable stands above noise."""
         if self.get_support()[design.free].any() and (p_value := largest_correlation_test(design)) > 0.05:
             yield (
-                "No variable stands above noise: a shuffled response gives as large a correlation "
+                "No variable stands above noise on its own: a shuffled response gives as large a correlation "
                 f"{p_value:.0%} of the time. This method selects from noise too, so every selection may be "
                 "false. Conditioned subset selection gives the probability of each."
             )
