@@ -8,7 +8,7 @@ from outcomes import outcome
 from sparsemble import BestSplitSurvival, validate
 from sparsemble._losses import Rows
 from sparsemble._outcomes import read_response, read_response_like
-from sparsemble._outcomes.ranks import concordance, kaplan_meier
+from sparsemble._outcomes.ranks import concordance, cumulative_incidence
 from sparsemble._outcomes.survival import Cox
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 
@@ -36,11 +36,8 @@ def test_concordance_agrees_with_counting_every_pair(n, n_strata, rng):
 def test_kaplan_meier_is_that_of_statsmodels(data, rng):
     y, weights = data[1], rng.integers(1, 4, 70) * 1.0
     peer = sm.SurvfuncRight(y["time"], y["event"], freq_weights=weights)
-    assert_allclose(
-        kaplan_meier(y["event"].to_numpy(), y["time"].to_numpy(), weights),
-        (peer.surv_times, peer.surv_prob),
-        atol=1e-12,
-    )
+    rows = read_response(y, 70, frequency_weight=weights)
+    assert_allclose(cumulative_incidence(rows, 1), (peer.surv_times, 1 - peer.surv_prob), atol=1e-12)
 
 
 def test_the_held_out_error_is_the_partial_likelihood_and_never_negative(data, rng):

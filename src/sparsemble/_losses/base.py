@@ -5,6 +5,7 @@ hold the rows' offset, which the loss adds.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -24,8 +25,10 @@ class Rows:
     values: Floats
     weights: Floats
     offset: Floats | None = None
-    # 1 where a time ended in the event, and 0 where it is censored.
+    # 0 where a time is censored, and otherwise the cause that ended it, counted from 1.
     events: Floats | None = None
+    # The times after which the rows were at risk, if not from the start.
+    entries: Floats | None = None
     # Rows are compared only with those that have the same code.
     strata: Ints | None = None
 
@@ -118,6 +121,31 @@ class Loss(Objective):
     def log_likelihood(self, mean_errors: Floats) -> Floats:
         """Return a row's log likelihood, up to a constant. By default an error is a log loss."""
         return -mean_errors
+
+
+class SummedLoss(Loss):
+    """The sum of K losses of one kind, each of which is of its own score."""
+
+    is_diagonal = False
+
+    def __init__(self, rows: Rows, parts: Sequence[Loss]) -> None:
+        super().__init__(rows)
+        self.parts, self.n_scores, self.unit = parts, len(parts), max(part.unit for part in parts)
+        self.has_intercept, self.compares_rows = parts[0].has_intercept, parts[0].compares_rows
+
+    def evaluate(self, scores: Floats) -> Terms:
+        each = (part.evaluate(scores[..., [k], :]) for k, part in enumerate(self.parts))
+        values, gradients, curvatures = zip(*each, strict=True)
+        return Terms(np.sum(values, axis=0), np.concatenate(gradients, axis=-2), np.max(curvatures, axis=0))
+
+    def errors(self, scores: Floats) -> Floats:
+        return np.sum([part.errors(scores[..., [k], :]) for k, part in enumerate(self.parts)], axis=0)
+
+    def null_scores(self) -> Floats:
+        return np.concatenate([part.null_scores() for part in self.parts])
+
+    def log_likelihood(self, mean_errors: Floats) -> Floats:
+        return self.parts[0].log_likelihood(mean_errors)
 
 
 def safe_exp(scores: Floats) -> Floats:

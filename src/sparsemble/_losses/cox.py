@@ -7,22 +7,32 @@ from sparsemble._typing import Floats, Ints
 
 # An event of weight w is w tied events. Past this mean weight they are taken in batches, to bound the work.
 _MOST_COPIES = 20
+_ROUNDING = 1e-15
 
 
 class RiskSets:
     """Rows by stratum and falling time, so that those at risk at an event come before the end of its tie.
 
-    Within a time the censored rows come first, since they are still at risk at it.
+    Within a time the censored rows come first, since they are still at risk at it. A row that enters late
+    stands twice: at its exit, and with the opposite weight at its entry, where it so drops out of the sums.
     """
 
     def __init__(self, rows: Rows) -> None:
         assert rows.events is not None
-        failed, strata = (rows.events > 0) & (rows.weights > 0), rows.stratum_codes
-        self.order = np.lexsort((failed, -rows.values, strata))
-        self.weights, self.times = rows.weights[self.order], rows.values[self.order]
-        self.strata = strata[self.order]
+        late = np.arange(0 if rows.entries is None else len(rows))
+        sources, times = (
+            np.r_[: len(rows), late],
+            np.r_[rows.values, [] if rows.entries is None else rows.entries],
+        )
+        weights, strata = np.r_[rows.weights, -rows.weights[late]], rows.stratum_codes[sources]
+        failed = (rows.events[sources] > 0) & (weights > 0)
+        order = np.lexsort((failed, -times, strata))
+        self.order, self.weights = sources[order], weights[order]
+        self.times, self.strata = times[order], strata[order]
+        # Where each row stands at its exit, and then at any entry.
+        self.places = np.argsort(order).reshape(-1, max(len(rows), 1))
         # The places of the events and, for each distinct time of an event, where its tie begins and ends.
-        self.events = np.flatnonzero(failed[self.order])
+        self.events = np.flatnonzero(failed[order])
         begins = np.diff([self.times[self.events], self.strata[self.events]], prepend=-np.inf).any(axis=0)
         self.ties, self.tie_of = np.flatnonzero(begins), np.cumsum(begins) - 1
         self.tie_rows = np.bincount(self.tie_of)
@@ -31,8 +41,13 @@ class RiskSets:
         self.deaths = self.tied(self.weights)
 
     def at_risk(self, values: Floats) -> Floats:
-        """Return the sums of ordered values over the rows at risk at each tie."""
-        return cumulative_sums(values, self.strata)[..., self.lasts]
+        """Return the sums of ordered, weighted values over the rows at risk at each tie."""
+        sums = cumulative_sums(values, self.strata)[..., self.lasts]
+        if len(self.places) == 1:
+            return sums
+        # Rows that enter later cancel only up to rounding, which must not pass for an emptier risk set.
+        rounding = _ROUNDING * cumulative_sums(np.abs(values), self.strata)[..., self.lasts]
+        return np.maximum(sums, self.tied(values)) + rounding
 
     def tied(self, values: Floats) -> Floats:
         """Return the sums of ordered values over the events of each tie."""
@@ -41,6 +56,14 @@ class RiskSets:
     def up_to(self, by_tie: Floats) -> Floats:
         """Return, for each tie, the sum over those of its stratum that come no later in time."""
         return cumulative_sums(by_tie[..., ::-1], self.strata[self.firsts][::-1])[..., ::-1]
+
+    def baseline_hazard(self, scores: Floats, deaths: Floats) -> tuple[Ints, Floats, Floats]:
+        """Return each tie's stratum, time and Breslow's cumulative hazard at a score of 0, by rising time.
+
+        The scores, the ties' deaths and the hazard may have a first axis for the causes.
+        """
+        hazard = self.up_to(deaths / self.at_risk(self.weights * safe_exp(scores[..., self.order])))
+        return self.strata[self.firsts][::-1], self.times[self.firsts][::-1], hazard[..., ::-1]
 
 
 def cumulative_sums(values: Floats, runs: Ints) -> Floats:
@@ -68,7 +91,7 @@ class CoxLoss(Loss):
     def __init__(self, rows: Rows) -> None:
         super().__init__(rows)
         self.sets = sets = RiskSets(rows)
-        self.unit = float(sets.deaths.sum() / sets.weights.sum()) or 0.5 / rows.size
+        self.unit = float(sets.deaths.sum() / rows.weights.sum()) or 0.5 / rows.size
         counts = sets.tie_rows
         if not (sets.weights % 1).any():
             batch = max(sets.deaths.sum() / (_MOST_COPIES * len(sets.events) or 1), 1)
@@ -80,15 +103,15 @@ class CoxLoss(Loss):
         # The least that a tie's loss can be, which its events reach if all others at risk have no hazard.
         self._saturated = self._by_tie(self._step_weights * np.log(sets.deaths[self._tie] * (1 - self._gone)))
         # The last tie at which each row is at risk, or one past the end if there is none.
-        self._last_tie = np.searchsorted(sets.lasts, np.arange(len(rows)))
+        self._last_tie = np.searchsorted(sets.lasts, np.arange(len(sets.order)))
         self._last_tie[np.append(sets.strata[sets.firsts], -1)[self._last_tie] != sets.strata] = len(counts)
-        self._places = np.argsort(sets.order)
 
     def evaluate(self, scores: Floats) -> Terms:
-        sets, total = self.sets, self.sets.weights.sum()
+        sets, total = self.sets, self.rows.weights.sum()
         losses, hazards, denominators = self._tie_losses(scores[..., 0, :])
-        curvature = self._expected_events(hazards, denominators)[..., self._places] / total
-        observed = np.zeros(len(sets.order))
+        expected = self._expected_events(hazards, denominators)
+        curvature = np.maximum(sum(expected[..., places] for places in sets.places), 0) / total
+        observed = np.zeros(len(self.rows))
         observed[sets.order[sets.events]] = sets.weights[sets.events] / total
         return Terms(losses.sum(axis=-1) / total, (curvature - observed)[..., np.newaxis, :], curvature)
 
@@ -101,12 +124,6 @@ class CoxLoss(Loss):
 
     def log_likelihood(self, mean_errors: Floats) -> Floats:
         return -mean_errors / 2
-
-    def baseline_hazard(self, scores: Floats) -> tuple[Ints, Floats, Floats]:
-        """Return each tie's stratum, time and Breslow's cumulative hazard at a score of 0, by rising time."""
-        sets = self.sets
-        steps = sets.deaths / sets.at_risk(sets.weights * safe_exp(scores[0, sets.order]))
-        return sets.strata[sets.firsts][::-1], sets.times[sets.firsts][::-1], sets.up_to(steps)[::-1]
 
     def _tie_losses(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
         """Return each tie's loss, at least 0, with the ordered rows' hazards and the steps' denominators."""

@@ -1,6 +1,6 @@
 """The kinds of response. Each has a file, and nothing outside this package asks which kind is at hand."""
 
-from sparsemble._outcomes import classes, matched, numbers, ordinal, survival
+from sparsemble._outcomes import classes, competing, matched, numbers, ordinal, survival
 from sparsemble._outcomes.base import (
     ALL_TASKS,
     OUTCOMES,
@@ -31,6 +31,7 @@ __all__ = [
     "ResponseSettings",
     "Task",
     "classes",
+    "competing",
     "matched",
     "numbers",
     "ordinal",

@@ -38,7 +38,7 @@ class Response(Rows):
     stratum_labels: tuple[str, ...] = ()
     # The strata are small sets, each of which lies within one of the groups.
     is_matched: bool = False
-    # The table's name for the "target", "event", "exposure" and "strata", as far as there were such.
+    # The table's name for the "target", "event", "entry", "exposure" and "strata", as far as there were such.
     roles: Mapping[str, str] = field(default_factory=dict)
     # The setting `family` under which y was read.
     family: str = "auto"
@@ -245,6 +245,11 @@ class Outcome(ABC):
         """What tells a model's K scores apart."""
         return [""]
 
+    @property
+    def main_score(self) -> int:
+        """The position among them of the one that `predict` gives, if it gives only one."""
+        return 0
+
     # Fitting
 
     @abstractmethod
@@ -307,7 +312,7 @@ class Outcome(ABC):
 
     def predict(self, scores: Floats) -> Floats:
         """Return what the scores predict."""
-        return scores[..., 0, :]
+        return scores[..., self.main_score, :]
 
     def link(self, predictions: Floats) -> Floats:
         """Return finite scores that give these predictions."""
@@ -317,8 +322,14 @@ class Outcome(ABC):
         """Return the ... x rows x labels probabilities."""
         raise SettingError(f"A model of {self.description} gives no probabilities. Use its scores.")
 
-    def risks(self, scores: Floats, times: Floats, strata: Sequence[str] | None = None) -> Floats:
-        """Return the rows x times probabilities of an event by then, given each row's stratum if any."""
+    def risks(
+        self,
+        scores: Floats,
+        times: Floats,
+        strata: Sequence[str] | None = None,
+        entries: Floats | None = None,
+    ) -> Floats:
+        """Return the causes x rows x times risks of an event by then, given any strata and times of entry."""
         raise SettingError(f"A horizon needs a censored time, and this is {self.description}. Drop it.")
 
     def prediction_columns(self, scores: Floats) -> dict[str, NDArray[Any]]:

@@ -85,7 +85,7 @@ def read_exposure(outcome: Outcome, exposure: Any, n_rows: int) -> Floats | None
             f"{spelt('exposure')} does not apply to {outcome.description}. Leave it out, or set "
             f"{spelt('family')} to one of {list_names(takers)}."
         )
-    values = _for_each_row(exposure, n_rows, "exposure")
+    values = for_each_row(exposure, n_rows, "exposure")
     refuse(values <= 0, values, "The exposure is not above 0", "Correct it, or drop the row.")
     return np.log(values)
 
@@ -114,9 +114,10 @@ def _with_columns(response: Response, y: Any, n_rows: int, **by_row: Unpack[ByRo
     roles = {} if getattr(y, "name", None) is None or columns_of(y) else {"target": str(y.name)}
     for role, given in (("exposure", exposure), ("strata", strata)):
         roles |= {} if given is None else {role: str(getattr(given, "name", None) or role)}
+    weights = _read_weights(by_row.get("sample_weight"), by_row.get("frequency_weight"), n_rows)
     response = replace(
         response,
-        weights=_read_weights(by_row.get("sample_weight"), by_row.get("frequency_weight"), n_rows),
+        weights=response.weights * weights,
         offset=read_exposure(response.outcome, exposure, n_rows),
         roles=roles,
     )
@@ -159,12 +160,13 @@ def _read_weights(sample_weight: ArrayLike | None, frequency_weight: ArrayLike |
 
 
 def _non_negative(given: ArrayLike | None, n_rows: int, what: str) -> Floats:
-    weights = np.ones(n_rows) if given is None else _for_each_row(given, n_rows, what)
+    weights = np.ones(n_rows) if given is None else for_each_row(given, n_rows, what)
     refuse(weights < 0, weights, f"The {what} is negative", "Give 0 or more.")
     return weights
 
 
-def _for_each_row(given: Any, n_rows: int, what: str) -> Floats:
+def for_each_row(given: Any, n_rows: int, what: str) -> Floats:
+    """Return a finite number for each row, of which one may stand for all."""
     if (shape := np.asarray(given).shape) not in ((), (n_rows,)):
         raise DataError(f"There are {n_rows} rows, but the {what} has shape {shape}. Give one for each row.")
     return as_numbers(as_vector(given if shape else np.full(n_rows, given), what), what)

@@ -4,19 +4,19 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sparsemble._losses import Loss, safe_exp
-from sparsemble._losses.cox import CoxLoss
-from sparsemble._outcomes.base import Cutoffs, Measure, Outcome, Predicted, Response
+from sparsemble._losses.cox import CoxLoss, RiskSets
+from sparsemble._outcomes.base import OUTCOMES, Cutoffs, Measure, Outcome, Predicted, Response
 from sparsemble._outcomes.classes import as_event, event_measures
-from sparsemble._outcomes.event_coding import EventColumn
+from sparsemble._outcomes.event_coding import FURTHER_COLUMNS, EventColumn
 from sparsemble._outcomes.latent import Latent
-from sparsemble._outcomes.ranks import censoring_weights, concordance, kaplan_meier, within_folds
-from sparsemble._outcomes.vectors import columns_of
+from sparsemble._outcomes.ranks import LifeTable, censoring_weights, concordance, within_folds
+from sparsemble._outcomes.vectors import columns_of, refuse
 from sparsemble._settings import list_names, spelt
 from sparsemble._typing import Bools, Floats, Ints
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
@@ -25,6 +25,8 @@ from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 _OTHER_UNIT = 3.0
 # Strata with fewer rows than this, on average, would leave five folds no pair of rows to compare.
 _LEAST_TO_DIVIDE = 10
+# An event among fewer rows at risk than this adds over a tenth to every later risk.
+_FEW_AT_RISK = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,15 +45,19 @@ class Cox(Outcome):
     event_codes: list[Any] = field(default_factory=list)
     # The total follow-up over the number of events. With `last_time`, it is the scale of the times.
     time_per_event: float = 0.0
+    # The last event that came while few rows had yet entered.
+    few_entered_until: float = 0.0
 
     name, task, description = "cox", "survival", "a censored time"
     error_name, baseline_name, ratio_name = "partial likelihood deviance", "equal risks", "hazard ratio"
     slope_widths = (0.3, 0.15)
     learns_from_scores = True
+    risk_estimate: ClassVar[str] = "By Kaplan-Meier"
 
     def __post_init__(self) -> None:
-        curve = np.array([self.event_times, self.cumulative_hazard], dtype=np.float64)
-        if curve.ndim != 2 or np.shape(self.event_strata) != (len(self.event_times) * bool(self.strata),):
+        curve = np.vstack([self.event_times, self.cumulative_hazard], dtype=np.float64)
+        is_whole = np.ndim(self.event_times) == 1 and len(curve) == 1 + len(self.score_labels)
+        if not is_whole or np.shape(self.event_strata) != (len(self.event_times) * bool(self.strata),):
             raise ValueError("each time of an event should have a hazard, and any stratum")
         curves = np.split(curve, np.flatnonzero(np.diff(self.event_strata)) + 1, axis=1)
         if not all((np.diff(one, prepend=0) >= 0).all() for one in curves):
@@ -61,31 +67,43 @@ class Cox(Outcome):
 
     @classmethod
     def claim(cls, y: Any) -> int:
-        return 5 if len(columns_of(y)) == 2 else 0
+        names = [name for name, _ in columns_of(y)]
+        return 5 if len(names) == 2 or (len(names) > 2 and len(set(names) - set(FURTHER_COLUMNS)) <= 2) else 0
 
     @classmethod
     def read(cls, y: Any, positive: Any = None) -> Response:
-        label = (column := EventColumn.of(y)).label(positive)
+        if (column := EventColumn.of(y)).cause is not None:
+            # By name, since that outcome extends this one.
+            return OUTCOMES["competing_risks"].read(y, positive)
+        if column.censored:
+            raise SettingError(f"The code of censored times needs the {spelt('cause')} to report. Give it.")
+        label = column.label(positive)
         if positive is None:
             outcome = cls(event_name=column.name, event_codes=[0, 1])
         else:
             outcome = cls(event_label=label, event_name=column.name, event_codes=column.codes.tolist())
-        return outcome.coded(column.times, column.events(label))
+        return outcome.timed(column, column.events(label))
 
     def read_like(self, y: Any, positive: Any = None) -> Response:
         column = EventColumn.of(y, self.event_name)
-        if positive is None:
+        if positive is None and column.cause is None:
             label = column.label_as_in_training(self.event_name, self.event_label, self.event_codes)
         else:
-            label = column.label(positive)
-        return self.coded(column.times, column.events(label))
+            label = column.label(column.cause if positive is None else positive)
+        return self.timed(column, column.events(label))
+
+    def timed(self, column: EventColumn, events: Floats) -> Response:
+        """Return the response of a column's times, with no weight on any row that was never at risk."""
+        response = replace(self.coded(column.times, events), entries=column.entries)
+        return response if column.entries is None else replace(response, weights=(_spans(response) > 0) * 1.0)
 
     def stratified(self, response: Response) -> Response:
         return replace(response, is_matched=len(response) < _LEAST_TO_DIVIDE * len(response.stratum_labels))
 
     def in_training_unit(self, response: Response, time_scale: float | None) -> Response:
         if time_scale is not None:
-            return replace(response, values=response.values * time_scale)
+            entries = None if response.entries is None else response.entries * time_scale
+            return replace(response, values=response.values * time_scale, entries=entries)
         longest = response.values[response.counted].max()
         if not self.last_time or not longest:
             return response
@@ -104,6 +122,10 @@ class Cox(Outcome):
     def check(self, response: Response) -> None:
         if not self.can_learn(response):
             raise DataError("No row has an event, so there is nothing to learn. Check that 1 marks an event.")
+        if response.entries is not None and np.isnan(
+            concordance(replace(response, strata=None), response.values)
+        ):
+            raise DataError("No event has another row at risk at its time. Check the times of entry.")
         if response.strata is not None and np.isnan(concordance(response, response.values)):
             raise DataError(
                 "No event has another row of its stratum still at risk, so there is nothing to learn. Check "
@@ -127,7 +149,11 @@ class Cox(Outcome):
         return max(len(response) // 3, 2)
 
     def fitted(self, response: Response, scores: Floats) -> Self:
-        codes, times, hazard = CoxLoss(response).baseline_hazard(scores)
+        codes, times, hazard = self._baseline_hazard(response, scores)
+        table = LifeTable.of(response)
+        is_early = table.at_risk < np.minimum(
+            np.maximum.accumulate(table.at_risk[::-1])[::-1] / 2, _FEW_AT_RISK
+        )
         present = np.unique(
             response.stratum_codes[response.counted] if response.stratum_labels else codes[:0]
         )
@@ -139,22 +165,33 @@ class Cox(Outcome):
             event_strata=np.searchsorted(present, codes if len(present) else present),
             last_time=float(response.values[response.counted].max()),
             time_per_event=_time_per_event(response) if response.can_learn else 0.0,
+            few_entered_until=float(table.times[is_early].max(initial=0)),
         )
 
+    def _baseline_hazard(self, response: Response, scores: Floats) -> tuple[Ints, Floats, Floats]:
+        sets = RiskSets(response)
+        return sets.baseline_hazard(scores[0], sets.deaths)
+
     def latent(self, response: Response) -> Latent:
-        """Return the step of its stratum's Kaplan-Meier curve at an event, and all below at a censoring."""
-        limits = np.empty((2, len(response)))
-        for stratum in np.unique(response.stratum_codes):
-            rows = np.flatnonzero(response.stratum_codes == stratum)
-            events, times, _ = survival_columns(response.take(rows))
-            steps, curve = kaplan_meier(events, times, np.ones(len(rows)))
-            before, after = (
-                np.append(1.0, curve)[np.searchsorted(steps, times, side)] for side in ("left", "right")
-            )
-            limits[:, rows] = np.where(events, [after, before], [0 * after, after])
+        """Return the step of its stratum's Kaplan-Meier curve at an event, and all below at a censoring.
+
+        The curve starts at the row's entry, so that entering late says nothing of its hazard.
+        """
+        limits, counted = np.repeat([[0.0], [1.0]], len(response), axis=1), response.counted
+        for stratum in np.unique(response.stratum_codes[counted]):
+            rows = counted[response.stratum_codes[counted] == stratum]
+            table = LifeTable.of(own := replace(response.take(rows), weights=np.ones(len(rows))))
+            before, after = (table.survival(own.values, side, own.entries) for side in ("left", "right"))
+            limits[:, rows] = np.where(survival_columns(own)[0], [after, before], [0 * after, after])
         return Latent.between("censored ranks", *limits)
 
-    def risks(self, scores: Floats, times: Floats, strata: Sequence[str] | None = None) -> Floats:
+    def risks(
+        self,
+        scores: Floats,
+        times: Floats,
+        strata: Sequence[str] | None = None,
+        entries: Floats | None = None,
+    ) -> Floats:
         if not (times >= 0).all():
             raise SettingError("A time is negative or missing. Give times of 0 or more.")
         if (strata is None) == bool(self.strata):
@@ -173,21 +210,48 @@ class Cox(Outcome):
                 f"The longest follow-up in training was {self.last_time:g}. The model knows nothing of later "
                 "times, and gives them the risk at that one, which is too low. Ask for an earlier time.",
                 SparsembleWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
-        return self._risks(scores, times, strata)
+        if entries is not None:
+            remedy = "Count the horizon from the same origin as the entry, as with the age at both."
+            refuse(entries >= times.max(initial=0), entries, "The entry is not before the horizon", remedy)
+        if (0.0 if entries is None else entries.min(initial=np.inf)) < self.few_entered_until:
+            warnings.warn(
+                f"Up to time {self.few_entered_until:g}, events came while few training rows had entered, "
+                f"and each adds much to every risk. Give an {spelt('entry')} of at least that time, for the "
+                "risk of those who are free of events then.",
+                SparsembleWarning,
+                stacklevel=4,
+            )
+        return self._risks(scores, times, strata, entries)
 
-    def _risks(self, scores: Floats, times: Floats, strata: Sequence[str] | None) -> Floats:
+    def _risks(
+        self, scores: Floats, times: Floats, strata: Sequence[str] | None, entries: Floats | None = None
+    ) -> Floats:
         """Return the risks, which are NaN in a stratum that training lacked."""
-        baselines = np.full((scores.shape[-1], len(times)), np.nan)
+        risks = np.full((*scores.shape, len(times)), np.nan)
+        starts = np.full(scores.shape[-1], -np.inf) if entries is None else entries
         for code, label in enumerate(self.strata or [""]):
             own = self.event_strata == code if self.strata else slice(None)
-            n_passed = np.searchsorted(self.event_times[own], times, "right")
             rows = np.equal(strata or [], label) if self.strata else slice(None)
-            baselines[rows] = np.append(0.0, self.cumulative_hazard[own])[n_passed]
-        return -np.expm1(-safe_exp(scores[0])[:, np.newaxis] * baselines)
+            firsts, lasts = (
+                np.searchsorted(self.event_times[own], t, "right") for t in (starts[rows], times)
+            )
+            cumulative = np.insert(self.cumulative_hazard[..., own], 0, 0.0, axis=-1)
+            risks[:, rows] = self._incidences(safe_exp(scores[:, rows]), cumulative, firsts, lasts)
+        return risks
+
+    def _incidences(self, ratios: Floats, cumulative: Floats, firsts: Ints, lasts: Ints) -> Floats:
+        """Return the risks from each row's first point of a cumulative hazard to each of the last."""
+        hazards = np.maximum(cumulative[lasts] - cumulative[firsts, np.newaxis], 0)
+        return -np.expm1(-ratios[..., np.newaxis] * hazards)
 
     def as_target(self, response: Response) -> NDArray[Any]:
+        if response.entries is not None or len(self.score_labels) > 1:
+            raise SettingError(
+                "Another library's estimator cannot be told of late entry or competing events. Use one of "
+                "sparsemble's own."
+            )
         return np.array(list(map(tuple, response.observed)), dtype=[("event", bool), ("time", np.float64)])
 
     def check_estimator(self, estimator: Any, X: Any, response: Response) -> None:
@@ -225,19 +289,41 @@ class Cox(Outcome):
     def held_out_columns(self, held_out: Predicted) -> dict[str, NDArray[Any]]:
         events, times, _ = survival_columns(held_out.response)
         columns = {"event": events.astype(np.int64), "time": times} | self.prediction_columns(held_out.scores)
-        risks = _risks_at_horizon(held_out)
+        if (entries := held_out.response.entries) is not None:
+            columns = {"entry": entries} | columns
+        risks = risks_at_horizon(held_out)
         return columns if np.isnan(risks).any() else columns | {"risk": risks}
 
     def describe(self, response: Response) -> list[Measure]:
         """Return the number of events, and the follow-up, whose median is the reversed Kaplan-Meier's."""
         events, times, weights = survival_columns(response)
-        ends, followed = kaplan_meier(1 - events, times, weights)
-        median = ends[followed <= 0.5 + 1e-12].min(initial=np.inf)
+        n_events = Measure.fact("events", "Events", self.cases(response).sum(), "count", is_key=True)
+        if response.entries is not None:
+            return [
+                n_events,
+                Measure.fact("time_at_risk", "Total time at risk", weights @ _spans(response)),
+                Measure.fact("earliest_entry", "Earliest entry", response.entries.min()),
+                Measure.fact("latest_exit", "Latest exit", times.max()),
+            ]
+        ends = LifeTable.of(replace(response, events=(events == 0) * 1.0))
+        median = ends.times[ends.survival(ends.times) <= 0.5 + 1e-12].min(initial=np.inf)
         return [
-            Measure.fact("events", "Events", events.sum(), "count", is_key=True),
+            n_events,
             Measure.fact("median_follow_up", "Median follow-up", median if np.isfinite(median) else np.nan),
             Measure.fact("longest_follow_up", "Longest follow-up", times.max()),
         ]
+
+    def cases(self, response: Response) -> Bools:
+        """Return the rows that had the event of interest."""
+        return survival_columns(response)[0] == self.main_score + 1
+
+    def ranking(self, held_out: Predicted) -> Floats:
+        """Return what puts the rows of a stratum in order of their risk."""
+        return self.predict(held_out.scores)
+
+    def concordance(self, held_out: Predicted) -> float:
+        """Return the share of pairs, within folds and strata, that `ranking` puts in the right order."""
+        return concordance(within_folds(held_out), self.ranking(held_out))
 
     def measures(self, held_out: Predicted) -> list[Measure]:
         """Return the concordance and, with censoring weights, the measures of the risks at the horizon."""
@@ -247,19 +333,22 @@ class Cox(Outcome):
             "concordance",
             "Concordance",
             "share",
-            lambda: concordance(within_folds(held_out), held_out.scores[0]),
-            f"Harrell's share of pairs{where} put in the right order; chance is 0.5",
+            lambda: self.concordance(held_out),
+            f"Share of pairs{where} put in the right order; chance is 0.5",
             is_key=True,
-            support=survival_columns(response)[0] == 1,
+            support=self.cases(response),
         )
         if (found := at_horizon(held_out)) is None:
             return [index]
         event, is_known = found
         known, by = event.response, f"at time {held_out.cutoffs.horizon:g}"
-        observed, predicted = known.values @ known.shares, _risks_at_horizon(held_out) @ response.shares
+        observed, predicted = known.values @ known.shares, risks_at_horizon(held_out) @ response.shares
+        if response.entries is not None:
+            # The rows are then no sample of those at the start, but the weighted ones stand for one.
+            predicted = event.predictions @ known.shares
         measures = [
             index,
-            Measure("observed_risk", f"Observed risk {by}", "share", lambda: observed, "By Kaplan-Meier"),
+            Measure("observed_risk", f"Observed risk {by}", "share", lambda: observed, self.risk_estimate),
             Measure("predicted_risk", f"Predicted risk {by}", "share", lambda: predicted, "The rows' mean"),
         ]
         for one in event_measures(event):
@@ -277,27 +366,36 @@ def survival_columns(response: Response) -> tuple[Floats, Floats, Floats]:
 
 def at_horizon(held_out: Predicted) -> tuple[Predicted, Bools] | None:
     """Return whether the event came by the horizon, and the rows where that is known, if there are risks."""
-    (events, times, weights), horizon = survival_columns(held_out.response), held_out.cutoffs.horizon
-    if horizon is None or horizon > times.max() or np.isnan(risks := _risks_at_horizon(held_out)).any():
+    response, horizon = held_out.response, held_out.cutoffs.horizon
+    if (
+        horizon is None
+        or horizon > response.values.max()
+        or np.isnan(risks := risks_at_horizon(held_out)).any()
+    ):
         return None
-    weights = censoring_weights(events, times, weights, horizon)
-    event = as_event(held_out, (events == 1) & (times <= horizon), risks, weights)
+    if not (weights := censoring_weights(response, horizon)).any():
+        return None
+    happened = (response.events == response.outcome.main_score + 1) & (response.values <= horizon)
+    event = as_event(held_out, happened, risks, weights)
     return event.take(np.flatnonzero(weights)), weights > 0
 
 
-def _risks_at_horizon(held_out: Predicted) -> Floats:
+def risks_at_horizon(held_out: Predicted) -> Floats:
     """Return each row's risk under the baseline hazard of the model that scored it."""
     response, risks = held_out.response, np.full(len(held_out.folds), np.nan)
     labels = np.array(response.stratum_labels or [""])[response.stratum_codes]
     for fold, fitted in enumerate(held_out.fitted):
         rows, horizon = held_out.folds == fold, held_out.cutoffs.horizon
         if isinstance(fitted, Cox) and horizon is not None and rows.any():
-            risks[rows] = fitted._risks(held_out.scores[:, rows], np.array([horizon]), list(labels[rows]))[
-                :, 0
-            ]
+            each = fitted._risks(held_out.scores[:, rows], np.array([horizon]), list(labels[rows]))
+            risks[rows] = each[fitted.main_score, :, 0]
     return risks
 
 
 def _time_per_event(response: Response) -> float:
-    events, time = response.weights @ response.observed
-    return float(time / events) if events else np.inf
+    n_events = response.weights @ (survival_columns(response)[0] > 0)
+    return float(response.weights @ _spans(response) / n_events) if n_events else np.inf
+
+
+def _spans(response: Response) -> Floats:
+    return response.values if response.entries is None else response.values - response.entries

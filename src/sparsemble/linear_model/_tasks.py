@@ -10,9 +10,9 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from sparsemble._estimator.base import fitted_model
 from sparsemble._estimator.inputs import as_data_error, warn_if_unaligned
-from sparsemble._outcomes import read_response_like
-from sparsemble._outcomes.ranks import concordance
-from sparsemble._outcomes.reading import read_strata
+from sparsemble._outcomes import Cutoffs, Predicted, read_response_like
+from sparsemble._outcomes.reading import for_each_row, read_strata
+from sparsemble._outcomes.survival import Cox
 from sparsemble._settings import check_number
 from sparsemble._typing import Floats, TableLike
 from sparsemble._validation.conformal import check_has_intervals, conformal_half_width
@@ -245,9 +245,10 @@ class EnsembleSurvival(EnsembleEstimator):
         Returns
         -------
         ndarray of shape (n_samples,)
-            A higher score means an earlier event.
+            A higher score means an earlier event. With competing events it is of the cause's own hazard;
+            see `predict_risk`.
         """
-        return self._scores(X)[0]
+        return fitted_model(self).outcome.predict(self._scores(X))
 
     def predict_models(self, X: TableLike) -> Floats:
         """Return each single model's risk score.
@@ -261,10 +262,17 @@ class EnsembleSurvival(EnsembleEstimator):
         -------
         ndarray of shape (n_samples, n_models)
         """
-        return self._model_scores(X)[:, 0].T
+        return fitted_model(self).outcome.predict(self._model_scores(X)).T
 
-    def predict_survival(self, X: TableLike, times: ArrayLike, *, strata: ArrayLike | None = None) -> Floats:
-        """Return the probability of no event up to and including each time, from Breslow's baseline hazard.
+    def predict_risk(
+        self,
+        X: TableLike,
+        times: ArrayLike,
+        *,
+        strata: ArrayLike | None = None,
+        entry: ArrayLike | None = None,
+    ) -> Floats:
+        """Return the probability of the event up to and including each time: its cumulative incidence.
 
         Parameters
         ----------
@@ -274,16 +282,45 @@ class EnsembleSurvival(EnsembleEstimator):
             In the unit of the training times. One beyond the longest of those gets a warning.
         strata : array-like of shape (n_samples,), default=None
             The rows' strata, if the model was fitted with some.
+        entry : float or array-like of shape (n_samples,), default=None
+            A time at which each row is known to be free of events. By default, risks count from time 0.
 
         Returns
         -------
         ndarray of shape (n_samples, n_times)
         """
+        return self._risks(X, times, strata, entry)[fitted_model(self).outcome.main_score]
+
+    def predict_survival(
+        self,
+        X: TableLike,
+        times: ArrayLike,
+        *,
+        strata: ArrayLike | None = None,
+        entry: ArrayLike | None = None,
+    ) -> Floats:
+        """Return the probability of no event, of any cause, up to and including each time.
+
+        Parameters
+        ----------
+        X, times, strata, entry
+            As for `predict_risk`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_times)
+        """
+        return np.maximum(1 - self._risks(X, times, strata, entry).sum(axis=0), 0)
+
+    def _risks(
+        self, X: TableLike, times: ArrayLike, strata: ArrayLike | None, entry: ArrayLike | None
+    ) -> Floats:
         with as_data_error():
             horizons = np.ravel(times).astype(np.float64)
         scores = self._scores(X)
         labels = None if strata is None else read_strata(strata, scores.shape[1])
-        return 1 - fitted_model(self).outcome.risks(scores, horizons, labels)
+        entries = None if entry is None else for_each_row(entry, scores.shape[1], "time of entry")
+        return fitted_model(self).outcome.risks(scores, horizons, labels, entries)
 
     def score(
         self, X: TableLike, y: Any, sample_weight: ArrayLike | None = None, *, strata: ArrayLike | None = None
@@ -307,6 +344,8 @@ class EnsembleSurvival(EnsembleEstimator):
             0.5 is chance. NaN if no pair can be ordered.
         """
         warn_if_unaligned(X, stacklevel=3, y=y, sample_weight=sample_weight, strata=strata)
-        (risks,), outcome = self._scores(X), fitted_model(self).outcome
-        response = read_response_like(outcome, y, len(risks), sample_weight=sample_weight, strata=strata)
-        return concordance(response, risks)
+        scores, outcome = self._scores(X), fitted_model(self).outcome
+        response = read_response_like(outcome, y, scores.shape[1], sample_weight=sample_weight, strata=strata)
+        folds, cutoffs = np.zeros(len(response), dtype=np.int64), outcome.cutoffs(response, Cutoffs())
+        assert isinstance(outcome, Cox)
+        return outcome.concordance(Predicted(response, scores, folds, [outcome], cutoffs))
