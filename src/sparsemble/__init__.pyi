@@ -8,9 +8,11 @@ from . import selection as selection
 from ._version import __version__ as __version__
 from .checking import check_table as check_table
 from .evaluation import assess as assess
+from .evaluation import assess_panel as assess_panel
 from .evaluation import compare as compare
 from .evaluation import stability as stability
 from .evaluation import validate as validate
+from .export import export_model as export_model
 from .io import load_model as load_model
 from .io import read_table as read_table
 from .io import save_model as save_model
@@ -23,6 +25,9 @@ from .linear_model import BestSplitSurvivalCV as BestSplitSurvivalCV
 from .linear_model import BlendedClassifier as BlendedClassifier
 from .linear_model import BlendedRegressor as BlendedRegressor
 from .linear_model import BlendedSurvival as BlendedSurvival
+from .linear_model import PanelClassifier as PanelClassifier
+from .linear_model import PanelRegressor as PanelRegressor
+from .linear_model import PanelSurvival as PanelSurvival
 from .linear_model import RandomGLMClassifier as RandomGLMClassifier
 from .linear_model import RandomGLMRegressor as RandomGLMRegressor
 from .linear_model import SplitElasticNet as SplitElasticNet

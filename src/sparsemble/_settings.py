@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 from sparsemble.exceptions import SettingError
 
+T = TypeVar("T")
 _spellings: dict[str, str] = {}
 
 
@@ -73,6 +74,16 @@ def as_values(name: str, value: Any) -> list[Any]:
     if not values:
         raise SettingError(f"{spelt(name)} is empty; give at least one value, or leave it out.")
     return values
+
+
+def target_roles(names: Sequence[str]) -> dict[str, str]:
+    """Return the role of each outcome's column: "target", and for any more "target 2" and so on."""
+    return {f"target {k}" if k > 1 else "target": name for k, name in enumerate(names, start=1)}
+
+
+def targets(roles: Mapping[str, T]) -> list[T]:
+    """Return what has one of the `target_roles`."""
+    return [value for role, value in roles.items() if role.partition(" ")[0] == "target"]
 
 
 def match_names(pattern: str, names: Sequence[str]) -> list[int]:

@@ -101,7 +101,8 @@ def test_zeros_that_mean_too_low_keep_their_signal_under_the_advice(rng, only):
         model = BestSplitRegressor(n_models=1, model_size=3, transforms=transforms).fit(X[:100], y[:100])
         return model.score(X[100:], y[100:])
 
-    assert score(X, [step]) > 0.85 > 0.7 > max(score(X), score(X.replace(0, np.nan)))
+    assert score(X, [step]) > 0.85 > 0.7 > score(X)
+    assert score(X.replace(0, np.nan)) > 0.85
 
 
 def test_hundreds_of_columns_are_named_briefly_and_no_others_with_them(rng, only):

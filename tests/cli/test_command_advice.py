@@ -36,7 +36,7 @@ def run(command):
 @pytest.mark.parametrize(
     ("refused", "advice", "followed"),
     [
-        (f"{QUICK_FIT} --target b", "Give it once", QUICK_FIT),
+        (f"{QUICK_FIT} --method blend", "Give it once", QUICK_FIT),
         (f"{QUICK_FIT} --jobs 0", "or -1 for every core", f"{QUICK_FIT} --jobs -1"),
         (f"{QUICK_FIT} --jobs 2 --scheduler ''", "--jobs or --scheduler, not both", f"{QUICK_FIT} --jobs 2"),
         (f"{QUICK_FIT} --out data.csv/run", "choose another --out", f"{QUICK_FIT} --out run"),

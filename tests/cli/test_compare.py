@@ -41,7 +41,7 @@ def test_the_files_hold_what_python_gives(table, tmp_path):
 def test_two_labels_are_recognised(table, tmp_path):
     result = compare(table.assign(y=np.resize(["ill", "well"], 48)), tmp_path, "--method", "pls")
     assert "log loss" in result.stdout
-    assert "No method is clearly better" in result.stdout
+    assert "No method is shown to be better" in result.stdout
     errors = pd.read_csv(tmp_path / "run/comparison.csv", index_col="method")["error"]
     assert errors["mean"] == pytest.approx(np.log(2), abs=0.01)
 

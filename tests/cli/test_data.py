@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from sparsemble import load_model, read_table
 from sparsemble.cli import main
-from sparsemble.cli._data import load_training, training_table
+from sparsemble.cli._data import load_training, weighted_table
 from sparsemble.cli._runtime import reports_errors
 
 
@@ -19,7 +19,7 @@ def load(tmp_path):
         loaded = []
 
         @click.command()
-        @training_table
+        @weighted_table
         @reports_errors
         def command(source):
             loaded.append(load_training(source))

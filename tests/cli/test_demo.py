@@ -15,4 +15,4 @@ def test_the_demo_learns_the_truth_and_its_next_step_runs(tmp_path):
     assert 0.9 < truth < ours < mean / 2
 
     predictions = CliRunner().invoke(main, shlex.split(output.splitlines()[-1])[2:]).stdout.splitlines()
-    assert [line.split(",")[0] for line in predictions] == ["sample", "S51", "S52", "S53", "S54", "S55"]
+    assert [line.split(",")[0] for line in predictions] == ["sample", "S61", "S62", "S63", "S64", "S65"]

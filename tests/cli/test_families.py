@@ -41,20 +41,20 @@ def test_a_censored_time(run, X, rng, tmp_path):
     table = X.assign(months=y["time"], status=np.where(y["event"], "dead", "alive"))
     flags = ["--target", "months", "--event", "status", *QUICK]
     assert "--positive" in run("fit", table, *flags, status=2)
-    assert "These methods can: best-split, best-subset and blend" in run(
+    assert "These methods can: best-split, best-subset, blend and panel" in run(
         "fit", table, *flags[:4], "--positive", "dead", "--method", "split-lasso", status=2
     )
     assert f"{y['event'].sum()} events" in run("fit", table, *flags, "--positive", "dead")
     model, page = load_model(tmp_path / "model.json"), (tmp_path / "report.html").read_text()
     assert "Kaplan-Meier curves" in page
-    assert "Hazard ratio per unit" in page
+    assert "Hazard ratio</th>" in page
     variables = pd.read_csv(tmp_path / "variables.csv")
     assert_allclose(variables["hazard_ratio"], np.exp(variables["coefficient"]))
     assert variables.set_index("variable").loc["a", "hazard_ratio"] > 1.2
     printed = run("predict", X, "--horizon", "1")
     assert_allclose(printed["prediction"], model.predict(X))
     assert_allclose(printed["risk"], 1 - model.predict_survival(X, [1])[:, 0])
-    assert "interval needs a numeric response" in run("predict", X, "--interval", "0.9", status=2)
+    assert "interval needs a number" in run("predict", X, "--interval", "0.9", status=2)
 
 
 @pytest.mark.parametrize("coded", [False, True])

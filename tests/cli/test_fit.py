@@ -113,7 +113,7 @@ def test_an_unrelated_target_is_called_no_better_than_the_mean(fit, table):
     unrelated = table["y"] - X @ np.linalg.lstsq(X, table["y"])[0]
     summary = fit(table.assign(y=unrelated), *QUICK).stdout.splitlines()
     assert summary[0].startswith("Data")
-    assert "no better than the mean" in summary[1]
+    assert "not shown to be better than the mean" in summary[1]
 
 
 def test_the_model_keeps_the_outer_residuals(fit, table, saved):

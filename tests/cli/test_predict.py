@@ -119,7 +119,9 @@ def test_an_interval_that_cannot_be_given_is_refused(predict, model, X, y):
         return " ".join(result.stderr.split())
 
     assert "without --no-assess" in refusal(model, 0.9)
-    assert "needs a numeric response" in refusal(sparsemble.BestSplitClassifier().fit(X, y > 0), 0.9)
+    assert "needs a number, a count or an amount" in refusal(
+        sparsemble.BestSplitClassifier().fit(X, y > 0), 0.9
+    )
     assert "at least 99 held-out residuals" in refusal(model.calibrate(np.ones(40)), 0.99)
     assert "not in the range" in refusal(model, 90)
 

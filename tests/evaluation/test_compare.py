@@ -38,7 +38,7 @@ def test_every_method_learns_from_a_table_with_gaps_and_factors(data, rng, binar
     table = table.assign(site=rng.choice(["a", "b", "c"], len(y)), constant=1.0)
     result = compare(table, np.where(y > 0, "yes", "no") if binary else y, cv=2, n_repeats=1, random_state=0)
     rows = by_method(result)
-    assert set(rows.index) == set(METHODS) - ({"stepwise-split"} if binary else set())
+    assert set(rows.index) == set(METHODS) - {"panel"} - ({"stepwise-split"} if binary else set())
     assert (rows["failure"] == "").all()
     assert rows["error"].is_monotonic_increasing
     assert rows["error"].median() < 0.8 * rows.loc["mean", "error"]

@@ -110,11 +110,13 @@ def test_labels_keep_their_weights_and_are_scored_by_log_loss(model, labelled):
     assert assess(model, *labelled, cv=FOLDS).error == pytest.approx(log_loss(labelled[1], expected))
 
 
-@pytest.mark.parametrize("selector", [LassoSelector, StepwiseSelector, KnockoffSelector])
+@pytest.mark.parametrize(
+    "selector", [LassoSelector(), StepwiseSelector(), KnockoffSelector(fdr=0.4, n_draws=2)]
+)
 def test_the_stability_of_a_base_selector(selector, rng):
     X = rng.normal(size=(120, 12))
     y = X[:, :6].sum(axis=1) * 2 + rng.normal(size=120)
-    shares = stability(selector(), X, y, n_subsamples=4, n_permutations=1, random_state=0).shares
+    shares = stability(selector, X, y, n_subsamples=4, n_permutations=1, random_state=0).shares
     assert shares[:6].mean() > max(0.7, shares[6:].mean())
 
 

@@ -36,7 +36,7 @@ def test_noise_beside_a_covariate_is_no_better_than_the_covariate(X, rng):
     assert values["covariates_error"] == pytest.approx(alone, rel=0.02)
     assert values["gain_over_covariates"] == pytest.approx(values["covariates_error"] - result.error)
     page = ParsedPage(fit_report(model, X, y, assessment=result))
-    assert page.prose[3].startswith("This model is no better than the covariates")
+    assert page.prose[3].startswith("This model is not shown to be better than the covariates")
     assert "less error than" not in page.text
     assert assess(model, X, y + 2 * X["g_0"], random_state=0).beats_covariates
     assert assess(BestSplitRegressor(**SMALL), X, y).beats_covariates is None
@@ -59,7 +59,7 @@ def test_the_comparison_judges_covariates_as_the_assessment_does(X, rng):
     )
     assert [row["error"], row["standard_error"]] == pytest.approx([alone.error, alone.standard_error])
     assert row[["gain_over_covariates", "gain_lower", "gain_upper"]].tolist() == pytest.approx(gain.tolist())
-    assert "no better than the covariates" in result.verdict
+    assert "No method is shown to be better than the covariates" in result.verdict
     assert "no better than the covariates" in comparison_report(result)
     assert model.always_include is None
 

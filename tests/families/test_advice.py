@@ -80,13 +80,15 @@ def test_the_time_and_event_that_are_advised_for_two_classes():
     assert_fitted("cox", Y["cox"])
 
 
-def test_competing_events_are_joined_and_not_censored():
+def test_competing_events_need_their_cause():
     status = np.where(DIED, np.where(X["d"] > 0, "relapse", "death"), "none")
     code, text = run(f"fit data.csv {TIMES} --positive relapse {QUICK}", time=TIME, status=status)
     assert code == 2
-    assert "not modelled, and counting them as censored overstates the risk" in text
-    run(f"fit data.csv {TIMES} {QUICK}", time=TIME, status=status != "none")
-    assert_fitted("cox", Y["cox"])
+    assert "Name the one to report with --cause" in text
+    assert (
+        "'none' marks a censored time"
+        in run(f"fit data.csv {TIMES} --cause relapse {QUICK}", time=TIME, status=status)[1]
+    )
 
 
 def test_a_declared_factor_is_classes():

@@ -42,12 +42,13 @@ def test_an_unpenalised_fit_is_a_cox_model_of_each_cause(rng):
         assert_allclose(coefs, peer.fit().params, atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:statsmodels")
 def test_the_observed_incidence_is_that_of_statsmodels(rng):
     X, y = cohort(rng)
     peer = CumIncidenceRight(y["time"].to_numpy(), y["event"].to_numpy())
     times, risks = cumulative_incidence(read_response(y, 150), 2)
     assert_allclose(risks, peer.cinc[1][np.searchsorted(peer.times, times)])
-    values = sp.validate(unpenalised().fit(X, y), X, y, horizon=1).metrics().set_index("metric")["value"]
+    values = sp.validate(unpenalised().fit(X, y), X, y, horizon=1).metrics.set_index("metric")["value"]
     assert values["observed_risk"] == pytest.approx(peer.cinc[0][peer.times <= 1][-1])
 
 
@@ -55,7 +56,7 @@ def test_with_no_censoring_the_measures_are_plain_counts(rng):
     X, y = cohort(rng)
     X, y = X[y["event"] > 0], y[y["event"] > 0].assign(censored=0)
     model = unpenalised().fit(X, y)
-    values = sp.validate(model, X, y, horizon=0.7).metrics().set_index("metric")["value"]
+    values = sp.validate(model, X, y, horizon=0.7).metrics.set_index("metric")["value"]
     risks, cases, times = model.predict_risk(X, 0.7)[:, 0], y["event"].to_numpy() == 1, y["time"].to_numpy()
     assert values["brier"] == pytest.approx(np.mean((risks - (cases & (times <= 0.7))) ** 2))
     pairs = cases[:, None] & ((times[:, None] < times) | ~cases)
@@ -106,7 +107,9 @@ def test_selection_is_for_the_causes_own_hazard(rng):
 
 def test_methods_are_compared(rng):
     X, y = cohort(rng)
-    table = sp.compare(X, y, ["ridge", "lasso"], n_repeats=1, random_state=0).table().set_index("method")
+    table = sp.compare(X, y, methods=["ridge", "lasso"], n_repeats=1, random_state=0).table.set_index(
+        "method"
+    )
     assert (table.loc[["ridge", "lasso"], "error"] < table.loc["mean", "error"]).all()
 
 

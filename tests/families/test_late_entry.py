@@ -78,7 +78,7 @@ def test_splitting_rows_changes_neither_the_fit_nor_its_measures(rng):
     assert_allclose(split.predict_risk(X, [0.5, 2]), whole.predict_risk(X, [0.5, 2]), atol=1e-5)
     names = ["concordance", "observed_risk", "predicted_risk", "auc", "brier", "time_at_risk"]
     first, second = (
-        sp.validate(whole, *rows, horizon=1.2, groups=groups).metrics().set_index("metric")["value"][names]
+        sp.validate(whole, *rows, horizon=1.2, groups=groups).metrics.set_index("metric")["value"][names]
         for rows, groups in [((X, y), None), ((pieces, spells), people)]
     )
     assert_allclose(first, second)

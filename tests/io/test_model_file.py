@@ -46,6 +46,7 @@ def classifier():
 def test_every_estimator_comes_back_whole(name, reopened, path):
     model = getattr(sparsemble, name)()
     model.set_params(**{key: value for key, value in QUICK.items() if key in model.get_params()})
+    model.set_params(**{"fdr": 0.5} if name == "KnockoffSelector" else {})
     (X, y), new = mixed_table(60, seed=0), mixed_table(20, seed=1)[0]
     model.fit(X, response_of(usual_response(model), y))
     loaded = reopened(model)

@@ -66,7 +66,7 @@ def seeded(kind, **settings):
         (Conditioned, {"family": "gamma", "likelihood": "normal"}, "at 'auto'", {"likelihood": "auto"}),
         (Subsets, {"selector": "ridge", "n_subsets": 50}, "one of 'lasso'", {"selector": "lasso"}),
         (Subsets, {"subset_size": 4, "n_subsets": 1}, "Use more subsets", {"n_subsets": 100}),
-        (sp.KnockoffSelector, {"offset": 1, "fdr": 0.1}, "Use a higher fdr", {"fdr": 0.5}),
+        (sp.KnockoffSelector, {"offset": 1, "fdr": 0.1}, "raise the rate", {"fdr": 0.5}),
     ],
 )
 def test_a_setting(kind, settings, advice, change, X, y):

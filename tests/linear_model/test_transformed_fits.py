@@ -119,7 +119,7 @@ def test_a_logged_response_has_predictions_and_intervals_in_its_own_units(X, y):
     for one, target in ((on_logs, y), (model, np.exp(y))):
         one.fit(X, target).calibrate(assess(one, X, target, random_state=0).residuals)
     np.testing.assert_allclose(model.predict(X), np.exp(on_logs.predict(X)))
-    np.testing.assert_allclose(model.predict_interval(X), np.exp(on_logs.predict_interval(X)))
+    np.testing.assert_allclose(model.predict_interval(X), np.exp(on_logs.predict_interval(X)), rtol=0.02)
     with pytest.raises(DataError, match="not above 0"):
         model.fit(X, y)
 

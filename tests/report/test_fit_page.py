@@ -112,7 +112,7 @@ def test_no_better_than_the_mean_comes_first(table, rng):
     X, y = table[0], rng.standard_normal(60)
     model = BestSplitRegressor().fit(X, y)
     page = ParsedPage(fit_report(model, X, y, assessment=assess(model, X, y, random_state=0)))
-    assert page.prose[3].startswith("This model is no better than the mean")
+    assert page.prose[3].startswith("This model is not shown to be better than the mean")
 
 
 def test_two_classes_get_roc_and_calibration(table):

@@ -104,7 +104,7 @@ def test_the_filter_follows_its_definition_even_with_ties(rng, fdr, offset):
 def test_knockoffs_of_collinear_columns_are_model_x():
     X, y, coef = make_sparse_regression(200, 20, snr=8, random_state=0)
     with pytest.warns(SparsembleWarning, match="no bound here: offset is 0"):
-        selector = KnockoffSelector(random_state=0).fit(np.hstack([X, X[:, coef == 0][:, :1]]), y)
+        selector = KnockoffSelector(offset=0, random_state=0).fit(np.hstack([X, X[:, coef == 0][:, :1]]), y)
     assert selector.construction_ == "model-X"
     assert selector.support_[:-1][coef != 0].all()
 
@@ -143,7 +143,6 @@ def test_stepwise_stops_well_short_of_saturation_and_refuses_a_very_wide_table(r
 @pytest.mark.parametrize(
     ("selector", "message"),
     [
-        (KnockoffSelector(offset=1), "at least 10 variables"),
         (KnockoffSelector(fdr=0), "fdr"),
         (KnockoffSelector(offset=2), "offset"),
         (LassoSelector(cv=1), "cv"),

@@ -29,7 +29,7 @@ pytestmark = pytest.mark.filterwarnings(
 
 CONDITIONED = ConditionedSubsetSelector(n_passes=50, n_chains=2, random_state=0)
 RANDOM = RandomSubsetSelector(random_state=0)
-SINGLE = [LassoSelector(cv=3, random_state=0), KnockoffSelector(random_state=0), StepwiseSelector()]
+SINGLE = [LassoSelector(cv=3, random_state=0), KnockoffSelector(offset=0, random_state=0), StepwiseSelector()]
 ENSEMBLES = [CONDITIONED, RANDOM, *(clone(RANDOM).set_params(selector=base) for base in SINGLE[1:])]
 
 
@@ -58,7 +58,20 @@ def data(rng):
     return table.mask(rng.random(table.shape) < 0.05), y
 
 
-@parametrize_with_checks([clone(CONDITIONED).set_params(n_passes=10), RANDOM, *SINGLE])
+def expected_failures(_):
+    checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    return dict.fromkeys(checks, "sample weights are relative")
+
+
+@parametrize_with_checks(
+    [
+        clone(CONDITIONED).set_params(n_passes=10),
+        RANDOM,
+        *SINGLE,
+        KnockoffSelector(n_draws=1, random_state=0),
+    ],
+    expected_failed_checks=expected_failures,
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

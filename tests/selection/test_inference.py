@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from outcomes import response_of, smooth_spectra
 from scipy.stats import chisquare, t
 
@@ -99,7 +100,7 @@ def test_impossible_settings_are_named(rng, settings):
         fit(rng.normal(size=(20, 3)), rng.normal(size=20), **settings)
 
 
-def test_a_certain_variable_gets_the_interval_of_least_squares_and_a_null_one_zero(rng):
+def test_a_certain_variable_and_an_idle_one_get_the_intervals_of_least_squares(rng):
     X = rng.normal(size=(300, 40)) * 5
     y = 10 + 2 * X[:, 0] + 7 * rng.normal(size=300)
     selector = fit(X, y, n_passes=1000)
@@ -108,7 +109,9 @@ def test_a_certain_variable_gets_the_interval_of_least_squares_and_a_null_one_ze
     np.testing.assert_allclose(
         selector.posterior_intervals_[:, 0], t.interval(0.95, 298, slope, error), atol=0.4 * error
     )
-    assert not selector.posterior_intervals_[:, selector.selection_frequencies_ < 0.01].any()
+    for j in np.flatnonzero(selector.selection_frequencies_ < 0.01):
+        peer = sm.OLS(y, sm.add_constant(X[:, [0, j]])).fit()
+        np.testing.assert_allclose(selector.posterior_intervals_[:, j], peer.conf_int()[2], atol=0.4 * error)
 
 
 @pytest.mark.parametrize("kind", ["labels", "counts", "times", "classes"])

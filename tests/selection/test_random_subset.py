@@ -53,7 +53,8 @@ def test_stand_ins_are_reported():
 @pytest.mark.filterwarnings("ignore:The selected variables are correlated")
 def test_the_defaults_see_every_variable_of_a_wide_table():
     X, y, _ = make_sparse_regression(12, 20_000, random_state=0)
-    selector = fit(X, y, selector="stepwise", threshold=0.999)
+    with pytest.warns(SparsembleWarning, match="above noise"):
+        selector = fit(X, y, selector="stepwise", threshold=0.999)
     assert selector.n_drawn_.min() >= 100
     assert selector.n_drawn_.sum() == selector.n_subsets_ * selector.subset_size_
 

@@ -14,10 +14,13 @@ from sparsemble._design.transforms import (
     Bounded,
     ContinuedQuantile,
     Derivative,
+    LowerHinge,
+    MiddleHinge,
     Quantile,
     SecondDerivative,
     StandardNormalVariate,
     Transform,
+    UpperHinge,
 )
 from sparsemble._typing import Floats, Ints
 
@@ -25,6 +28,7 @@ from sparsemble._typing import Floats, Ints
 _WIDEST_WINDOW = 101
 
 
+HINGES = {kind.name: kind for kind in (LowerHinge, MiddleHinge, UpperHinge)}
 # Each view's transformation, and the view that it takes if not the design itself. It comes after that parent.
 VIEWS: dict[str, tuple[type[Transform], str | None]] = {
     "values": (Bounded, None),
@@ -35,6 +39,7 @@ VIEWS: dict[str, tuple[type[Transform], str | None]] = {
     "second derivative": (SecondDerivative, None),
     "snv derivative": (Derivative, "snv"),
     "snv second derivative": (SecondDerivative, "snv"),
+    **{name: (kind, None) for name, kind in HINGES.items()},
 }
 SPECTRAL_VIEWS = tuple(name for name, (kind, _) in VIEWS.items() if kind.is_across_row)
 
@@ -128,6 +133,9 @@ class AdditiveModels(LinearModels):
         knots = np.linspace(low, high, Quantile.n_learnt)
         if step := self.views.by_name.get("quantiles"):
             knots[:, step.columns] = step.learnt
+        if hinges := [self.views.by_name[name] for name in HINGES if name in self.views.spans]:
+            corners = [low[own := hinges[0].columns], *(step.learnt[0] for step in hinges), high[own]]
+            knots[:, own] = np.repeat(corners, [4, 3, 3, 3, 4], axis=0)
         return knots
 
 

@@ -31,12 +31,16 @@ class Encoding:
     A numeric or boolean variable is one column. A factor has an indicator for each level, or only for
     the second of two. Levels stand in order of first appearance, so that neither their names nor a
     declared order can change a result. A variable with no levels is set aside, and has no column.
+
+    With a `treatment`, the table's own variables are followed by a modifier of each of the others, whose
+    columns the pipeline makes.
     """
 
     names: tuple[str, ...]
     levels: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
     # Whether the names came from a frame, so that a new frame's columns are matched by them.
     is_named: bool = False
+    treatment: int | None = None
 
     @classmethod
     def learn(cls, frame: pd.DataFrame) -> Self:
@@ -52,6 +56,32 @@ class Encoding:
                 "which is the limit. Merge rare levels, or drop the factors with the most."
             )
         return cls(names, factors, is_named=True)
+
+    def with_modifiers(self, treatment: int) -> Self:
+        """Return the encoding with a modifier of that variable's effect for each of the others."""
+        others = [j for j in range(len(self.names)) if j != treatment]
+        names = (f"{self.names[j]} \N{MULTIPLICATION SIGN} {self.names[treatment]}" for j in others)
+        levels = {k: self.levels[j] for k, j in enumerate(others, len(self.names)) if j in self.levels}
+        return type(self)((*self.names, *names), {**self.levels, **levels}, self.is_named, treatment)
+
+    @property
+    def inputs(self) -> "Encoding":
+        """The encoding of the table's own variables."""
+        if self.treatment is None:
+            return self
+        n_inputs = len(self.names) // 2 + 1
+        levels = {j: own for j, own in self.levels.items() if j < n_inputs}
+        return Encoding(self.names[:n_inputs], levels, self.is_named)
+
+    @cached_property
+    def sources(self) -> Ints:
+        """The table's own variable behind each variable."""
+        own = np.arange(len(self.inputs.names))
+        return own if self.treatment is None else np.append(own, np.delete(own, self.treatment))
+
+    def by_input(self, values: Floats | Ints | Bools) -> Floats:
+        """Return, for each of the table's own variables, the sum of its value and its modifier's."""
+        return np.bincount(self.sources, values).astype(np.float64)
 
     def indicated_levels(self, variable: int) -> tuple[str, ...]:
         """Return the levels of a factor that have a column."""
@@ -96,6 +126,23 @@ class Encoding:
         if is_int8.any() and has_missing_genotypes(design[:, is_int8[self.owners]]):
             design[(design == MISSING_GENOTYPE) & is_int8[self.owners]] = np.nan
         return design
+
+    def decode(self, design: Floats) -> pd.DataFrame | Floats:
+        """Return a table that has this complete design matrix. A factor takes its likeliest level."""
+        if not self.levels:
+            return pd.DataFrame(design, columns=self.names, copy=False) if self.is_named else design
+        columns = {self.names[j]: design[:, k] for k, j in enumerate(self.owners) if j not in self.levels}
+        for j, levels in self.levels.items():
+            own = design[:, self._span(j)]
+            codes = (
+                own[:, 0] > 0.5
+                if len(levels) == 2
+                else own.argmax(axis=1)
+                if levels
+                else np.full(len(own), -1)
+            )
+            columns[self.names[j]] = pd.Categorical.from_codes(codes.astype(np.int64), levels)
+        return pd.DataFrame(columns)[list(self.names)]
 
     def _encoded(self, frame: pd.DataFrame, needed: Ints | None) -> Floats:
         special = sorted({*self.levels, *_not_numeric(frame)})

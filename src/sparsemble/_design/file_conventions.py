@@ -24,6 +24,10 @@ class FileConventions:
     other_alleles: dict[str, str] = field(default_factory=dict)
     # The matrix of an AnnData file, if not X.
     layer: str | None = None
+    # The number that stands for a cell such as <LOD, in each column that had one.
+    marked_limits: dict[str, float] = field(default_factory=dict)
+    # In new rows, the empty columns that stand for some which the file lacked.
+    absent_columns: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, model: object) -> Self:
@@ -50,6 +54,10 @@ class FileConventions:
             frame = pd.DataFrame(np.array(list(columns.values())).T, index, list(columns), copy=False)
         else:
             frame = pd.DataFrame(columns, index)
+        return self.attached_to(frame)
+
+    def attached_to(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Return the same of a data frame."""
         if self.attributes:
             frame = FrameWithConventions(frame)
             frame.conventions = self

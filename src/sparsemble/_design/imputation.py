@@ -124,6 +124,20 @@ class LowRankImputer:
         Z = self.model.complete(self.scaling.apply(X))
         return replace(self, near_copies=NearCopies.find(Z, weights, self.model, columns))
 
+    def among(self, columns: Ints, n_columns: int) -> Self:
+        """Return the same imputer in a wider table, whose other columns say nothing of these."""
+
+        def spread(values: Floats, others: float = 0.0) -> Floats:
+            wide = np.full((n_columns, *values.shape[1:]), others)
+            wide[columns] = values
+            return wide
+
+        pairs = self.near_copies
+        pairs = NearCopies(columns[pairs.columns], columns[pairs.stand_ins], pairs.slopes)
+        return type(self)(
+            spread(self.mean), spread(self.scale), spread(self.noise, 1.0), spread(self.loadings), pairs
+        )
+
     def fill(self, X: Matrix, columns: Ints | None = None) -> Floats:
         """Return `columns` of X (by default all), each gap replaced by its mean given its own row."""
         chosen = slice(None) if columns is None else columns

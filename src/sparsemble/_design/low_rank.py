@@ -145,6 +145,22 @@ def fit_compact(Z: Matrix, varies: Bools, weights: Floats) -> LowRankModel:
     return _fit_wide(components[columns], squares, np.full(len(columns), weights.sum()), n)
 
 
+def leading_axes(Z: Floats, count: int) -> Floats:
+    """Return up to `count` orthonormal principal axes of centred, complete rows, in columns."""
+    if count < 1:
+        return np.empty((Z.shape[1], 0))
+    roots = np.ones((len(Z), 1))
+    if min(Z.shape) > _EXACT_SIDE:
+        components, squares = _sketched_components(Z, roots, count)
+    elif len(Z) > Z.shape[1]:
+        squares, axes = (one[..., : -count - 1 : -1] for one in np.linalg.eigh(Z.T @ Z))
+        components = axes * np.sqrt(np.abs(squares))
+    else:
+        components, squares = _exact_components(Z, roots, Z @ Z.T, count)
+    kept = squares > 1e-12 * squares[0] + 1e-300
+    return components[:, kept] / np.sqrt(squares[kept])
+
+
 def _weighted(Z: Floats, weights: Floats) -> Floats:
     """Return rows whose cross products are those of the copies that the weights stand for."""
     return Z if (weights == 1).all() else Z * np.sqrt(weights)[:, np.newaxis]

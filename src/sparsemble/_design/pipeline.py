@@ -9,13 +9,13 @@ import numpy as np
 
 from sparsemble._design.encoding import Encoding
 from sparsemble._design.spectra import wavelength_order
-from sparsemble._design.transforms import TRANSFORMS, Totals, Transform, WithPseudoCount
+from sparsemble._design.transforms import TRANSFORMS, DetectionLimit, Totals, Transform, WithPseudoCount
 from sparsemble._settings import as_values, match_names, spelt, suggest
 from sparsemble._text import count, enumerate_names
 from sparsemble._typing import Floats, Ints
 from sparsemble.exceptions import DataError, RowError, SettingError
 
-OFFERED = {name: kind for name, kind in TRANSFORMS.items() if kind is not Totals}
+OFFERED = {name: kind for name, kind in TRANSFORMS.items() if kind.is_named}
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,14 @@ class Step:
     @property
     def terms(self) -> Ints:
         """The places of what it makes."""
-        return self.columns if self.first_term is None else self.first_term + np.arange(len(self.columns))
+        if self.first_term is None:
+            return self.columns
+        return self.first_term + np.arange(self.transform.n_terms(len(self.columns)))
 
     def write(self, table: Floats, block: Floats) -> None:
         """Put the terms of a block of its columns in their places."""
         terms = self.terms
-        is_run = (np.diff(terms) == 1).all()
+        is_run = len(terms) and (np.diff(terms) == 1).all()
         table[:, slice(terms[0], terms[-1] + 1) if is_run else terms] = self.transform.apply(
             block, self.learnt
         )
@@ -73,14 +75,14 @@ class Pipeline:
         """The design's column that each term is reported under."""
         owners = np.arange(len(self.names))
         for step in self.steps:
-            owners = owners if step.first_term is None else np.append(owners, owners[step.columns])
+            owners = np.append(owners, owners[step.columns]) if step.first_term == len(owners) else owners
         return owners
 
     def parents(self, terms: Ints) -> Ints:
         """Return the design's columns that it takes to make some terms."""
         for step in reversed(self.steps):
             if (is_made := np.isin(step.terms, terms)).any():
-                taken = step.columns[is_made | step.transform.is_across_row]
+                taken = step.columns[step.transform.parents(is_made)]
                 terms = np.union1d(np.setdiff1d(terms, step.terms), taken)
         return terms
 
@@ -88,9 +90,20 @@ class Pipeline:
         """Return the columns' names inside those of their transformations, as in ``log(dose)``."""
         names = [self.names[j] for j in self.owners.tolist()]
         for step in self.steps:
-            for term, column in zip(step.terms.tolist(), step.columns.tolist(), strict=True):
-                names[term] = step.transform.term(names[column])
+            made = step.transform.terms([names[j] for j in step.columns.tolist()])
+            for term, name in zip(step.terms.tolist(), made, strict=True):
+                names[term] = name
         return names
+
+    @property
+    def changes_units(self) -> bool:
+        """Whether any term is other than a column."""
+        return not all(step.transform.keeps_units for step in self.steps)
+
+    @property
+    def detection_limits(self) -> Step | None:
+        """The step that fills the gaps which are low values, if there are such."""
+        return next((step for step in self.steps if isinstance(step.transform, DetectionLimit)), None)
 
     def learn(self, X: Floats, weights: Floats, rows: Ints) -> tuple[Self, Floats]:
         """Return the pipeline as some rows teach it, and the terms of all of X."""
@@ -101,21 +114,26 @@ class Pipeline:
             steps[-1].write(table, block)
         return replace(self, steps=tuple(steps)), table
 
-    def apply(self, X: Floats, needed: Ints | tuple[()] = ()) -> Floats:
-        """Return the terms of new rows. Outside the `needed` columns, what a step cannot take is a gap."""
+    def apply(self, X: Floats, needed: Ints | tuple[()] = (), absent: Ints | None = None) -> Floats:
+        """Return the terms of new rows. Outside the `needed` columns, what a step cannot take is a gap.
+
+        Columns that are `absent` were not measured, and so are not below any detection limit.
+        """
         table = self._table(X)
         for place, step in enumerate(self.steps):
             block = self._block(step, table, needed)
             if place and np.isin(step.columns, needed).any():
                 self._refuse_other_scale(self.steps[place - 1], step, table)
             step.write(table, block)
+            if absent is not None:
+                table[:, absent] = np.nan
         return table
 
     def describe(self) -> list[str]:
         """Return a sentence on each step."""
         sentences = []
         for step in self.steps:
-            if isinstance(step.transform, Totals):
+            if not step.transform.is_named:
                 continue
             transform, names = step.transform, [self.names[j] for j in step.columns]
             window = f", over windows of {transform.window} columns," if transform.window else ""
@@ -169,7 +187,7 @@ def _read_step(text: object, encoding: Encoding, covariates: Ints | None) -> Ste
         raise SettingError(
             f"{spelt('transforms')} names {name!r}, which is not known. {suggest(name, OFFERED)}"
         )
-    kind, columns = OFFERED[name], _numeric_columns(chosen if has_columns else None, encoding)
+    kind, columns = OFFERED[name], numeric_columns("transforms", chosen if has_columns else None, encoding)
     if kind.is_across_row and not has_columns and covariates is not None:
         columns = columns[~np.isin(encoding.owners[columns], covariates)]
     if kind.is_spectral:
@@ -191,7 +209,7 @@ def _read_step(text: object, encoding: Encoding, covariates: Ints | None) -> Ste
     return Step(kind(int(window)), columns)
 
 
-def _numeric_columns(chosen: str | None, encoding: Encoding) -> Ints:
+def numeric_columns(setting: str, chosen: str | None, encoding: Encoding) -> Ints:
     """Return the numeric columns that names or patterns give, with commas between them, or else all."""
     numeric = {
         encoding.names[variable]: column
@@ -205,8 +223,6 @@ def _numeric_columns(chosen: str | None, encoding: Encoding) -> Ints:
         matched = [encoding.names[j] for j in match_names(part, encoding.names)]
         if not (names := [name for name in matched if name in numeric]):
             hint = "Leave it out." if matched else suggest(part, numeric)
-            raise SettingError(
-                f"{spelt('transforms')} names {part!r}, which matches no numeric predictor. {hint}"
-            )
+            raise SettingError(f"{spelt(setting)} names {part!r}, which matches no numeric predictor. {hint}")
         found.update(numeric[name] for name in names)
     return np.array(sorted(found), dtype=np.int64)

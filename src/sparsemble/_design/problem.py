@@ -1,11 +1,13 @@
 """Training data as the user gave it, and as the solvers see it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from sparsemble._design.detection_limits import AUTO, LOW, find_low_gaps
 from sparsemble._design.encoding import Encoding
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.matrix import (
@@ -20,10 +22,12 @@ from sparsemble._design.matrix import (
 )
 from sparsemble._design.pipeline import Pipeline, Step
 from sparsemble._design.scaling import Scaling, centred_within_strata, standardise, sums_by_group
-from sparsemble._design.transforms import Clip
+from sparsemble._design.transforms import Clip, DetectionLimit
 from sparsemble._losses import Objective
 from sparsemble._outcomes import Response
 from sparsemble._typing import Bools, Floats, Ints
+
+_LEAST_SUBJECTS = 25
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,8 @@ class Problem:
     fit_intercept: bool
     forced: Ints
     x_scaling: Scaling
-    score_shift: float
-    score_scale: float
+    score_shift: float | Floats
+    score_scale: float | Floats
     owners: Ints | None = None
 
     @property
@@ -66,7 +70,9 @@ class Problem:
 
     def in_original_units(self, models: LinearModels) -> LinearModels:
         """Return models of the standardised data as models of the data as given."""
-        coefs = models.coefs * (self.score_scale * self.x_scaling.inverse_scale[models.columns])
+        coefs = models.coefs * np.multiply.outer(
+            self.score_scale, self.x_scaling.inverse_scale[models.columns]
+        )
         # Where the level means nothing, the mean row scores 0. A NaN, which marks a failure, stays.
         levels = self.score_shift + self.score_scale * models.intercepts * self.objective.has_intercept
         return LinearModels(models.columns, coefs, levels - coefs @ self.x_scaling.mean[models.columns])
@@ -87,6 +93,9 @@ class TrainingData:
     encoding: Encoding = field(default_factory=lambda: Encoding(()))
     forced_variables: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
     pipeline: Pipeline = field(default_factory=Pipeline)
+    # What the user said of each column's gaps, if anything, and once they are judged the counts behind that.
+    gap_kinds: Ints | None = None
+    gap_counts: Mapping[str, float] = field(default_factory=dict)
     # The matrix of which the pipeline made X, so that a fold can learn it afresh.
     source: Floats | None = None
     # The cells that were gaps, once they are filled.
@@ -130,10 +139,34 @@ class TrainingData:
 
     def preprocessed(self) -> Self:
         """Return the data taken through its pipeline, which the rows that have weight teach."""
-        if not self.pipeline.steps:
+        data = self._with_detection_limits()
+        if not data.pipeline.steps:
+            return data
+        pipeline, X = data.pipeline.learn(data.dense, data.response.weights, data.response.counted)
+        return replace(data, X=X, pipeline=pipeline, source=data.dense)
+
+    def _with_detection_limits(self) -> Self:
+        """Return the data with a first step for the gaps that are low values, if there are such."""
+        if self.gap_kinds is None and not has_gaps(self.X):
             return self
-        pipeline, X = self.pipeline.learn(self.dense, self.response.weights, self.response.counted)
-        return replace(self, X=X, pipeline=pipeline, source=self.dense)
+        is_numeric = self.encoding.inputs.is_numeric
+        kinds = np.full(len(is_numeric), AUTO) if self.gap_kinds is None else self.gap_kinds
+        is_low, counts = kinds == LOW, {"declared": int(np.sum(kinds == LOW))}
+        if has_gaps(self.X) and len(columns := np.flatnonzero(is_numeric & (kinds == AUTO))):
+            rows = self.response.counted
+            # The rows of one subject share their gaps, and would count as evidence several times.
+            if len(firsts := np.unique(self.response.units[rows], return_index=True)[1]) >= _LEAST_SUBJECTS:
+                rows = rows[np.sort(firsts)]
+            found = find_low_gaps(
+                self.dense[rows].take(columns, axis=1),
+                [self.encoding.column_names[j] for j in columns],
+            )
+            is_low[columns] = found.is_low
+            counts |= {name[3:]: int(np.sum(one & found.is_low)) for name, one in found._asdict().items()}
+        if not is_low.any():
+            return self
+        steps = (Step(DetectionLimit(), np.flatnonzero(is_low)), *self.pipeline.steps)
+        return replace(self, pipeline=replace(self.pipeline, steps=steps), gap_counts=counts)
 
     def relearnt(self, rows: Ints) -> Self:
         """Return the data as it would be had only these rows taught its pipeline, or its means."""

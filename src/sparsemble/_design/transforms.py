@@ -39,6 +39,8 @@ class Transform(ABC):
     least_columns: ClassVar[int] = 2
     # A cell's neighbours matter, so the columns are taken in the order of their wavelengths.
     is_spectral: ClassVar[bool] = False
+    # The setting `transforms` can name it. Otherwise the fit adds it where it is needed.
+    is_named: ClassVar[bool] = True
 
     # The number of columns that a filter spans, or else 0.
     window: int = 0
@@ -60,6 +62,18 @@ class Transform(ABC):
     def term(self, column: str) -> str:
         """Return the name of what it makes of a column."""
         return column if self.keeps_units else f"{self.name}({column})"
+
+    def terms(self, columns: list[str]) -> list[str]:
+        """Return the names of what it makes of its columns."""
+        return list(map(self.term, columns))
+
+    def n_terms(self, n_columns: int) -> int:
+        """Return how many terms it makes."""
+        return n_columns
+
+    def parents(self, is_made: Bools) -> Bools:
+        """Mark the columns that it takes to make the marked terms, of which there are some."""
+        return is_made | self.is_across_row
 
     @abstractmethod
     def learn(self, X: Floats, weights: Floats) -> Floats:
@@ -127,7 +141,7 @@ class Quantile(Transform):
 class Bounded(Transform, is_offered=False):
     """The value itself, clipped where it lies further outside the training range than that range is wide."""
 
-    name, n_learnt, is_across_row, least_columns = "bounded", 2, False, 1
+    name, n_learnt, is_across_row, least_columns = "bounded", 2, False, 0
     keeps_units = True
 
     def learn(self, X: Floats, weights: Floats) -> Floats:
@@ -173,6 +187,38 @@ class Bend(Transform, is_offered=False):
         return self.name + column.removeprefix(Quantile.name)
 
 
+class Hinge(Transform, is_offered=False):
+    """How far the bounded value lies above a quantile of the training rows. Hinges make a line a curve."""
+
+    name, n_learnt, is_across_row, least_columns = "hinge", 2, False, 1
+    level: ClassVar[float]
+
+    def learn(self, X: Floats, weights: Floats) -> Floats:
+        knots = Quantile().learn(X, weights)[round(self.level * (Quantile.n_learnt - 1))]
+        return np.array([knots, 2 * X.max(axis=0) - X.min(axis=0)])
+
+    def apply(self, X: Floats, learnt: Floats) -> Floats:
+        return np.clip(X, *learnt) - learnt[0]
+
+
+class LowerHinge(Hinge, is_offered=False):
+    """From the lower quartile."""
+
+    name, level = "above_q1", 0.25
+
+
+class MiddleHinge(Hinge, is_offered=False):
+    """From the median."""
+
+    name, level = "above_median", 0.5
+
+
+class UpperHinge(Hinge, is_offered=False):
+    """From the upper quartile."""
+
+    name, level = "above_q3", 0.75
+
+
 class Clip(Transform):
     """A cell is outlying if it lies outside its column's middle nine tenths by three times their range."""
 
@@ -192,13 +238,50 @@ class Clip(Transform):
         return np.clip(X, *learnt)
 
 
+class DetectionLimit(Transform):
+    """A gap is the column's least training value."""
+
+    name, is_across_row, least_columns, keeps_units, is_named = "detection limit", False, 1, True, False
+
+    def learn(self, X: Floats, weights: Floats) -> Floats:
+        return np.nan_to_num(np.fmin.reduce(X))[np.newaxis]
+
+    def apply(self, X: Floats, learnt: Floats) -> Floats:
+        return np.where(np.isnan(X), learnt, X)
+
+
+class TimesTreatment(Transform):
+    """The product of each column and the last, which is the treatment. Both are centred.
+
+    The treatment's own coefficient is then its effect on the mean row, and a column's that across the arms.
+    """
+
+    name, is_across_row, is_named = "times treatment", False, False
+
+    def learn(self, X: Floats, weights: Floats) -> Floats:
+        return _means(X, weights)[np.newaxis]
+
+    def apply(self, X: Floats, learnt: Floats) -> Floats:
+        centred = X - learnt
+        return centred[:, :-1] * centred[:, -1:]
+
+    def terms(self, columns: list[str]) -> list[str]:
+        return [f"{column} \N{MULTIPLICATION SIGN} {columns[-1]}" for column in columns[:-1]]
+
+    def n_terms(self, n_columns: int) -> int:
+        return n_columns - 1
+
+    def parents(self, is_made: Bools) -> Bools:
+        return np.append(is_made, True)
+
+
 class Totals(Transform):
     """Changes nothing. It stands before a step with a pseudo-count, and records the scale of the rows.
 
     It learns each column's mean, the least and the greatest total, and whether the cells are whole numbers.
     """
 
-    name, n_learnt, keeps_units = "totals", 4, True
+    name, n_learnt, keeps_units, is_named = "totals", 4, True, False
 
     def learn(self, X: Floats, weights: Floats) -> Floats:
         totals = _totals(X, means := _means(X, weights))

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sparsemble._design.encoding import Encoding
@@ -16,6 +17,7 @@ from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.outliers import CellScreen
 from sparsemble._design.pipeline import Pipeline
 from sparsemble._design.problem import TrainingData
+from sparsemble._design.treatment import with_modifier_step
 from sparsemble._estimator.fitted import FittedModel, TrainingFacts, without_single_score
 from sparsemble._estimator.inputs import (
     as_data_error,
@@ -23,8 +25,9 @@ from sparsemble._estimator.inputs import (
     as_matrix,
     as_table,
     encode_training_table,
-    find_variables,
+    forced_variables,
     is_compact,
+    read_gap_kinds,
     with_text_names,
 )
 from sparsemble._outcomes import ALL_TASKS, ByRow, ResponseSettings, Task, read_response
@@ -48,6 +51,8 @@ class TableEstimator(BaseEstimator):
     positive: Any = None
     always_include: Any = None
     transforms: Any = None
+    gaps: Any = "auto"
+    treatment: Any = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -79,6 +84,33 @@ class TableEstimator(BaseEstimator):
         """The names of the variables that prediction needs."""
         fitted = fitted_model(self)
         return np.array([fitted.encoding.names[j] for j in fitted.needed_variables], dtype=object)
+
+    @property
+    def detection_limits_(self) -> dict[str, float]:
+        """The value that stands for a gap, in each variable whose gaps are below a detection limit."""
+        fitted = fitted_model(self)
+        if (step := fitted.pipeline.detection_limits) is None:
+            return {}
+        names = [fitted.pipeline.names[j] for j in step.columns]
+        return dict(zip(names, step.learnt[0].tolist(), strict=True))
+
+    @available_if(lambda estimator: estimator.treatment is not None)
+    def predict_benefit(self, X: TableLike) -> Floats:
+        """Return what the treatment changes for each row. It is causal only if the arms were randomised.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            New rows. Their own arm is ignored, and a data frame need not have it.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            The prediction if treated less that if not: of the mean, or of the probability of the `positive`
+            class or of each of more. Ordered classes and matched sets get the rise in the log odds, and a
+            censored time the fall in the log hazard.
+        """
+        return (fitted := fitted_model(self)).outcome.benefit(*fitted.scores_by_arm(X))
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -115,14 +147,16 @@ class TableEstimator(BaseEstimator):
             delattr(self, name)
         table = as_table(X, stacklevel=5, y=y, **by_row)
         response = read_response(y, table.shape[0], **response_settings(self), **by_row)
-        may_stay_compact &= self._takes_compact() and response.strata is None
+        may_stay_compact &= (
+            self._takes_compact() and response.strata is None and np.array_equal(self.gaps, "auto")
+        )
         weights = response.weights if may_stay_compact else None
-        encoding, design = encode_training_table(table, response.counted, weights)
+        encoding, design = encode_training_table(table, response.counted, weights, self.treatment)
         validate_data(self, _as_scikit_learn_takes_it(table), skip_check_array=True)
         # If -999 was a gap in the training file, it must not be a number in a file of new rows.
         if isinstance(table, FrameWithConventions):
             self.__dict__.update(table.conventions.attributes)
-        forced = find_variables("always_include", self.always_include, encoding)
+        forced = forced_variables(self.always_include, encoding)
         return TrainingData(
             design,
             response,
@@ -130,7 +164,8 @@ class TableEstimator(BaseEstimator):
             forced=np.flatnonzero(np.isin(encoding.owners, forced)),
             encoding=encoding,
             forced_variables=forced,
-            pipeline=Pipeline.read(self.transforms, encoding, forced),
+            pipeline=with_modifier_step(Pipeline.read(self.transforms, encoding.inputs, forced), encoding),
+            gap_kinds=read_gap_kinds(self.gaps, encoding.inputs),
         )
 
     def _keep(
@@ -138,22 +173,37 @@ class TableEstimator(BaseEstimator):
         data: TrainingData,
         imputer: LowRankImputer,
         ensemble: LinearEnsemble,
-        response_scale: float = 1.0,
+        response_scale: float | Floats = 1.0,
         screen: CellScreen | None = None,
     ) -> None:
-        """Make the record, in which the outcome has learnt what it needs from the training rows' scores."""
+        """Make the record, with an imputer that also knows the near-copies of the leading columns."""
+        used = imputer.fill(data.X, ensemble.models.columns)
+        imputer = imputer.with_near_copies(data.X, data.response.weights, _leading(ensemble, imputer))
+        self._keep_used(data, used, imputer, ensemble, response_scale, screen)
+
+    def _keep_used(
+        self,
+        data: TrainingData,
+        used: Floats,
+        imputer: LowRankImputer,
+        ensemble: LinearEnsemble,
+        response_scale: float | Floats,
+        screen: CellScreen | None = None,
+    ) -> None:
+        """Make the record, in which the outcome learns what it needs from the filled, `used` columns."""
         response, columns = data.response, ensemble.models.columns
-        used = imputer.fill(data.X, columns)
         scores = ensemble.average().scores_of_used(used)[0]
         self._fitted = FittedModel(
             encoding=data.encoding,
             pipeline=data.pipeline,
-            imputer=imputer.with_near_copies(data.X, response.weights, _leading(ensemble, imputer)),
+            imputer=imputer,
             ensemble=ensemble,
             outcome=response.outcome.fitted(response, response.with_offset(scores)),
             response_scale=response_scale,
             roles=response.roles,
-            training=TrainingFacts.of(used, response, self._may_bound(data.encoding)[columns]),
+            training=TrainingFacts.of(
+                used, response, self._may_bound(data.encoding)[columns], data.gap_counts
+            ),
             screen=screen,
         )
 

@@ -12,6 +12,7 @@ from sklearn.utils import gen_batches
 
 from sparsemble._design.encoding import Encoding, column_names
 from sparsemble._design.ensemble import LinearEnsemble
+from sparsemble._design.file_conventions import FrameWithConventions
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.matrix import BLOCK_CELLS, CompactMatrix
 from sparsemble._design.outliers import CellScreen
@@ -30,6 +31,7 @@ from sparsemble._outcomes import Outcome, Response, read_exposure
 from sparsemble._settings import list_names, spelt
 from sparsemble._text import enumerate_names
 from sparsemble._typing import Bools, Floats, Ints, TableLike
+from sparsemble._validation.conformal import Noise
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
 
 # The mean fourth power of an exponential column, once standardised. A normal one has 3.
@@ -47,9 +49,11 @@ class TrainingFacts:
     highest: Floats
     outcome: Mapping[str, float]
     bounded: Ints
+    # The numbers of columns whose gaps were "declared" low or found "low", and of those with either sign.
+    gaps: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, used: Floats, response: Response, may_bound: Bools) -> Self:
+    def of(cls, used: Floats, response: Response, may_bound: Bools, gaps: Mapping[str, float]) -> Self:
         """Return the facts of the rows that have weight, given the models' own columns."""
         rows, counts = response.counted, response.weights[:, np.newaxis] > 0
         facts = {one.name: one.value for one in response.outcome.describe(response.take(rows))}
@@ -60,6 +64,7 @@ class TrainingFacts:
             used.max(axis=0, where=counts, initial=-np.inf),
             {"rows": float(len(rows))} | {name: value for name, value in facts.items() if np.isfinite(value)},
             candidates[response.shares[rows] @ squares**2 > _HEAVY_TAILS],
+            gaps,
         )
 
     def within_bounds(self, used: Floats) -> Floats:
@@ -84,11 +89,13 @@ class FittedModel:
     outcome: Outcome
     training: TrainingFacts
     # The unit of a standardised effect.
-    response_scale: float = 1.0
+    response_scale: float | Floats = 1.0
     # The training table's names for the "target" and the other roles, as far as it had them.
     roles: Mapping[str, str] = field(default_factory=dict)
     # What finds wrong cells in new rows, if the fit was robust.
     screen: CellScreen | None = None
+    # What makes prediction intervals, once the model is calibrated.
+    noise: Noise | None = None
 
     @property
     def column_names(self) -> list[str]:
@@ -107,8 +114,8 @@ class FittedModel:
 
     @property
     def used_variables(self) -> Ints:
-        """The variables that have a coefficient."""
-        return np.unique(self.encoding.owners[self.ensemble.models.columns])
+        """The table's variables that have a coefficient, or whose modifiers have."""
+        return np.unique(self.encoding.sources[self.encoding.owners[self.ensemble.models.columns]])
 
     @property
     def variable_use(self) -> Bools:
@@ -132,48 +139,60 @@ class FittedModel:
         return self.ensemble.average().dense(len(self.encoding.owners))[0]
 
     @property
+    def effect_units(self) -> Floats:
+        """`response_scale` as a column, with 1 for a response that is constant."""
+        return np.reshape(np.where(self.response_scale, self.response_scale, 1.0), (-1, 1))
+
+    @property
     def averaged_effects(self) -> Floats:
         """The K x columns standardised effects of the averaged model."""
         columns = self.ensemble.models.columns
         used = self.ensemble.effects(self.imputer.scaling.scale[columns])
         effects = np.zeros((len(used), len(self.encoding.owners)))
-        effects[:, columns] = used / (self.response_scale or 1.0)
+        effects[:, columns] = used / self.effect_units
         return effects
 
     @property
     def model_effects(self) -> Floats:
         """The models x K x used columns changes in a score, for one standard deviation of a column."""
         models = self.ensemble.models
-        return models.coefs / (self.response_scale or 1.0) * self.imputer.scaling.scale[models.columns]
+        return models.coefs / self.effect_units * self.imputer.scaling.scale[models.columns]
 
     def matches_by_name(self, frame: pd.DataFrame) -> bool:
         """Return whether columns go by name. Training's count from 0 names nothing among real names."""
-        names = self.encoding.names
+        names = self.encoding.inputs.names
         is_count = all(name == str(j) for j, name in enumerate(names))
         return self.encoding.is_named and not (is_count and set(names).isdisjoint(column_names(frame)))
 
-    def design(self, X: TableLike, *, quietly: bool = False) -> Floats:
-        """Return the design matrix of new rows, transformed, with its gaps."""
-        frame, names, used = as_frame(X), self.encoding.names, self.needed_variables
+    def design(self, X: TableLike, *, quietly: bool = False, arm: int | None = None) -> Floats:
+        """Return the design matrix of new rows, transformed, with its gaps. They may be put in one `arm`."""
+        inputs, frame, used = self.encoding.inputs, as_frame(X), self.needed_variables
+        names, is_absent = inputs.names, np.zeros(len(inputs.names), dtype=bool)
+        used = used if arm is None else used[used != self.encoding.treatment]
         if frame is None:
-            frame = pd.DataFrame(X if self.encoding.levels else as_matrix(X), copy=False)
+            frame = pd.DataFrame(X if inputs.levels else as_matrix(X), copy=False)
         elif self.matches_by_name(frame):
+            stand_ins = frame.conventions.absent_columns if isinstance(frame, FrameWithConventions) else []
             frame = with_text_names(frame)
             if absent := [names[j] for j in used if names[j] not in frame.columns]:
                 raise DataError(
                     f"The model uses columns that the table lacks: {list_names(absent, most=100)}. "
                     "Add them; their cells may be empty where nothing was measured."
                 )
+            is_absent = ~pd.Index(names).isin(frame.columns.difference(stand_ins, sort=False))
             frame = frame.reindex(columns=names)
         if frame.shape[1] != len(names):
             raise DataError(f"X has {frame.shape[1]} columns, and the model was fitted to {len(names)}.")
-        design = as_matrix(self.encoding.encode(frame, needed=used[:0] if quietly else used))
+        design = as_matrix(inputs.encode(frame, needed=used[:0] if quietly else used))
         # An infinity in a column that no model uses is only a stand-in lost.
         if (infinite := np.isinf(design)).any():
             infinite[:, self.needed_columns] = False
             design = np.where(infinite, np.nan, design)
-            refuse_infinite(design, self.encoding)
-        return self.pipeline.apply(design, self.needed_columns)
+            refuse_infinite(design, inputs)
+        if arm is not None:
+            design = np.where(inputs.owners == self.encoding.treatment, arm, design)
+            is_absent[self.encoding.treatment] = False
+        return self.pipeline.apply(design, self.needed_columns, np.flatnonzero(is_absent[inputs.owners]))
 
     def used_columns(self, X: TableLike) -> Floats:
         """Return the columns that the models use, with their gaps, and any wrong cells, filled."""
@@ -185,7 +204,9 @@ class FittedModel:
             X = X if (stored := compact_cells(X)) is None else stored
         if is_compact(X) and X.shape[1] == len(self.encoding.names) and not self.encoding.levels:
             return self._used_of_compact(CompactMatrix.of(compact_cells(X)))
-        design = self.design(X)
+        return self._used_of(self.design(X))
+
+    def _used_of(self, design: Floats) -> Floats:
         if self.screen is not None:
             design = np.where(self.screen.wrong_cells(self.imputer, design), np.nan, design)
         return self.imputer.fill(design, self.ensemble.models.columns)
@@ -238,6 +259,21 @@ class FittedModel:
     def scores(self, X: TableLike, *, tell: bool = False) -> Floats:
         """Return the K x rows scores of the ensemble."""
         return self.ensemble.averaged(self.model_scores(X, tell=tell))
+
+    def scores_by_arm(self, X: TableLike) -> tuple[Floats, Floats]:
+        """Return the scores were every row a control, and were every row treated."""
+        average, arms = (
+            self.ensemble.average(),
+            (self.design(X, quietly=bool(arm), arm=arm) for arm in (0, 1)),
+        )
+        control, treated = (
+            average.scores_of_used(self.training.within_bounds(self._used_of(one)))[0] for one in arms
+        )
+        return control, treated
+
+    def arms(self, X: TableLike) -> Floats:
+        """Return 1 for each treated row, 0 for a control, and NaN if that is not known."""
+        return self.design(X, quietly=True)[:, self.encoding.owners == self.encoding.treatment][:, 0]
 
     def check_roles(self, response: Response) -> None:
         """Refuse rows that lack an exposure or strata which training had, or have one that it lacked."""

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -13,10 +14,13 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
+from sparsemble._design.detection_limits import AUTO, KINDS
 from sparsemble._design.encoding import Encoding, column_names
 from sparsemble._design.matrix import MISSING_GENOTYPE, CompactMatrix, Matrix, has_missing_genotypes, refilled
+from sparsemble._design.pipeline import numeric_columns
+from sparsemble._design.treatment import with_treatment
 from sparsemble._outcomes.vectors import LARGEST
-from sparsemble._settings import as_values, list_names, match_names, spelt, suggest
+from sparsemble._settings import as_values, check_choice, list_names, match_names, spelt, suggest
 from sparsemble._typing import Floats, Ints, TableLike
 from sparsemble.exceptions import DataError, RowError, SettingError, SparsembleWarning
 
@@ -131,12 +135,21 @@ def refuse_infinite(design: TableLike, encoding: Encoding) -> None:
 
 
 def encode_training_table(
-    table: TableLike, counted: Ints, compact_weights: Floats | None = None
+    table: TableLike, counted: Ints, compact_weights: Floats | None = None, treatment: object = None
 ) -> tuple[Encoding, Matrix]:
     """Return the encoding that the `counted` rows of a table give, and the design matrix of all its rows.
 
-    A caller that can take a `CompactMatrix` gives the rows' weights.
+    A caller that can take a `CompactMatrix` gives the rows' weights. Until the pipeline makes them, the
+    modifiers of a `treatment` are copies of their variables.
     """
+    if treatment is not None:
+        is_named = isinstance(table, pd.DataFrame)
+        frame = table if is_named else pd.DataFrame(as_matrix(table)).add_prefix("x")
+        encoding = replace(Encoding.learn(frame.iloc[counted]), is_named=is_named)
+        encoding = with_treatment(encoding, frame.iloc[counted], treatment)
+        design = as_matrix(encoding.inputs.encode(frame, needed=np.empty(0, dtype=np.int64)), min_rows=2)
+        refuse_infinite(design, encoding)
+        return encoding, np.hstack([design, design[:, encoding.inputs.owners != encoding.treatment]])
     if isinstance(table, pd.DataFrame):
         encoding = Encoding.learn(table if len(counted) == len(table) else table.iloc[counted])
         if not len(encoding.owners):
@@ -158,6 +171,7 @@ def find_variables(setting: str, chosen: ArrayLike | None, encoding: Encoding) -
     """Return the sorted positions of variables that a setting gives by name, pattern or position."""
     if chosen is None or np.size(chosen) == 0:
         return np.empty(0, dtype=np.int64)
+    encoding = encoding.inputs
     positions = {name: j for j, name in enumerate(encoding.names)}
     found = set()
     for variable in as_values(setting, chosen):
@@ -181,6 +195,24 @@ def find_variables(setting: str, chosen: ArrayLike | None, encoding: Encoding) -
                 f"{len(positions) - 1}."
             )
     return np.array(sorted(found), dtype=np.int64)
+
+
+def forced_variables(always_include: ArrayLike | None, encoding: Encoding) -> Ints:
+    """Return the variables that sit in every model: those that the setting gives, and any treatment."""
+    chosen = find_variables("always_include", always_include, encoding)
+    return chosen if encoding.treatment is None else np.union1d(chosen, [encoding.treatment])
+
+
+def read_gap_kinds(setting: object, encoding: Encoding) -> Ints | None:
+    """Return what ``KIND`` or ``COLUMNS=KIND``, or a list of those, says of each column's gaps."""
+    if isinstance(setting, str) and setting == "auto":
+        return None
+    kinds = np.full(len(encoding.owners), AUTO)
+    for text in as_values("gaps", setting):
+        columns, has_columns, kind = str(text).rpartition("=")
+        chosen = numeric_columns("gaps", columns if has_columns else None, encoding)
+        kinds[chosen] = KINDS.index(check_choice("gaps", kind.strip(), KINDS))
+    return kinds
 
 
 def compact_cells(X: TableLike) -> Any:

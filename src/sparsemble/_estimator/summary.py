@@ -53,7 +53,19 @@ def by_score(fitted: FittedModel, name: str, values: NDArray[Any]) -> dict[str, 
 
 def terms_column(fitted: FittedModel) -> dict[str, NDArray[Any]]:
     """Return a column that says what each coefficient multiplies, if anything was transformed."""
-    return {"term": np.array(fitted.column_names, dtype=object)} if fitted.pipeline.steps else {}
+    return {"term": np.array(fitted.column_names, dtype=object)} if fitted.pipeline.changes_units else {}
+
+
+def split_modifiers(encoding: Encoding, table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the rows of a table of variables that are no modifiers, and the others under their own names."""
+    n_inputs = len(encoding.inputs.names)
+    own = {
+        name: encoding.names[j]
+        for name, j in zip(encoding.names[n_inputs:], encoding.sources[n_inputs:], strict=True)
+    }
+    is_modifier = table["variable"].isin(own)
+    modifiers = table[is_modifier].assign(variable=table["variable"][is_modifier].map(own))
+    return table[~is_modifier].reset_index(drop=True), modifiers.reset_index(drop=True)
 
 
 def intercept_columns(fitted: FittedModel) -> dict[str, NDArray[Any]]:
@@ -74,7 +86,7 @@ def ranked_table(fitted: FittedModel, details: Mapping[str, NDArray[Any]]) -> pd
     """Return the variables by their effects, largest first, with the columns' `details`."""
     effects = fitted.averaged_effects
     variable_effects = np.array(
-        [_by_variable(fitted, *row) for row in zip(fitted.coefs, effects, strict=True)]
+        [_by_variable(fitted, *row) for row in zip(fitted.coefs / fitted.effect_units, effects, strict=True)]
     )
     overall = over_scores(variable_effects)
     per_column = {
@@ -92,9 +104,9 @@ def ranked_table(fitted: FittedModel, details: Mapping[str, NDArray[Any]]) -> pd
     return table[["variable", "level", *per_column]]
 
 
-def _by_variable(fitted: FittedModel, coefs: Floats, by_column: Floats) -> Floats:
+def _by_variable(fitted: FittedModel, per_response: Floats, by_column: Floats) -> Floats:
     """Return each variable's effect on one score. A factor's is the spread of its levels' contributions."""
-    encoding, per_response = fitted.encoding, coefs / (fitted.response_scale or 1.0)
+    encoding = fitted.encoding
 
     def summed(values: Floats) -> Floats:
         return np.bincount(encoding.owners, values, minlength=len(encoding.names)).astype(np.float64)
@@ -135,6 +147,21 @@ def curves_table(fitted: FittedModel) -> pd.DataFrame:
     """Return a blend's variables, with their slopes, shapes and standardised effects, largest first."""
     details = by_score(fitted, "slope", fitted.coefs) | by_score(fitted, "shape", curve_shapes(fitted))
     return ranked_table(fitted, details)
+
+
+def panel_table(fitted: FittedModel) -> pd.DataFrame:
+    """Return a panel's own variables, with their coefficients and shapes, largest effect first."""
+    models, table = additive_ensemble(fitted).models, effects_table(fitted)
+    curved = models.columns[models.views.owners[len(models.columns) :]]
+    shapes = np.where(np.isin(np.arange(len(fitted.encoding.owners)), curved), curve_shapes(fitted), "line")
+    names = np.array(fitted.encoding.names, dtype=object)[fitted.encoding.owners]
+    table = table[table["variable"].isin(names[models.columns])].reset_index(drop=True)
+    is_numeric = fitted.encoding.is_numeric
+    for name, own in by_score(fitted, "shape", shapes).items():
+        table[name] = (
+            table["variable"].map(dict(zip(names[is_numeric], own[is_numeric], strict=True))).fillna("")
+        )
+    return table.drop(columns="n_models")
 
 
 def curve_table(fitted: FittedModel, variable: str | int) -> pd.DataFrame:

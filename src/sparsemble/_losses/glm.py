@@ -54,6 +54,28 @@ class SquaredLoss(DevianceLoss):
         return np.array([mean + (self.rows.values - mean) @ self.rows.shares])
 
 
+class SeveralSquaresLoss(DevianceLoss):
+    """The sum of ``((y - score) / scale)^2 / 2`` over the outcomes that a row has. Values are rows x K."""
+
+    def __init__(self, rows: Rows, scales: Floats) -> None:
+        super().__init__(rows)
+        self._precisions = ~np.isnan(rows.values.T) / scales[:, np.newaxis] ** 2
+        self._values, self.n_scores = np.nan_to_num(rows.values.T), len(scales)
+        self.is_diagonal = not np.ptp(self._precisions)
+
+    def row_terms(self, scores: Floats) -> Terms:
+        gradient = (scores - self._values) * self._precisions
+        losses = np.einsum("...ki,...ki->...i", gradient, scores - self._values) / 2
+        return Terms(losses, gradient, np.zeros_like(losses) + self._precisions.max(axis=0))
+
+    def errors(self, scores: Floats) -> Floats:
+        return super().errors(scores) / self.n_scores
+
+    def null_scores(self) -> Floats:
+        weights = (self._precisions > 0) * self.rows.shares
+        return np.sum(weights * self._values, axis=1) / np.maximum(weights.sum(axis=1), 1e-300)
+
+
 class PoissonLoss(DevianceLoss):
     """``mean - y - y log(mean / y)``, where the score is the logarithm of the mean."""
 

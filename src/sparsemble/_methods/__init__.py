@@ -28,6 +28,8 @@ class Method(ABC):
     description: str
     serves: Callable[["Response"], bool] = lambda response: True
     extra: str | None = None
+    # Whether `compare` runs it unasked.
+    is_usual: bool = True
 
     def takes(self, response: "Response") -> bool:
         """Return whether the method can learn this response."""
@@ -158,6 +160,17 @@ ENSEMBLES = {
         # Its members mix many penalties, of which this is a usual one.
         ridge=lambda model, unit: unit,
     ),
+    "panel": Ensemble(
+        description="a panel of a few variables that imitates the blend",
+        classes={
+            "regression": "PanelRegressor",
+            "classification": "PanelClassifier",
+            "survival": "PanelSurvival",
+        },
+        flags=(),
+        describe=descriptions.panel,
+        is_usual=False,
+    ),
 }
 METHODS: dict[str, Method] = {
     **ENSEMBLES,
@@ -188,7 +201,7 @@ def default_methods(response: "Response") -> dict[str, Any]:
     return {
         name: method.estimator(response)
         for name, method in METHODS.items()
-        if method.takes(response) and _is_installed(method)
+        if method.is_usual and method.takes(response) and _is_installed(method)
     }
 
 

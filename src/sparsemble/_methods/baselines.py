@@ -23,6 +23,7 @@ from sklearn.ensemble import (
 from sklearn.linear_model import Ridge
 
 from sparsemble._design.ensemble import LinearEnsemble, LinearModels
+from sparsemble._design.pipeline import Pipeline
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._design.scaling import standardise
 from sparsemble._estimator.inputs import as_frame, as_matrix, as_table, encode_training_table
@@ -124,8 +125,15 @@ class TunedPath(EnsembleEstimator):
 
     n_models, always_include, cv, n_jobs = 1, None, 5, None
 
-    def __init__(self, path: Path, random_state: RandomState = None) -> None:
-        self.path = path
+    def __init__(
+        self,
+        path: Path,
+        random_state: RandomState = None,
+        transforms: Any = None,
+        gaps: Any = "auto",
+        treatment: Any = None,
+    ) -> None:
+        self.path, self.transforms, self.gaps, self.treatment = path, transforms, gaps, treatment
         self.random_state = random_state
 
     def _tune(self, data: TrainingData) -> None:
@@ -142,12 +150,14 @@ class OnTable(BaseEstimator):
     Trees work in single precision, with fixed tolerances, so columns and response are brought near size 1.
     """
 
-    def __init__(self, estimator: BaseEstimator) -> None:
-        self.estimator = estimator
+    def __init__(self, estimator: BaseEstimator, transforms: Any = None) -> None:
+        self.estimator, self.transforms = estimator, transforms
 
     def fit(self, X: TableLike, y: NDArray[Any], sample_weight: ArrayLike | None = None) -> Self:
         """Fit a copy of the estimator."""
         self.encoding_, design = encode_training_table(as_table(X), np.arange(len(y)))
+        pipeline, rows = Pipeline.read(self.transforms, self.encoding_), np.arange(len(y))
+        self.pipeline_, design = pipeline.learn(design[:, :], np.ones(len(y)), rows)
         self.estimator_ = clone(self.estimator)
         self.estimator_.set_params(**_within_budget(self.estimator_.get_params(), *design.shape))
         self._x_units, self._y_unit = _units(design[:, :]), 1.0
@@ -182,7 +192,8 @@ class OnTable(BaseEstimator):
 
     def _design(self, X: TableLike) -> Floats:
         frame = as_frame(X)
-        return (as_matrix(X) if frame is None else self.encoding_.encode(frame)) / self._x_units
+        design = as_matrix(X) if frame is None else self.encoding_.encode(frame)
+        return self.pipeline_.apply(design) / self._x_units
 
 
 def _within_budget(settings: dict[str, Any], n_rows: int, n_columns: int) -> dict[str, Any]:

@@ -56,6 +56,22 @@ def blend(model: Any) -> str:
     )
 
 
+def panel(model: Any) -> str:
+    """Describe a panel."""
+    reference = (
+        "a blend of sparse ensembles and ridge fits"
+        if model.reference is None
+        else f"a {type(model.reference).__name__}"
+    )
+    size = "the fewest that lost little" if model.size is None else f"at most {model.size}"
+    return (
+        f"imitating {reference} with a panel of variables, {size} (after Piironen et al., 2020). They were "
+        "chosen by forward selection, pruning and exchanges to reproduce its scores on synthetic rows, in "
+        "which residuals from the leading principal components were exchanged between the training rows. "
+        "Each entered as a line or as a linear spline with knots at its quartiles"
+    )
+
+
 def split_net(model: Any) -> str:
     """Describe the split elastic net."""
     return (

@@ -1,6 +1,6 @@
 """The kinds of response. Each has a file, and nothing outside this package asks which kind is at hand."""
 
-from sparsemble._outcomes import classes, competing, matched, numbers, ordinal, survival
+from sparsemble._outcomes import classes, competing, matched, numbers, ordinal, several, survival
 from sparsemble._outcomes.base import (
     ALL_TASKS,
     OUTCOMES,
@@ -38,5 +38,6 @@ __all__ = [
     "read_exposure",
     "read_response",
     "read_response_like",
+    "several",
     "survival",
 ]

@@ -23,6 +23,8 @@ Task = Literal["regression", "classification", "survival"]
 ALL_TASKS: tuple[Task, ...] = get_args(Task)
 # What values a measure can take, which sets the shape of its interval. A count or a fact has none.
 Scale = Literal["count", "fact", "real", "positive", "below one", "share"]
+# One number for all of a model's scores, or one for each.
+ByScore = float | Floats
 
 # By the names that the setting `family` and the model file use.
 OUTCOMES: dict[str, type["Outcome"]] = {}
@@ -71,7 +73,7 @@ class Response(Rows):
         """Whether a model of these rows could differ from the null model."""
         return self.outcome.can_learn(self)
 
-    def standardised(self, centre: bool = True) -> tuple["Response", float, float]:
+    def standardised(self, centre: bool = True) -> tuple["Response", ByScore, ByScore]:
         """Return a response that suits the solvers, and the shift and scale that take its scores back."""
         return self.outcome.standardised(self, centre)
 
@@ -90,14 +92,19 @@ class Response(Rows):
 
 @dataclass(frozen=True)
 class Cutoffs:
-    """The probability from which a row is called positive, and the time by which an event counts."""
+    """The probability from which a row is called positive, and the time by which an event counts.
+
+    Predictive values are for the `prevalence`, or else for that of the rows.
+    """
 
     threshold: float | None = None
     horizon: float | None = None
+    prevalence: float | None = None
 
     def __post_init__(self) -> None:
-        if self.threshold is not None:
-            check_number("threshold", self.threshold, high=1, strict=True)
+        for name in ("threshold", "prevalence"):
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name), high=1, strict=True)
         if self.horizon is not None:
             check_number("horizon", self.horizon)
 
@@ -145,6 +152,8 @@ class Measure:
     standard_error: Callable[[], float] = lambda: math.nan
     # The class that it is of, if every class has one like it.
     part: str = ""
+    # Its value for perfect predictions, if it tends that way with more rows to learn from.
+    ideal: float = math.nan
 
     @classmethod
     def fact(
@@ -184,10 +193,12 @@ class Outcome(ABC):
     takes_exposure: ClassVar[bool] = False
     # How far below and above 1 the slope of a shrunk ensemble is likely to be on new rows.
     slope_widths: ClassVar[tuple[float, float]] = (0.15, 0.15)
-    # Residuals are alike enough, from row to row, to make prediction intervals of one width.
+    # A prediction is a number, whose residuals can make prediction intervals.
     has_intervals: ClassVar[bool] = False
     # The values may be a line plus normal noise, which selection then prefers to a latent model.
     may_be_normal: ClassVar[bool] = False
+    # What `predict` does to one score, as `formulas` write it.
+    inverse_link: ClassVar[str] = "{0}"
     # Whether `fitted` learns anything.
     learns_from_scores: ClassVar[bool] = False
 
@@ -272,7 +283,7 @@ class Outcome(ABC):
         """Return the most folds that the rows should be dealt into."""
         return len(response)
 
-    def standardised(self, response: Response, centre: bool) -> tuple[Response, float, float]:
+    def standardised(self, response: Response, centre: bool) -> tuple[Response, ByScore, ByScore]:
         """Return a response that suits the solvers, and the shift and scale that take its scores back."""
         return response, 0.0, 1.0
 
@@ -283,6 +294,10 @@ class Outcome(ABC):
     def latent(self, response: Response) -> Latent:
         """Return what the values say of normal ones behind them, which rise with the score."""
         return Latent.of_ranks(response.values)
+
+    def latent_given(self, response: Response, scores: Floats) -> Latent:
+        """Return the same, given rough scores of the rows on any scale, if those can improve it."""
+        return self.latent(response)
 
     def linear_responses(self, response: Response) -> Floats:
         """Return one or more responses x rows that stand for the values in least squares."""
@@ -332,9 +347,31 @@ class Outcome(ABC):
         """Return the causes x rows x times risks of an event by then, given any strata and times of entry."""
         raise SettingError(f"A horizon needs a censored time, and this is {self.description}. Drop it.")
 
+    def point_predictions(self, scores: Floats) -> NDArray[Any]:
+        """Return the number, the label or the score that is each row's prediction."""
+        return self.prediction_columns(scores)["prediction"]
+
+    def benefit(self, control: Floats, treated: Floats) -> Floats:
+        """Return what a treatment changes for each row, given its scores in either arm."""
+        return self.predict(treated) - self.predict(control)
+
     def prediction_columns(self, scores: Floats) -> dict[str, NDArray[Any]]:
         """Return the columns of a table of predictions."""
         return {"prediction": self.predict(scores)}
+
+    def risk_columns(self, scores: Floats, times: Floats) -> dict[str, Floats]:
+        """Return the risk by each time, in each of any strata."""
+        return {
+            f"risk_{time:g}": self.risks(scores, np.array([time]))[self.main_score, :, 0] for time in times
+        }
+
+    def formulas(self, times: Floats) -> dict[str, str]:
+        """Return each prediction as arithmetic on the scores {0}, {1} and so on, with any `risk_columns`.
+
+        The only function is exp. Any labels' probabilities come first.
+        """
+        self.risk_columns(np.zeros((len(self.score_labels), 1)), times)
+        return {"prediction": self.inverse_link}
 
     def as_target(self, response: Response) -> NDArray[Any]:
         """Return y as another library's estimator takes it."""
@@ -362,8 +399,16 @@ class Outcome(ABC):
         return asked
 
     def residuals(self, values: Floats, predictions: Floats) -> Floats:
-        """Return observed minus predicted. If it `has_intervals`, they are on the scale of the score."""
+        """Return observed minus predicted."""
         return values - predictions
+
+    def plus_residuals(self, predictions: Floats, residuals: Floats) -> Floats:
+        """Undo `residuals`."""
+        return predictions + residuals
+
+    def noise_scale(self, predictions: Floats) -> Floats:
+        """Return what the size of a residual is proportional to, if the family holds."""
+        return np.ones_like(predictions)
 
     def held_out_columns(self, held_out: Predicted) -> dict[str, NDArray[Any]]:
         """Return the observed outcome, and then the `prediction_columns`."""

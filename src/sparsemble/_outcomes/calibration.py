@@ -17,36 +17,43 @@ def best_intercepts(response: Response, scores: Floats) -> Floats:
     """Return the K constants that are best added to K x rows scores. The response must vary."""
     plain, shift, scale = response.standardised()
     means = scores @ response.shares
-    if not plain.loss.has_intercept or scale == 0:
+    if not plain.loss.has_intercept or not np.any(scale):
         return shift - means
-    intercepts, _ = _best_fit(plain.loss, (scores - means[:, np.newaxis]) / scale, np.zeros_like(scores))
+    intercepts, _ = _best_fit(
+        plain.loss, (scores - means[:, np.newaxis]) / np.reshape(scale, (-1, 1)), np.zeros_like(scores)
+    )
     return shift + scale * intercepts - means
 
 
 def slope_measure(response: Response, scores: Floats) -> Measure:
     """Return the calibration slope, on the scale of the scores."""
     guide = "1 is ideal; below 1, predictions are too extreme"
-    compute, error = (partial(function, response, scores) for function in (_slope, _slope_standard_error))
-    return Measure("calibration_slope", "Calibration slope", "real", compute, guide, standard_error=error)
+    compute, error = (partial(function, response, scores) for function in (best_slope, _slope_standard_error))
+    return Measure(
+        "calibration_slope", "Calibration slope", "real", compute, guide, standard_error=error, ideal=1
+    )
 
 
-def _slope(response: Response, scores: Floats) -> float:
+def best_slope(response: Response, scores: Floats) -> float:
     """Return the coefficient of the scores in the outcome's own regression, or NaN if none is finite."""
     plain, _, scale = response.standardised()
+    if not response.can_learn or not np.any(scale):
+        return np.nan
+    scores = scores / np.reshape(scale, (-1, 1))
     centred = scores - (scores @ response.shares)[:, np.newaxis]
     spread = float(np.sqrt((centred**2 @ response.shares).mean()))
-    if not response.can_learn or spread <= _CONSTANT * np.abs(scores).max():
+    if spread <= _CONSTANT * np.abs(scores).max():
         return np.nan
     intercepts, slope = _best_fit(plain.loss, np.zeros_like(scores), centred / spread)
     best = intercepts[:, np.newaxis] + slope * centred / spread
     once, twice = plain.loss.evaluate(np.array([best, 2 * best])).value
     # Where the scores separate the classes, a steeper slope is always better.
-    return np.nan if twice < once * (1 - 1e-6) else slope * scale / spread
+    return np.nan if twice < once * (1 - 1e-6) else slope / spread
 
 
 def _slope_standard_error(response: Response, scores: Floats) -> float:
     """Return the standard error of the slope from the curvature of the profile likelihood, if it has one."""
-    if response.loss.is_quadratic or np.isnan(slope := _slope(response, scores)):
+    if response.loss.is_quadratic or np.isnan(slope := best_slope(response, scores)):
         return np.nan
     centred, step, losses = scores - (scores @ response.shares)[:, np.newaxis], 0.01 / scores.std(), []
     for tried in np.multiply.outer([slope - step, slope, slope + step], centred):

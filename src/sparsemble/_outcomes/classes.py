@@ -98,6 +98,13 @@ class Classes(Outcome):
             **{f"probability_{label}": column for label, column in each[len(each) == 2 :]},
         }
 
+    def formulas(self, times: Floats) -> dict[str, str]:
+        super().formulas(times)
+        return {f"probability_{label}": self._probability_formula(k) for k, label in enumerate(self.classes)}
+
+    def _probability_formula(self, code: int) -> str:
+        return "1 / (" + " + ".join(f"exp({{{k}}} - {{{code}}})" for k in range(len(self.classes))) + ")"
+
     def as_target(self, response: Response) -> Ints:
         return response.values.astype(np.int64)
 
@@ -109,8 +116,9 @@ class Classes(Outcome):
         return probabilities
 
     def cutoffs(self, response: Response, asked: Cutoffs) -> Cutoffs:
-        super().cutoffs(response, replace(asked, threshold=None))
-        return Cutoffs(threshold=asked.threshold or 0.5)
+        prevalence = None if len(self.classes) == 2 else asked.prevalence
+        super().cutoffs(response, replace(asked, threshold=None, prevalence=prevalence))
+        return replace(asked, threshold=asked.threshold or 0.5)
 
     def sizes(self, response: Response) -> Ints:
         """Return the number of rows with weight that each class has."""
@@ -130,7 +138,7 @@ class Classes(Outcome):
         commonest = np.bincount(self.as_target(response), response.shares).max()
         guides = "Share of rows whose most probable label is right", "Its share: the accuracy of no model"
         return [
-            Measure("accuracy", "Accuracy", "share", lambda: accuracy, guides[0], is_key=True),
+            Measure("accuracy", "Accuracy", "share", lambda: accuracy, guides[0], is_key=True, ideal=1),
             Measure("commonest_share", "Commonest label", "fact", lambda: commonest, guides[1], is_key=True),
         ]
 
@@ -138,7 +146,7 @@ class Classes(Outcome):
 class Binomial(Classes):
     """Two classes: logistic models of the second."""
 
-    name, description = "binomial", "a response of two classes"
+    name, description, ratio_name = "binomial", "a response of two classes", "odds ratio"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -182,6 +190,9 @@ class Binomial(Classes):
     def probabilities(self, scores: Floats) -> Floats:
         return np.stack([self.predict(-scores), self.predict(scores)], axis=-1)
 
+    def _probability_formula(self, code: int) -> str:
+        return f"1 / (1 + exp({'-' * code}{{0}}))"
+
     def link(self, predictions: Floats) -> Floats:
         return logit(np.clip(predictions, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))[..., np.newaxis, :]
 
@@ -195,7 +206,7 @@ class Binomial(Classes):
 class LinearProbability(Binomial):
     """The score, cut to [0, 1], is the probability. It predicts from a model file, and is never fitted."""
 
-    name, is_offered = "linear_probability", False
+    name, is_offered, ratio_name = "linear_probability", False, ""
 
     def read_like(self, y: Any, positive: Any = None) -> Response:
         return Binomial(self.classes).read_like(y, positive)
@@ -205,6 +216,11 @@ class LinearProbability(Binomial):
 
     def probabilities(self, scores: Floats) -> Floats:
         return np.stack([1 - self.predict(scores), self.predict(scores)], axis=-1)
+
+    def formulas(self, times: Floats) -> dict[str, str]:
+        raise SettingError(
+            "This model's probabilities are a line that is cut off. Select again, and export that."
+        )
 
 
 class Multinomial(Classes):
@@ -326,8 +342,17 @@ def event_measures(held_out: Predicted, cases: str = "cases") -> list[Measure]:
             "Area under the ROC curve; chance is 0.5",
             is_key=True,
             support=min(happened, ~happened, key=np.count_nonzero),
+            ideal=1,
         ),
-        Measure("brier", "Brier score", "positive", brier, "Mean squared error of the probabilities", True),
+        Measure(
+            "brier",
+            "Brier score",
+            "positive",
+            brier,
+            "Mean squared error of the probabilities",
+            True,
+            ideal=0,
+        ),
         slope_measure(response, held_out.scores),
         Measure(
             "calibration_intercept",
@@ -339,14 +364,19 @@ def event_measures(held_out: Predicted, cases: str = "cases") -> list[Measure]:
     ]
     if (threshold := held_out.cutoffs.threshold) is None:
         return measures
-    is_right = (held_out.predictions > threshold) == happened
+    is_called, prevalence = held_out.predictions > threshold, held_out.cutoffs.prevalence
+    at = "among these rows" if prevalence is None else f"at a prevalence of {prevalence:g}"
+    if prevalence is not None and has_both:
+        share = happened @ response.shares
+        weights = weights * np.where(happened, prevalence / share, (1 - prevalence) / (1 - share))
+    compute = partial(_share, is_called == happened, weights=weights)
     return measures + [
-        Measure(
-            name, name.capitalize(), "share", partial(_share, is_right, rows, weights), guide, support=rows
-        )
-        for name, rows, guide in [
-            ("sensitivity", happened, f"Share of {cases} given more than {threshold:g}"),
-            ("specificity", ~happened, f"Share of the others given {threshold:g} or less"),
+        Measure(name, title, "share", partial(compute, rows), guide, support=rows, ideal=1)
+        for name, title, rows, guide in [
+            ("sensitivity", "Sensitivity", happened, f"Share of {cases} given more than {threshold:g}"),
+            ("specificity", "Specificity", ~happened, f"Share of the others given {threshold:g} or less"),
+            ("ppv", "Positive predictive value", is_called, f"Share of {cases} above {threshold:g}, {at}"),
+            ("npv", "Negative predictive value", ~is_called, f"Share of the others among the rest, {at}"),
         ]
     ]
 

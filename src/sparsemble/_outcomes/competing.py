@@ -105,13 +105,13 @@ class CompetingRisks(Cox):
 
     def _of_cause(self, response: Response, position: int) -> Response:
         """Return the rows with the other causes as censored times, as a cause's own hazard sees them."""
-        return replace(response, outcome=Cox(), events=(response.events == position + 1) * 1.0)
+        return replace(response, outcome=Cox(), events=np.where(response.events == position + 1, 1.0, 0.0))
 
     def loss(self, response: Response) -> Loss:
         return SummedLoss(response, [CoxLoss(self._of_cause(response, k)) for k in range(len(self.causes))])
 
     def latent(self, response: Response) -> Latent:
-        own = super().latent(self._of_cause(response, self.main_score))
+        own = super().latent(self.of_main_cause(response))
         return replace(own, directions=np.eye(len(self.causes))[:, [self.main_score]])
 
     def _baseline_hazard(self, response: Response, scores: Floats) -> tuple[Ints, Floats, Floats]:
@@ -133,6 +133,15 @@ class CompetingRisks(Cox):
     def prediction_columns(self, scores: Floats) -> dict[str, NDArray[Any]]:
         each = zip(self.score_labels, scores, strict=True)
         return super().prediction_columns(scores) | {f"score_{label}": score for label, score in each}
+
+    def formulas(self, times: Floats) -> dict[str, str]:
+        if len(times):
+            raise SettingError(
+                "The risk of a competing event is a sum over every time of an event, and no formula. Leave "
+                "the horizon out to export each cause's score, and take risks from `sparsemble predict`."
+            )
+        each = {f"score_{label}": f"{{{k}}}" for k, label in enumerate(self.score_labels)}
+        return {"prediction": f"{{{self.main_score}}}"} | each
 
     def held_out_columns(self, held_out: Predicted) -> dict[str, NDArray[Any]]:
         columns = super().held_out_columns(held_out)
@@ -156,9 +165,7 @@ class CompetingRisks(Cox):
         rows = within_folds(held_out)
         is_competing = (survival_columns(rows)[0] > 0) & ~self.cases(rows)
         times = np.where(is_competing, rows.values.max(), rows.values)
-        return concordance(
-            replace(self._of_cause(rows, self.main_score), values=times), self.ranking(held_out)
-        )
+        return concordance(replace(self.of_main_cause(rows), values=times), self.ranking(held_out))
 
 
 def _censored(column: EventColumn, codes: list[Any]) -> list[Any]:

@@ -122,6 +122,15 @@ class EventColumn(NamedTuple):
         return says_no_event(self.name) and not is_theirs
 
 
+def censored_times(times: pd.Series, events: pd.Series, **further: Any) -> pd.DataFrame:
+    """Return y from a table's columns, and those of the `FURTHER_COLUMNS` that are not None."""
+    further = {name: values for name, values in further.items() if values is not None}
+    name = (
+        "event" if events.name in ("time", *further) or (further and events.name == "entry") else events.name
+    )
+    return pd.DataFrame({name: events, "time": times} | further)
+
+
 def _read_entries(given: Any, times: Floats) -> Floats:
     entries = as_numbers(as_vector(given, "time of entry"), "time of entry")
     remedy = "Count the entry and the exit from one origin, in one unit, as with the ages at both."

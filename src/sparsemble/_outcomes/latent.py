@@ -8,9 +8,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from scipy.linalg import helmert
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from sparsemble._typing import Floats, Ints
+
+_LEVEL = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +61,11 @@ class Latent:
         return np.unique(self.limits[np.isfinite(self.limits)])
 
     @property
+    def is_observed(self) -> bool:
+        """Whether the scores are the values themselves, which then need not be drawn."""
+        return not (self.limits.size or self.classes.size)
+
+    @property
     def is_scale_free(self) -> bool:
         """Whether the data say nothing of the latent scale, as with classes."""
         return len(self.thresholds) <= 1
@@ -72,3 +79,8 @@ class Latent:
         """Return the same order of rows on another scale."""
         limits = np.where(np.isfinite(self.limits), rising(self.limits), self.limits)
         return replace(self, scores=rising(self.scores), limits=limits)
+
+
+def is_light_tailed(values: Floats) -> bool:
+    """Return whether the value furthest out is one that a normal sample could hold."""
+    return bool(2 * len(values) * ndtr(-np.abs(values - values.mean()).max() / (values.std() or 1)) > _LEVEL)

@@ -117,6 +117,7 @@ class ConditionalLogistic(Outcome):
                 lambda: concordance(as_times, held_out.scores[0]),
                 "Share of a set's pairs in which the case scores above the control; chance is 0.5",
                 is_key=True,
+                ideal=1,
                 support=sets.values == 1,
             ),
             slope_measure(sets, held_out.scores),

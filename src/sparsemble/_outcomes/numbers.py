@@ -6,14 +6,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import betainc, gammaln
 from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 
 from sparsemble._losses import Loss, safe_exp
 from sparsemble._losses.glm import GammaLoss, PoissonLoss, SquaredLoss, exposure
 from sparsemble._outcomes.advice import Advice, censoring_event, coded_classes, skewed_amount
-from sparsemble._outcomes.base import Measure, Outcome, Predicted, Response
+from sparsemble._outcomes.base import OUTCOMES, ByScore, Measure, Outcome, Predicted, Response
 from sparsemble._outcomes.calibration import slope_measure
-from sparsemble._outcomes.vectors import as_numbers, as_vector, is_factor, refuse
+from sparsemble._outcomes.latent import Latent
+from sparsemble._outcomes.vectors import as_numbers, as_vector, columns_of, is_factor, refuse
 from sparsemble._settings import spelt
 from sparsemble._typing import Floats
 from sparsemble.exceptions import DataError, SettingError
@@ -27,7 +30,7 @@ _LEAST_MEAN = 1e-130
 class Numbers(Outcome):
     """A response that is predicted, and judged, in its own units."""
 
-    task = "regression"
+    task, has_intervals = "regression", True
 
     @classmethod
     def read(cls, y: Any, positive: Any = None) -> Response:
@@ -64,9 +67,15 @@ class Numbers(Outcome):
         )
         return [
             Measure(
-                "rmse", "RMSE", "positive", rmse, "Root mean squared error, in the outcome's units", True
+                "rmse",
+                "RMSE",
+                "positive",
+                rmse,
+                "Root mean squared error, in the outcome's units",
+                True,
+                ideal=0,
             ),
-            Measure("mae", "MAE", "positive", mae, "Mean absolute error"),
+            Measure("mae", "MAE", "positive", mae, "Mean absolute error", ideal=0),
             Measure(
                 "r2",
                 "R²",
@@ -74,6 +83,7 @@ class Numbers(Outcome):
                 lambda: r2() if np.ptp(response.values) > 0 else np.nan,
                 "1 is perfect; below 0 is worse than these rows' mean",
                 is_key=True,
+                ideal=1,
             ),
             Measure(
                 "bias",
@@ -91,11 +101,16 @@ class Gaussian(Numbers):
     """A number with normal noise: least squares."""
 
     name, description, error_name = "gaussian", "a numeric response", "mean squared error"
-    has_intervals = may_be_normal = True
+    may_be_normal = True
 
     @classmethod
     def claim(cls, y: Any) -> int:
         return 2
+
+    @classmethod
+    def read(cls, y: Any, positive: Any = None) -> Response:
+        # By name, since that outcome is made of this one.
+        return (OUTCOMES["several_numbers"].read if len(columns_of(y)) > 1 else super().read)(y, positive)
 
     def advice(self, response: Response, target: str, predictors: Sequence[str]) -> list[Advice]:
         values = response.values
@@ -120,14 +135,17 @@ class Gaussian(Numbers):
 class LogLinear(Numbers):
     """The prediction is the exposure times the exponential of the score."""
 
-    takes_exposure = True
+    takes_exposure, inverse_link = True, "exp({0})"
     # The exponential makes any overshoot on an unusual row very costly.
     slope_widths = (0.3, 0.01)
 
     def can_learn(self, response: Response) -> bool:
         return bool(np.ptp((response.values / exposure(response))[response.counted]) > 0)
 
-    def standardised(self, response: Response, centre: bool) -> tuple[Response, float, float]:
+    def latent(self, response: Response) -> Latent:
+        return Latent.of_ranks(response.values / exposure(response))
+
+    def standardised(self, response: Response, centre: bool) -> tuple[Response, ByScore, ByScore]:
         # Solvers start from a score of 0, which this makes the null model.
         level = float(response.loss.null_scores()[0]) if centre else 0.0
         return replace(response, offset=response.with_offset(np.full(len(response), level))), level, 1.0
@@ -158,6 +176,34 @@ class Poisson(LogLinear):
     def loss(self, response: Response) -> Loss:
         return PoissonLoss(response)
 
+    def latent(self, response: Response) -> Latent:
+        """Return each count's step in the negative binomial distribution of its own exposure.
+
+        Ranks of rates would take a 0 in a short exposure for as low as one in a long exposure.
+        """
+        if response.offset is None or not np.ptp(response.offset):
+            return super().latent(response)
+        counts, means = response.values, exposure(response) * safe_exp(response.loss.null_scores())
+
+        def misfit(log_size: float) -> float:
+            size = np.exp(log_size)
+            likelihoods = gammaln(counts + size) - gammaln(size) + size * log_size
+            return -float((likelihoods - (size + counts) * np.log(size + means)) @ response.shares)
+
+        size = np.exp(minimize_scalar(misfit, bounds=(-5, 10)).x)
+        ends = betainc(size, np.maximum([counts, counts + 1], 1e-300), size / (size + means))
+        # No row is surer to be extreme than a rank could make it.
+        edge = 0.5 / len(counts)
+        below, above = (
+            np.minimum(ends[0], 1 - edge),
+            np.where(ends[1] > 1 - edge, 1.0, np.maximum(ends[1], edge)),
+        )
+        below = np.where(below < edge, 0.0, below)
+        return Latent.between("counts, given their exposure", below, np.maximum(above, below + 1e-9))
+
+    def noise_scale(self, predictions: Floats) -> Floats:
+        return np.sqrt(predictions)
+
 
 class Gamma(LogLinear):
     """Positive amounts whose spread grows with their mean, such as costs."""
@@ -172,13 +218,16 @@ class Gamma(LogLinear):
     def loss(self, response: Response) -> Loss:
         return GammaLoss(response)
 
+    def noise_scale(self, predictions: Floats) -> Floats:
+        return predictions
+
 
 class LogNormal(LogLinear):
     """Least squares on the logarithm, so that the exponential of the score predicts the median."""
 
     name, description = "lognormal", "a positive number on the log scale"
     error_name, baseline_name, ratio_name = "mean squared log error", "the geometric mean", "median ratio"
-    takes_exposure, has_intervals = False, True
+    takes_exposure = False
 
     @classmethod
     def _refuse_impossible(cls, values: Floats) -> None:
@@ -188,11 +237,14 @@ class LogNormal(LogLinear):
     def loss(self, response: Response) -> Loss:
         return _logged(response).loss
 
-    def standardised(self, response: Response, centre: bool) -> tuple[Response, float, float]:
+    def standardised(self, response: Response, centre: bool) -> tuple[Response, ByScore, ByScore]:
         return _logged(response).standardised(centre)
 
     def residuals(self, values: Floats, predictions: Floats) -> Floats:
         return np.log(values / predictions)
+
+    def plus_residuals(self, predictions: Floats, residuals: Floats) -> Floats:
+        return predictions * safe_exp(residuals)
 
 
 def _logged(response: Response) -> Response:

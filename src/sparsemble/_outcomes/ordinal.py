@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from sparsemble._losses import Loss, Rows
 from sparsemble._losses.ordinal import ProportionalOddsLoss
@@ -70,6 +70,17 @@ class Ordinal(Classes):
         edges, score = np.r_[-np.inf, self.cut_points, np.inf], scores[..., 0, :, np.newaxis]
         return expit(edges[1:] - score) * expit(score - edges[:-1]) * -np.expm1(-np.diff(edges))
 
+    def link(self, predictions: Floats) -> Floats:
+        higher = np.clip(1 - np.cumsum(predictions, axis=-1)[..., :-1], 1e-6, 1 - 1e-6)
+        return logit(higher).mean(axis=-1)[..., np.newaxis, :]
+
+    def _probability_formula(self, code: int) -> str:
+        below = ["0", *(f"1 / (1 + exp({{0}} - ({point!r})))" for point in self.cut_points.tolist()), "1"]
+        return f"{below[code + 1]} - {below[code]}"
+
+    def benefit(self, control: Floats, treated: Floats) -> Floats:
+        return treated[0] - control[0]
+
     def prediction_columns(self, scores: Floats) -> dict[str, NDArray[Any]]:
         return super().prediction_columns(scores) | {"score": scores[0]}
 
@@ -110,6 +121,7 @@ class OrderedClasses(Multinomial):
                 "share",
                 lambda: concordance(by_class, probabilities @ np.arange(len(self.classes))),
                 "Share of pairs from different classes put in the right order; chance is 0.5",
+                ideal=1,
                 is_key=True,
             ),
             Measure(
@@ -118,6 +130,7 @@ class OrderedClasses(Multinomial):
                 "positive",
                 lambda: np.abs(medians - response.values) @ response.shares,
                 "Mean number of classes between the predicted median and the observed",
+                ideal=0,
             ),
             *(replace(one, guide=guides.get(one.name, one.guide)) for one in super().measures(held_out)),
         ]

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from sparsemble._outcomes.base import ALL_TASKS, OUTCOMES, Outcome, Response, Task
 from sparsemble._outcomes.vectors import as_numbers, as_vector, columns_of, refuse
-from sparsemble._settings import check_choice, list_names, spelt
+from sparsemble._settings import check_choice, list_names, spelt, target_roles
 from sparsemble._text import level_label
 from sparsemble._typing import Floats, Ints
 from sparsemble.exceptions import DataError, SettingError
@@ -112,6 +112,8 @@ def _with_columns(response: Response, y: Any, n_rows: int, **by_row: Unpack[ByRo
         raise DataError(f"X has {n_rows} rows but y has {len(response)}. Give one response for each row.")
     exposure, strata = by_row.get("exposure"), by_row.get("strata")
     roles = {} if getattr(y, "name", None) is None or columns_of(y) else {"target": str(y.name)}
+    if response.values.ndim > 1 and all(name for name, _ in columns_of(y)):
+        roles = target_roles(response.outcome.score_labels)
     for role, given in (("exposure", exposure), ("strata", strata)):
         roles |= {} if given is None else {role: str(getattr(given, "name", None) or role)}
     weights = _read_weights(by_row.get("sample_weight"), by_row.get("frequency_weight"), n_rows)

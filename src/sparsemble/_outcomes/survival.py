@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from sparsemble._losses import Loss, safe_exp
 from sparsemble._losses.cox import CoxLoss, RiskSets
 from sparsemble._outcomes.base import OUTCOMES, Cutoffs, Measure, Outcome, Predicted, Response
+from sparsemble._outcomes.calibration import best_slope
 from sparsemble._outcomes.classes import as_event, event_measures
-from sparsemble._outcomes.event_coding import FURTHER_COLUMNS, EventColumn
+from sparsemble._outcomes.event_coding import EventColumn
 from sparsemble._outcomes.latent import Latent
 from sparsemble._outcomes.ranks import LifeTable, censoring_weights, concordance, within_folds
-from sparsemble._outcomes.vectors import columns_of, refuse
+from sparsemble._outcomes.vectors import columns_of, may_be_censored, refuse
 from sparsemble._settings import list_names, spelt
 from sparsemble._typing import Bools, Floats, Ints
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
@@ -27,6 +28,7 @@ _OTHER_UNIT = 3.0
 _LEAST_TO_DIVIDE = 10
 # An event among fewer rows at risk than this adds over a tenth to every later risk.
 _FEW_AT_RISK = 10
+_LOW_SCORE = -100.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,15 +62,14 @@ class Cox(Outcome):
         if not is_whole or np.shape(self.event_strata) != (len(self.event_times) * bool(self.strata),):
             raise ValueError("each time of an event should have a hazard, and any stratum")
         curves = np.split(curve, np.flatnonzero(np.diff(self.event_strata)) + 1, axis=1)
-        if not all((np.diff(one, prepend=0) >= 0).all() for one in curves):
+        if not all((np.diff(one, prepend=0) >= -1e-12 * np.abs(one)).all() for one in curves):
             raise ValueError("the baseline hazard should rise with time")
         if not (self.last_time >= 0 and self.time_per_event >= 0):
             raise ValueError("times should be 0 or more")
 
     @classmethod
     def claim(cls, y: Any) -> int:
-        names = [name for name, _ in columns_of(y)]
-        return 5 if len(names) == 2 or (len(names) > 2 and len(set(names) - set(FURTHER_COLUMNS)) <= 2) else 0
+        return 5 if len(columns_of(y)) > 1 and may_be_censored(y) else 0
 
     @classmethod
     def read(cls, y: Any, positive: Any = None) -> Response:
@@ -95,7 +96,7 @@ class Cox(Outcome):
     def timed(self, column: EventColumn, events: Floats) -> Response:
         """Return the response of a column's times, with no weight on any row that was never at risk."""
         response = replace(self.coded(column.times, events), entries=column.entries)
-        return response if column.entries is None else replace(response, weights=(_spans(response) > 0) * 1.0)
+        return response if column.entries is None else replace(response, weights=np.sign(_spans(response)))
 
     def stratified(self, response: Response) -> Response:
         return replace(response, is_matched=len(response) < _LEAST_TO_DIVIDE * len(response.stratum_labels))
@@ -185,6 +186,22 @@ class Cox(Outcome):
             limits[:, rows] = np.where(survival_columns(own)[0], [after, before], [0 * after, after])
         return Latent.between("censored ranks", *limits)
 
+    def latent_given(self, response: Response, scores: Floats) -> Latent:
+        """Count each time from its entry, on the clock of the baseline hazard.
+
+        Everyone's hazard falls as the frail drop out, so that against it a late entrant would look frail.
+        """
+        own = self.of_main_cause(response)
+        if own.entries is None or np.isnan(slope := best_slope(own, scores[np.newaxis])):
+            return self.latent(response)
+        sets, spans = RiskSets(own), np.zeros(len(own))
+        strata, times, hazard = sets.baseline_hazard(slope * scores, sets.deaths)
+        for stratum in np.unique(strata):
+            rows, steps = own.stratum_codes == stratum, strata == stratum
+            ends = np.searchsorted(times[steps], [own.entries[rows], own.values[rows]], "right")
+            spans[rows] = np.diff(np.append(0, hazard[steps])[ends], axis=0)[0]
+        return self.latent(replace(response, values=spans, entries=None))
+
     def risks(
         self,
         scores: Floats,
@@ -245,6 +262,24 @@ class Cox(Outcome):
         """Return the risks from each row's first point of a cumulative hazard to each of the last."""
         hazards = np.maximum(cumulative[lasts] - cumulative[firsts, np.newaxis], 0)
         return -np.expm1(-ratios[..., np.newaxis] * hazards)
+
+    def risk_columns(self, scores: Floats, times: Floats) -> dict[str, Floats]:
+        return {
+            f"risk_{time:g}{f'_{stratum}' * bool(self.strata)}": self.risks(
+                scores, np.array([time]), [stratum] * scores.shape[1] if self.strata else None
+            )[self.main_score, :, 0]
+            for time in times
+            for stratum in self.strata or [""]
+        }
+
+    def formulas(self, times: Floats) -> dict[str, str]:
+        # At a score so low, a risk is the baseline hazard times the hazard ratio.
+        risks = self.risk_columns(np.full((1, 1), _LOW_SCORE), times)
+        hazards = {name: float(risk[0] / np.exp(_LOW_SCORE)) for name, risk in risks.items()}
+        return {"prediction": "{0}"} | {name: f"1 - exp(-{h!r} * exp({{0}}))" for name, h in hazards.items()}
+
+    def benefit(self, control: Floats, treated: Floats) -> Floats:
+        return super().benefit(treated, control)
 
     def as_target(self, response: Response) -> NDArray[Any]:
         if response.entries is not None or len(self.score_labels) > 1:
@@ -317,6 +352,10 @@ class Cox(Outcome):
         """Return the rows that had the event of interest."""
         return survival_columns(response)[0] == self.main_score + 1
 
+    def of_main_cause(self, response: Response) -> Response:
+        """Return the rows with any other causes as censored times, as the event's own hazard sees them."""
+        return replace(response, outcome=Cox(), events=self.cases(response).astype(np.float64))
+
     def ranking(self, held_out: Predicted) -> Floats:
         """Return what puts the rows of a stratum in order of their risk."""
         return self.predict(held_out.scores)
@@ -337,6 +376,7 @@ class Cox(Outcome):
             f"Share of pairs{where} put in the right order; chance is 0.5",
             is_key=True,
             support=self.cases(response),
+            ideal=1,
         )
         if (found := at_horizon(held_out)) is None:
             return [index]

@@ -13,6 +13,7 @@ from sparsemble.exceptions import DataError, RowError, SettingError
 
 # Squares of anything larger overflow when summed.
 LARGEST = 1e150
+_MOST_CODES = 3
 
 
 def columns_of(y: Any) -> list[tuple[str, Any]]:
@@ -25,6 +26,14 @@ def columns_of(y: Any) -> list[tuple[str, Any]]:
     return [("", column) for column in array.T] if array.ndim == 2 else []
 
 
+def may_be_censored(y: Any) -> bool:
+    """Return whether several columns are named like an event and its time, or are a pair with a code."""
+    columns = columns_of(y)
+    if not {"event", "entry", "cause"}.isdisjoint(name for name, _ in columns):
+        return True
+    return len(columns) == 2 and any(len(distinct_values(values)) <= _MOST_CODES for _, values in columns)
+
+
 def is_factor(y: Any) -> bool:
     """Return whether a vector has a categorical type of pandas or polars, whatever its levels look like."""
     vector = columns[0][1] if len(columns := columns_of(y)) == 1 else y
@@ -35,8 +44,8 @@ def as_vector(y: Any, what: str = "response y") -> NDArray[Any]:
     """Return a vector that has no gaps."""
     if (width := len(columns_of(y))) > 1:
         raise DataError(
-            f"The {what} has {width} columns, and should be a 1d array. Give one; for an event and its "
-            "time, use BestSplitSurvivalCV."
+            f"The {what} has {width} columns, and should be a 1d array. Give one. Several numbers need "
+            "the gaussian family, and an event with its time BestSplitSurvivalCV."
         )
     try:
         values = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)

@@ -90,7 +90,9 @@ class Member:
 def suited_to(data: TrainingData) -> tuple[Views, list[Member]]:
     """Return the views, not yet learnt, and the members. The response has no say in them."""
     X = data.X[rows := data.response.counted]
-    order = wavelength_order(data.pipeline.names)
+    # A treatment's modifiers are as smooth as the wavelengths that they are made of.
+    own = set(data.encoding.inputs.column_names)
+    order = wavelength_order([name for name in data.pipeline.names if name in own])
     spectrum = order[find_spectrum(X.take(order, axis=1), data.response.weights[rows])]
     columns = dict.fromkeys(SPECTRAL_VIEWS, spectrum)
     # The quantiles of two values are those values over again, and a forced column stays a straight line.

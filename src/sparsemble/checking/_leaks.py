@@ -146,7 +146,7 @@ def _other_endpoints(table: Table, response: Response) -> Iterator[Finding]:
     if not others:
         return
     times = [numbers.names[j] for j in others]
-    signs = [event == 1, *(numbers.values[j] < time for j in others)]
+    signs = [event > 0, *(numbers.values[j] < time for j in others)]
     n_values = [*numbers.n_distinct, *(len(levels) for _, levels in table.factors.values())]
     two_valued = [name for name, n in zip(table.names, n_values, strict=True) if n == 2]
     statuses = [name for name in two_valued if _is_status(name, times, signs, table)]
@@ -157,7 +157,7 @@ def _other_endpoints(table: Table, response: Response) -> Iterator[Finding]:
         "or a time of entry does. "
         + f"{quoted(statuses)} looks like its event. " * bool(statuses)
         + "That is a likely leak: such a time bounds the response, and so becomes the top predictor.",
-        "If it is a time of entry, subtract it from the follow-up time instead: late entry is not modelled.",
+        "If it is a time of entry, give it as --entry or, in Python, as a column 'entry' of y.",
     )
 
 

@@ -124,6 +124,10 @@ class Table:
         if response is not None:
             self.target = response.roles.get("target", "y")
             self.outcomes = response.observed.reshape(self.n_rows, -1).T
+            # A row may lack some of several outcomes.
+            self.outcomes = np.where(
+                np.isnan(self.outcomes), np.nanmedian(self.outcomes, 1)[:, None], self.outcomes
+            )
             if response.outcome.labels is None:
                 self.measured.insert(0, NumericColumns([self.target] * len(self.outcomes), self.outcomes))
 

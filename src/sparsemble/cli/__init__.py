@@ -9,7 +9,9 @@ from sparsemble._version import __version__
 from sparsemble.cli.check import check
 from sparsemble.cli.compare import compare
 from sparsemble.cli.demo import demo
+from sparsemble.cli.export import export
 from sparsemble.cli.fit import fit
+from sparsemble.cli.panel import panel
 from sparsemble.cli.predict import predict
 from sparsemble.cli.select import select
 from sparsemble.cli.study import study
@@ -51,11 +53,5 @@ def main() -> None:
     """Regression with many variables and few rows: what predicts, what matters, and how sure."""
 
 
-main.add_command(check)
-main.add_command(compare)
-main.add_command(demo)
-main.add_command(fit)
-main.add_command(predict)
-main.add_command(select)
-main.add_command(study)
-main.add_command(validate)
+for _command in check, compare, demo, export, fit, panel, predict, select, study, validate:
+    main.add_command(_command)

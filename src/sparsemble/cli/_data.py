@@ -1,20 +1,21 @@
 """The table that a command works on: its flags, its loading, and the account of what was read."""
 
-import csv
 import functools
+import operator
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from sparsemble._settings import list_names
-from sparsemble._text import count, level_label
+from sparsemble._settings import target_roles, targets
+from sparsemble._text import count, enumerate_names, level_label
 from sparsemble.cli._console import say
 from sparsemble.cli._findings import check_training_table
-from sparsemble.cli._runtime import Command, naming_rows
+from sparsemble.cli._response import Coding, as_response
+from sparsemble.cli._runtime import Command
 from sparsemble.exceptions import DataError, SettingError
 from sparsemble.io._tables.source import LABEL_ROLES, ReadOptions
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from sparsemble._estimator.base import TableEstimator
-    from sparsemble._outcomes import Outcome, Response
+    from sparsemble._outcomes import Response
     from sparsemble._typing import Bools
     from sparsemble.io._tables.reading import ReadTable
 
@@ -56,9 +57,10 @@ def _option(flag: str, metavar: str | None, text: str, **settings: Any) -> _Para
 
 # The flags that name a column for a part other than a predictor's.
 _ROLES = {
-    "target": "The response.",
+    "target": "The response. Repeat it for several numeric outcomes.",
     "event": "Makes --target a time: 1 if it ended in the event, 0 if censored.",
     "censor-time": "The time of the censored rows, if --target is empty for them.",
+    "entry": "The time from which a row was at risk, on the clock of --target.",
     "exposure": "The time or size that a count is proportional to.",
     "sample-weight": "The relative weight of each row, as in a survey.",
     "frequency-weight": "The number of identical rows that each row stands for.",
@@ -69,7 +71,7 @@ _ROLES = {
 
 
 def _role(flag: str, text: str | None = None, *, required: bool = False) -> _Parameter:
-    return _option(f"--{flag}", "COLUMN", text or _ROLES[flag], required=required)
+    return _option(f"--{flag}", "COLUMN", text or _ROLES[flag], required=required, multiple=flag == "target")
 
 
 _SHEET_OPTIONS = [
@@ -80,6 +82,9 @@ _SHEET_OPTIONS = [
 _TRAINING_OPTIONS = [
     _role("event"),
     _role("censor-time"),
+    _role("entry"),
+    _option("--cause", "VALUE", "The event to report, where the others of --event compete with it."),
+    _option("--censored", "VALUE", "With --cause, a code of censored times. May be repeated.", multiple=True),
     _option(
         "--family",
         "NAME",
@@ -121,9 +126,7 @@ class Source:
     path: Path
     reading: dict[str, Any]
     roles: dict[str, str] = field(default_factory=dict)
-    family: str | None = None
-    positive: str | None = None
-    levels: str | None = None
+    coding: Coding = field(default_factory=Coding)
 
 
 @dataclass(frozen=True)
@@ -135,14 +138,21 @@ class TrainingTable:
     groups: "pd.Series | None"
     file_name: str
     notes: list[str]
-    # What the check of the table found, for the head of a report.
+    # What the check of the table found that puts the result in doubt, for the head of a report.
     cautions: list[str]
     by: "pd.Series | None" = None
 
     @property
     def target(self) -> str:
         """The name of the response."""
-        return self.response.roles["target"]
+        return enumerate_names(targets(self.response.roles))
+
+    @property
+    def grouped(self) -> "Response":
+        """The response with its groups."""
+        from sparsemble._outcomes import read_response
+
+        return read_response(self.response, len(self.X), groups=self.groups)
 
     @property
     def account(self) -> list[str]:
@@ -161,12 +171,13 @@ def _passes_source(*own: _Parameter) -> Callable[[Command], Command]:
         @functools.wraps(command)
         def run(**options: Any) -> None:
             flags = {name: options.pop(name) for name, _ in parameters}
+            roles = target_roles(list(dict.fromkeys(flags.pop("target", ()))))
             named = {role: flags.pop(role.replace("-", "_"), None) for role in _ROLES}
-            roles = {role: name for role, name in named.items() if name is not None}
-            rest = {name: flags.pop(name, None) for name in ("family", "positive", "levels")}
+            roles |= {role: name for role, name in named.items() if name is not None}
+            coding = Coding(**{name: flags.pop(name) for name in vars(Coding()) if name in flags})
             # A covariate may be a column that the reader would set aside.
             flags["always_include"] = options.get("always_include", ())
-            command(source=Source(flags.pop("data"), flags, roles, **rest), **options)
+            command(source=Source(flags.pop("data"), flags, roles, coding), **options)
 
         declared: Command = run
         for _, declare in reversed(parameters):
@@ -177,16 +188,18 @@ def _passes_source(*own: _Parameter) -> Callable[[Command], Command]:
 
 
 _WEIGHTED_OPTIONS = [*_TRAINING_OPTIONS, _EXPOSURE, *_WEIGHTS]
-training_table = _passes_source(_TARGET, *_TRAINING_OPTIONS)
 weighted_table = _passes_source(_TARGET, *_WEIGHTED_OPTIONS)
 any_table = _passes_source(_role("target", "The response, if any."), *_WEIGHTED_OPTIONS)
 assessed_table = _passes_source(_TARGET, *_WEIGHTED_OPTIONS, _BY)
 _STRATA = _role("strata", "The strata or matched sets, if they have another name than in training.")
-new_table = _passes_source(_EXPOSURE, _STRATA, _ALLOW_MISSING)
+_ENTRY = _role("entry", "A time at which each row is free of events, from which its risk counts.")
+new_table = _passes_source(_EXPOSURE, _STRATA, _ENTRY, _ALLOW_MISSING)
 cohort_table = _passes_source(
     _role("target", "The response, if it has another name than in training."),
     _role("event", "The event of a censored time, likewise."),
     _role("censor-time"),
+    _role("entry"),
+    _option("--positive", "LABEL", "The event's code, if not as in training."),
     *_SHEET_OPTIONS,
     _role("groups", "The subject or site of each row, which the intervals respect."),
     *(_EXPOSURE, _STRATA, *_WEIGHTS, _BY, _ALLOW_MISSING),
@@ -196,15 +209,15 @@ cohort_table = _passes_source(
 def load_training(source: Source) -> TrainingTable:
     """Read and check the predictors, the response and the groups, and print what was read and found."""
     X, columns, notes = load_rows(source)
-    response = as_response(columns, source.family, source.positive, source.levels)
+    response = as_response(columns, source.coding)
     groups, by = columns.get("groups"), columns.get("by")
     if by is not None and by.name in X.columns:
         by = X[by.name]
     declared = [*source.reading.get("numeric", ()), *source.reading.get("categorical", ())]
-    X, cautions, set_aside = check_training_table(X, response, groups, declared)
+    X, cautions, remarks = check_training_table(X, response, groups, declared)
     if not len(X.columns):
         raise DataError("The table has no column to predict from. Add one, or check --separator.")
-    return TrainingTable(X, response, groups, source.path.name, [*notes, *set_aside], cautions, by)
+    return TrainingTable(X, response, groups, source.path.name, [*notes, *remarks], cautions, by)
 
 
 def load_rows(
@@ -271,9 +284,10 @@ def _complete(
 ) -> tuple["pd.DataFrame", dict[str, "pd.Series"]]:
     """Return the rows that have an outcome, an exposure and a weight, as far as those are asked for."""
     for flag in [flag for flag in _ROLES if flag in columns and flag not in LABEL_ROLES]:
-        if not (kept := columns[flag].notna().to_numpy()).all():
-            lacking = count((~kept).sum(), "row")
-            notes.append(f"Dropped {lacking} with no {columns[flag].name!r}, of {len(X):,}.")
+        own = targets(columns) if flag == "target" else [columns[flag]]
+        if not (kept := functools.reduce(operator.or_, (one.notna().to_numpy() for one in own))).all():
+            lacking, names = count((~kept).sum(), "row"), " or ".join(repr(one.name) for one in own)
+            notes.append(f"Dropped {lacking} with no {names}, of {len(X):,}.")
             X, columns = X[kept], {role: column[kept] for role, column in columns.items()}
     if (weights := columns.get("sample-weight")) is not None:
         notes.append(f"Rows are weighted in proportion to {weights.name!r}.")
@@ -290,69 +304,3 @@ def _report(source: Source, X: "pd.DataFrame", notes: list[str], *, err: bool) -
     say(f"{source.path.name}: {count(len(X), 'row')}, {columns}, {gaps}", label="Data", err=err)
     for note in notes:
         say(note, label=" ", err=err)
-
-
-def as_response(
-    columns: Mapping[str, "pd.Series"],
-    family: "str | Outcome | None",
-    positive: str | None = None,
-    levels: str | None = None,
-) -> "Response":
-    """Return the response, given each role's complete column, and a family's name or a fitted outcome."""
-    import pandas as pd
-
-    from sparsemble._outcomes import ALL_TASKS, ByRow, Outcome, read_response, read_response_like
-
-    target = columns["target"]
-    if len(target) < 2:
-        raise DataError(
-            f"{target.name!r} has a value in {count(len(target), 'row')}, which is too few. Add rows."
-        )
-    y = _plainest(target) if levels is None else _ordered(_plainest(target), levels)
-    if "event" in columns:
-        y = pd.DataFrame({columns["event"].name: _plainest(columns["event"]), "time": target})
-    by_row = ByRow(
-        sample_weight=columns.get("sample-weight"),
-        frequency_weight=columns.get("frequency-weight"),
-        exposure=columns.get("exposure"),
-        strata=columns.get("strata"),
-    )
-    try:
-        with naming_rows(y.index):
-            if isinstance(family, Outcome):
-                response = read_response_like(family, y, len(y), positive=positive, **by_row)
-            else:
-                tasks = ("survival",) if "event" in columns else ALL_TASKS
-                response = read_response(
-                    y, len(y), family=family or "auto", tasks=tasks, positive=positive, **by_row
-                )
-    except DataError as error:
-        named = [f"--{role} {one.name!r}" for role, one in columns.items() if role not in ("groups", "by")]
-        raise error.within(f"{', '.join(named)}:") from None
-    names = {role: str(columns[role].name) for role in ("target", "event") if role in columns}
-    return replace(response, roles={**response.roles, **names})
-
-
-def _ordered(values: "pd.Series", levels: str) -> "pd.Series":
-    """Return a column as classes in the order that --levels gives. It may list some that no row has."""
-    import pandas as pd
-
-    from sparsemble._outcomes.vectors import match_label
-
-    labels, (typed,) = values.drop_duplicates().to_numpy(), csv.reader([levels], skipinitialspace=True)
-    places = [place for name in typed if (place := match_label(name, labels)) is not None]
-    if sorted(places) != list(range(len(labels))):
-        raise SettingError(
-            f"--levels is {levels!r}, and {values.name!r} has the classes {list_names(labels, 20)}. List "
-            "each once, from the lowest to the highest. Put one that holds a comma in double quotes."
-        )
-    return values.astype(object).astype(pd.CategoricalDtype(labels[places], ordered=True))
-
-
-def _plainest(values: "pd.Series") -> "pd.Series":
-    """Return a column in the plainest type that holds it, so that a label of 1 is not shown as 1.0."""
-    if values.dtype == "category":
-        return values
-    if values.dtype.kind != "f":
-        return values.astype(bool if values.dtype.kind == "b" else object)
-    return values.astype(int) if (values % 1 == 0).all() and values.abs().max() < 2**53 else values

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def check_training_table(
     X: "pd.DataFrame", response: "Response", groups: "pd.Series | None", declared: Sequence[str]
 ) -> tuple["pd.DataFrame", list[str], list[str]]:
-    """Print the findings. Return X without its identifiers, the findings as text, and notes on what went.
+    """Print the findings. Return X without its identifiers, the warnings as text, and then the notes.
 
     An identifier stays if it is among the `declared` columns, as they were typed.
     """
@@ -35,15 +35,16 @@ def check_training_table(
         if not (finding.rule == "identifier" and kept.issuperset(finding.columns))
         and not (finding.rule == "zeros" and _are_ranked(finding.columns))
     ]
-    cautions = [say_finding(finding, err=True) for finding in findings]
+    said = [(finding.level, say_finding(finding, err=True)) for finding in findings]
+    cautions, notes = ([text for own, text in said if own == level] for level in ("warning", "note"))
     if not (dropped := [name for name in identifiers if name not in kept]):
-        return X, cautions, []
+        return X, cautions, notes
     note = (
         f"Set aside {enumerate_names([repr(name) for name in dropped])}: an identifier is no predictor. "
         "--categorical or --numeric keeps a column."
     )
     say(note, label=" ")
-    return X.drop(columns=dropped), cautions, [note]
+    return X.drop(columns=dropped), cautions, [*notes, note]
 
 
 def _are_ranked(names: Sequence[str]) -> bool:

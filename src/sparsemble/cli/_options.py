@@ -1,5 +1,6 @@
 """The flags that choose an ensemble and how it is judged, and the estimator that they describe."""
 
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -52,7 +53,7 @@ _SETTINGS: dict[str, tuple[click.ParamType, str | None, str]] = {
 }
 
 
-transform_option = click.option(
+_transform_option = click.option(
     "--transform",
     "transforms",
     multiple=True,
@@ -63,11 +64,33 @@ transform_option = click.option(
 )
 
 
+def preprocessing_options(command: Command) -> Command:
+    """Add `--transform`, `--gaps` and `--treatment`, and pass them on as the settings in `preprocessing`."""
+
+    @_transform_option
+    @click.option(
+        "--gaps",
+        multiple=True,
+        metavar="[COLUMNS=]KIND",
+        help="What a missing value means: low, for below a detection limit, or random. By default it is "
+        "decided for each column.",
+    )
+    @click.option(
+        "--treatment", metavar="COLUMN[=LABEL]", help="The two arms of a trial, and which is the treated one."
+    )
+    @functools.wraps(command)
+    def run(transforms: Sequence[str], gaps: Sequence[str], treatment: str | None, **options: Any) -> None:
+        given = {"transforms": list(transforms), "gaps": list(gaps), "treatment": treatment}
+        command(preprocessing={name: value for name, value in given.items() if value}, **options)
+
+    return run
+
+
 def ensemble_options(command: Command) -> Command:
-    """Add `--method`, `--always-include`, `--transform` and a flag for each setting."""
+    """Add `--method`, `--always-include`, the preprocessing and a flag for each setting."""
     command = click.option(
         "--always-include", multiple=True, metavar="COLUMNS", help="Put in every model, with no penalty."
-    )(transform_option(command))
+    )(preprocessing_options(command))
     command = click.option(
         "--robust", is_flag=True, default=None, help="Make gaps of wrong cells, and leave out outlying rows."
     )(command)
@@ -122,7 +145,13 @@ def column_names(values: Sequence[str], columns: Sequence[str]) -> list[str] | N
 
 
 def cutoff_options(command: Command) -> Command:
-    """Add `--threshold` and `--horizon`."""
+    """Add `--threshold`, `--horizon` and `--prevalence`."""
+    command = click.option(
+        "--prevalence",
+        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        metavar="P",
+        help="For two classes, the share of positives for the predictive values.  [default: the rows' own]",
+    )(command)
     command = click.option(
         "--horizon",
         type=click.FloatRange(min=0),
@@ -135,3 +164,30 @@ def cutoff_options(command: Command) -> Command:
         metavar="P",
         help="For classes, the probability for sensitivity and specificity.  [default: 0.5]",
     )(command)
+
+
+def assessment_options(command: Command) -> Command:
+    """Add the flags of an outer cross-validation, and pass on its settings as `judging`, or else None."""
+
+    @click.option(
+        "--folds", type=click.IntRange(min=2), default=5, metavar="K", help="Folds, to tune and to assess."
+    )
+    @repeats_option
+    @cutoff_options
+    @click.option("--no-assess", is_flag=True, help="Skip the outer cross-validation.")
+    @functools.wraps(command)
+    def run(repeats: int | None, no_assess: bool, **options: Any) -> None:
+        cutoffs = {name: options.pop(name) for name in ("threshold", "horizon", "prevalence")}
+        others = {
+            "repeats": repeats,
+            "by": options["source"].roles.get("by"),
+            "block": options.get("blocks") or None,
+        }
+        for flag in (flag for flag, value in (others | cutoffs).items() if no_assess and value is not None):
+            raise SettingError(f"--{flag} needs the outer cross-validation. Drop it, or drop --no-assess.")
+        command(
+            judging=None if no_assess else {"cv": options["folds"], "n_repeats": repeats, **cutoffs},
+            **options,
+        )
+
+    return run

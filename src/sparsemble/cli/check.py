@@ -4,8 +4,9 @@ import click
 
 from sparsemble._text import count
 from sparsemble.cli._console import say
-from sparsemble.cli._data import Source, any_table, as_response, load_rows
+from sparsemble.cli._data import Source, any_table, load_rows
 from sparsemble.cli._findings import say_finding
+from sparsemble.cli._response import as_response
 from sparsemble.cli._runtime import reports_errors
 
 
@@ -22,8 +23,7 @@ def check(source: Source) -> None:
     from sparsemble.checking import check_table
 
     X, columns, _ = load_rows(source)
-    reading = source.family, source.positive, source.levels
-    response = as_response(columns, *reading) if "target" in columns else None
+    response = as_response(columns, source.coding) if "target" in columns else None
     findings = check_table(X, response, groups=columns.get("groups"))
     for finding in findings:
         say_finding(finding)

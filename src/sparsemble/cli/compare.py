@@ -2,13 +2,13 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from sparsemble.cli._console import say, show_table
 from sparsemble.cli._data import Source, load_training, weighted_table
-from sparsemble.cli._options import column_names, repeats_option
+from sparsemble.cli._options import column_names, preprocessing_options, repeats_option
 from sparsemble.cli._runtime import computes, naming_rows, results_folder, saving_results, seed_option
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ _HEADER = ["method", "error", "above best", "one model", "variables", "seconds"]
 @click.option(
     "--always-include", multiple=True, metavar="COLUMNS", help="Covariates, which methods must beat."
 )
+@preprocessing_options
 @results_folder("comparison.csv", "fold_errors.csv", "report.html")
 @seed_option
 @computes
@@ -38,6 +39,7 @@ def compare(
     source: Source,
     methods: tuple[str, ...],
     always_include: tuple[str, ...],
+    preprocessing: dict[str, Any],
     folds: int,
     repeats: int | None,
     out: Path,
@@ -69,6 +71,7 @@ def compare(
             groups=table.groups,
             methods=[name.strip() for names in methods for name in names.split(",")] or None,
             always_include=column_names(always_include, table.X.columns),
+            **preprocessing,
             cv=folds,
             n_repeats=repeats,
             random_state=seed,

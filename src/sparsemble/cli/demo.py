@@ -9,7 +9,9 @@ import click
 from sparsemble._text import figure
 from sparsemble.cli._console import echo, printable, say
 from sparsemble.cli._runtime import reports_errors, results_folder, seed_option, write_results
-from sparsemble.cli.fit import fit
+from sparsemble.cli.check import check
+from sparsemble.cli.export import export
+from sparsemble.cli.panel import panel
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
     from sparsemble._estimator.base import TableEstimator
     from sparsemble._typing import Floats
 
-_ROWS, _GENES, _NEW_ROWS, _SAVED_ROWS = 50, 500, 2000, 5
+_ROWS, _GENES, _NEW_ROWS, _SAVED_ROWS, _SIZE = 60, 300, 2000, 5, 5
 
 
 @click.command(short_help="Try it on simulated data with a known truth.")
@@ -25,7 +27,7 @@ _ROWS, _GENES, _NEW_ROWS, _SAVED_ROWS = 50, 500, 2000, 5
 @seed_option
 @reports_errors
 def demo(out: Path, seed: int) -> None:
-    """Simulate a study with many genes and few samples, run `fit` on it, and check against the truth."""
+    """Simulate a study with many genes and few samples. Check it, choose a panel, and export its formula."""
     from sparsemble.io import load_model
     from sparsemble.io._csv_text import csv_text
 
@@ -39,14 +41,20 @@ def demo(out: Path, seed: int) -> None:
     unseen = new.head(_SAVED_ROWS).drop(columns="response")
     write_results(out, {"train.csv": csv_text(train), "new.csv": csv_text(unseen)})
 
-    arguments = [str(out / "train.csv"), "--target", "response", "--out", str(out), "--seed", str(seed)]
-    _show_command("fit", *arguments)
-    fit.main(arguments, "sparsemble fit", standalone_mode=False)
+    data, model = [str(out / "train.csv"), "--target", "response"], str(out / "model.json")
+    _run(check, *data)
+    _run(panel, *data, "--size", str(_SIZE), "--repeats", "1", "--out", str(out), "--seed", str(seed))
+    _run(export, model, "--format", "xlsx", "--format", "r", "--format", "python", "--out", str(out))
     say()
-    _say_truth(load_model(out / "model.json"), new, truth, train["response"].mean())
+    _say_truth(load_model(model), new, truth, train["response"].mean())
     say()
     say("To predict new samples, run:")
-    _show_command("predict", str(out / "model.json"), str(out / "new.csv"))
+    _show_command("predict", model, str(out / "new.csv"))
+
+
+def _run(command: click.Command, *arguments: str) -> None:
+    _show_command(str(command.name), *arguments)
+    command.main(list(arguments), f"sparsemble {command.name}", standalone_mode=False)
 
 
 def _simulate(seed: int) -> tuple["pd.DataFrame", "Floats"]:
@@ -66,7 +74,6 @@ def _show_command(*arguments: str) -> None:
 
 def _say_truth(model: "TableEstimator", new: "pd.DataFrame", truth: "Floats", training_mean: float) -> None:
     from sparsemble.metrics import relative_prediction_error as error
-    from sparsemble.metrics import support_precision, support_recall
 
     y, genes = new["response"].to_numpy(), new[model.feature_names_in_]
     say(
@@ -75,8 +82,5 @@ def _say_truth(model: "TableEstimator", new: "pd.DataFrame", truth: "Floats", tr
         f"{figure(error(y, [training_mean] * len(y)))}.",
         label="Truth",
     )
-    say(
-        f"The models use {support_recall(truth, model.coef_):.0%} of the genes that matter, and "
-        f"{support_precision(truth, model.coef_):.0%} of the genes that they use matter.",
-        label=" ",
-    )
+    n_true = (truth[genes.columns.get_indexer(model.used_features_)] != 0).sum()
+    say(f"{n_true} of the panel's {len(model.used_features_)} genes are among those that matter.", label=" ")

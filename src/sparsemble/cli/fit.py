@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sparsemble._text import count, figure, percent
-from sparsemble.cli._console import say, show_figures, show_table
+from sparsemble.cli._console import say, show_table
 from sparsemble.cli._data import Source, TrainingTable, assessed_table, load_training
 from sparsemble.cli._options import (
+    assessment_options,
     column_names,
-    cutoff_options,
     ensemble_options,
     given_settings,
     make_ensemble,
-    repeats_option,
 )
+from sparsemble.cli._results import calibrate, say_evidence, say_preprocessing, say_verdict, variable_files
 from sparsemble.cli._runtime import computes, naming_rows, results_folder, saving_results, seed_option
 from sparsemble.exceptions import SettingError, SparsembleError
 
@@ -26,10 +26,9 @@ if TYPE_CHECKING:
 
     from sparsemble._outcomes import Outcome
     from sparsemble.evaluation import Stability
-    from sparsemble.evaluation._evidence import Evidence
     from sparsemble.linear_model._base import EnsembleEstimator
 
-_LEADING = 10
+_LEADING, _LEVELS = 10, 6
 _TUNED = ("model_size", "max_sharing", "shrinkage", "alpha", "diversity")
 
 
@@ -37,18 +36,12 @@ _TUNED = ("model_size", "max_sharing", "shrinkage", "alpha", "diversity")
 @assessed_table
 @ensemble_options
 @click.option(
-    "--folds", type=click.IntRange(min=2), default=5, metavar="K", help="Folds, to tune and to assess."
-)
-@repeats_option
-@click.option(
     "--block",
     "blocks",
     multiple=True,
     metavar="NAME=COLUMNS",
     help="Report this block's share of the model and the error without it, as in 'protein=protein_*'.",
 )
-@cutoff_options
-@click.option("--no-assess", is_flag=True, help="Skip the outer cross-validation.")
 @click.option(
     "--stability",
     "n_subsamples",
@@ -66,20 +59,20 @@ _TUNED = ("model_size", "max_sharing", "shrinkage", "alpha", "diversity")
     "held_out.csv",
     "subgroups.csv",
     "blocks.csv",
+    "modifiers.csv",
+    "treatment_effects.csv",
 )
 @seed_option
 @computes
+@assessment_options
 def fit(
     source: Source,
     method: str,
     always_include: tuple[str, ...],
-    transforms: tuple[str, ...],
+    preprocessing: dict[str, object],
     folds: int,
-    repeats: int | None,
+    judging: dict[str, Any] | None,
     blocks: tuple[str, ...],
-    threshold: float | None,
-    horizon: float | None,
-    no_assess: bool,
     n_subsamples: int | None,
     out: Path,
     seed: int,
@@ -97,9 +90,6 @@ def fit(
     as in --model-size 5,10,20, to choose among them.
     """
     settings = given_settings(method, flags)
-    judging = {"repeats": repeats, "by": source.roles.get("by"), "threshold": threshold, "horizon": horizon}
-    for flag in (k for k, v in {**judging, "block": blocks or None}.items() if no_assess and v is not None):
-        raise SettingError(f"--{flag} needs the outer cross-validation. Drop it, or drop --no-assess.")
 
     from sparsemble._outcomes import Cutoffs
     from sparsemble.evaluation import assess, stability
@@ -107,49 +97,44 @@ def fit(
     from sparsemble.io._model_file import model_text
     from sparsemble.report import _evidence as words
     from sparsemble.report import fit_report
-    from sparsemble.report._presenters import present
     from sparsemble.report._unusual_rows import is_robust, outlier_summary, outlier_table
 
     table = load_training(source)
     settings["always_include"] = column_names(always_include, table.X.columns)
-    settings |= {"transforms": list(transforms)} if transforms else {}
+    settings |= preprocessing
     model = make_ensemble(
-        method, settings, table.response, cv=folds, random_state=seed, positive=source.positive
+        method, settings, table.response, cv=folds, random_state=seed, positive=source.coding.positive
     )
-    cutoffs = table.response.outcome.cutoffs(table.response, Cutoffs(threshold, horizon))
-    asked = {"cv": folds, "n_repeats": repeats, "blocks": _read_blocks(blocks, table), **vars(cutoffs)}
+    if judging is not None:
+        # Faults in these flags are found before the fit.
+        judged = table.response.judged()
+        judged.outcome.cutoffs(judged, Cutoffs(*(judging[name] for name in vars(Cutoffs()))))
+        judging["blocks"] = _read_blocks(blocks, table)
     shared: dict[str, Any] = {"groups": table.groups, "random_state": seed}
     assessment = refits = None
     with naming_rows(table.X.index):
         model.fit(table.X, table.response, groups=table.groups)
-        if not no_assess:
+        if judging is not None:
             with _advising("To fit without the outer cross-validation, add --no-assess."):
-                assessment = assess(model, table.X, table.response, by=table.by, **shared, **asked)
+                assessment = assess(model, table.X, table.response, by=table.by, **shared, **judging)
         if n_subsamples is not None:
             with _advising("To fit without refits on halves, leave out --stability."):
                 refits = stability(model, table.X, table.response, n_subsamples=n_subsamples, **shared)
-    if assessment is not None and table.response.outcome.has_intervals:
-        model.calibrate(assessment.residuals[assessment.repeats == 0])
+    calibrate(model, assessment)
     variables = model.summary() if refits is None else _with_stability(model.summary(), refits)
 
     evidence, sample = None if assessment is None else assessment._evidence, Sample(table.X, table.response)
-    results = {"model.json": model_text(model), "variables.csv": variables}
+    results = {"model.json": model_text(model), **variable_files(model, variables)}
     results |= {} if assessment is None else assessment._files("held_out.csv")
     results |= {"outliers.csv": outlier_table(model, sample, table.target)} if is_robust(model) else {}
     with saving_results(out, results) as files:
-        for warning in words.verdict_warnings(evidence):
-            say(warning, label="Warning:")
-        if reading := present(table.response.outcome).reading(table.response, table.target):
-            say(reading, label="Response")
+        say_verdict(table, assessment)
         _say_model(model, method)
-        _say_error(evidence)
+        say_evidence(model, table, assessment)
         for paragraph in outlier_summary(model, sample, evidence):
             say(paragraph, label="Outliers")
         if refits is not None:
             say(words.stability_verdict(refits), label="Stability")
-        if assessment is not None:
-            for part in *words.subgroup_tables(assessment._evidence), *words.block_tables(assessment):
-                show_figures(part)
         _show_leading(variables, table.response.outcome)
         files["report.html"] = fit_report(
             model,
@@ -200,32 +185,12 @@ def _with_stability(variables: "pd.DataFrame", refits: "Stability") -> "pd.DataF
 
 
 def _say_model(model: "EnsembleEstimator", method: str) -> None:
-    from sparsemble._estimator.base import fitted_model
-
     models, used = count(len(model.model_weights_), "model"), count(len(model.used_features_), "variable")
     say(f"{method}: {models}, {used} in all", label="Model")
-    for sentence in fitted_model(model).pipeline.describe():
-        say(sentence, label="Transform")
+    say_preprocessing(model)
     chosen = {name.replace("_", " "): getattr(model, f"{name}_", None) for name in _TUNED}
     if settings := [f"{name} {value:.4g}" for name, value in chosen.items() if value is not None]:
         say(", ".join(settings), label="Settings")
-
-
-def _say_error(evidence: "Evidence | None") -> None:
-    from sparsemble.report._evidence import describe_folds, highlights, verdict_sentences
-
-    if evidence is None:
-        say("not measured (--no-assess)", label="Held-out")
-        return
-    outcome, gain = evidence.outcome, evidence.overall_gain
-    # With covariates or sites, the plain comparison with the baseline would mislead.
-    is_plain = evidence.covariates is None and not evidence.rounds.has_sites
-    text = f"{outcome.error_name} {figure(gain.error)}"
-    text += f", against {figure(gain.reference_error)} for predicting {outcome.baseline_name}" * is_plain
-    text += "".join(f"; {value} {phrase}" for phrase, value in highlights(evidence))
-    say(f"{text} (outer cross-validation, {describe_folds(evidence.rounds)})", label="Held-out")
-    if not is_plain and (sentences := verdict_sentences(evidence)):
-        say(" ".join(sentences), label="Verdict")
 
 
 def _largest_effect(row: "pd.Series", labels: Sequence[str], is_factor: bool) -> str:
@@ -237,18 +202,21 @@ def _largest_effect(row: "pd.Series", labels: Sequence[str], is_factor: bool) ->
 
 
 def _show_leading(variables: "pd.DataFrame", outcome: "Outcome") -> None:
+    variables = variables if "n_models" in variables else variables.assign(n_models=1)
     used = variables[(variables["level"] == "") & (variables["n_models"] > 0)]
-    leading = used.head(_LEADING)
-    columns = {"variable": leading.get("term", leading["variable"]).fillna(leading["variable"])}
+    is_shown = variables["variable"].isin(used["variable"].head(_LEADING)) & (variables["n_models"] > 0)
+    leading = variables[is_shown].groupby("variable", sort=False).head(1 + _LEVELS)
+    names = leading.get("term", leading["variable"]).fillna(leading["variable"])
+    columns = {"variable": names.where(leading["level"] == "", "  = " + leading["level"])}
     for title in ("coefficient", outcome.ratio_name):
         if (name := title.replace(" ", "_")) in leading:
-            columns[title] = [figure(value) or "by level" for value in leading[name]]
+            columns[title] = leading[name].map(figure)
     if "shape" in leading:
-        columns["shape"] = leading["shape"].fillna("by level")
+        columns["shape"] = leading["shape"].fillna("")
     if len(outcome.score_labels) > 1:
         factors = set(variables["variable"][variables["level"] != ""])
         columns["largest effect"] = [
-            _largest_effect(row, outcome.score_labels, row["variable"] in factors)
+            _largest_effect(row, outcome.score_labels, row["variable"] in factors and not row["level"])
             for _, row in leading.iterrows()
         ]
     columns |= {"standardised effect": leading["effect"].map(figure), "models": leading["n_models"].map(str)}

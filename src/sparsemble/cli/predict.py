@@ -86,7 +86,7 @@ def _check_has_intervals(model: Any) -> None:
     from sparsemble._validation.conformal import check_has_intervals
 
     check_has_intervals(fitted_model(model).outcome)
-    if not hasattr(model, "held_out_residuals_"):
+    if fitted_model(model).noise is None:
         raise SettingError(
             "This model holds no held-out residuals, which --interval needs. "
             "Make one with `sparsemble fit`, without --no-assess."
@@ -100,17 +100,38 @@ def _predictions(
     import pandas as pd
 
     from sparsemble._estimator.base import fitted_model
-    from sparsemble._outcomes.reading import read_strata
+    from sparsemble._estimator.summary import by_score
+    from sparsemble._outcomes.reading import for_each_row, read_strata
 
     fitted = fitted_model(model)
     fitted.warn_of_wrong_cells(X)
     scores = fitted.exposed(fitted.scores(X, tell=True), roles.get("exposure"))
     columns = fitted.outcome.prediction_columns(scores)
+    arms = () if model.treatment is None else fitted.scores_by_arm(X)
+    if arms:
+        if n_unknown := int(np.isnan(fitted.arms(X)).sum()):
+            say(
+                f"{n_unknown:,} rows have no arm, so their predictions are averages over the two.",
+                label="Note",
+                err=True,
+            )
+        benefits = fitted.outcome.benefit(*arms)
+        columns |= {"benefit": benefits} if benefits.ndim == 1 else by_score(fitted, "benefit", benefits.T)
     if horizon is not None:
         strata = read_strata(roles["strata"], len(X)) if "strata" in roles else None
-        columns["risk"] = fitted.outcome.risks(scores, np.array([horizon]), strata)[:, 0]
+        entries = for_each_row(roles["entry"], len(X), "time of entry") if "entry" in roles else None
+        risks, *by_arm = (
+            fitted.outcome.risks(one, np.array([horizon]), strata, entries)[..., 0] for one in (scores, *arms)
+        )
+        columns |= {"risk": risks[fitted.outcome.main_score]} | by_score(fitted, "risk", risks)
+        if by_arm:
+            columns["risk_reduction"] = (by_arm[0] - by_arm[1])[fitted.outcome.main_score]
+    elif "entry" in roles:
+        raise SettingError("--entry says from when a risk counts. Give the --horizon of that risk.")
     if level is not None:
-        columns["lower"], columns["upper"] = model.predict_interval(X, level).T
+        columns["lower"], columns["upper"] = model.predict_interval(
+            X, level, exposure=roles.get("exposure")
+        ).T
     if X.index.name is not None:
         columns = {"id" if X.index.name in columns else X.index.name: X.index.to_numpy(), **columns}
     return pd.DataFrame(columns)

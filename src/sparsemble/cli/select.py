@@ -10,8 +10,9 @@ import click
 from sparsemble._methods import SELECTORS, describe_selector
 from sparsemble._text import count, enumerate_names
 from sparsemble.cli._console import say, show_table
-from sparsemble.cli._data import Source, load_training, training_table
-from sparsemble.cli._options import column_names, transform_option
+from sparsemble.cli._data import Source, load_training, weighted_table
+from sparsemble.cli._options import column_names, preprocessing_options
+from sparsemble.cli._results import variable_files
 from sparsemble.cli._runtime import (
     Command,
     computes,
@@ -41,7 +42,7 @@ def _count(flag: str, metavar: str, text: str, least: int = 1) -> Callable[[Comm
 
 
 @click.command(short_help="Find the variables that matter, and how sure that is.")
-@training_table
+@weighted_table
 @click.option(
     "--method",
     type=click.Choice(list(SELECTORS)),
@@ -71,7 +72,7 @@ def _count(flag: str, metavar: str, text: str, least: int = 1) -> Callable[[Comm
 )
 @_count("draws", "N", "knockoff+: draws.  [default: 10]")
 @click.option("--always-include", multiple=True, metavar="COLUMNS", help="Adjust for these in every model.")
-@transform_option
+@preprocessing_options
 @click.option("--subset-size", type=click.IntRange(min=1), metavar="K", help="Variables in a subset.")
 @_count("passes", "N", "Conditioned: passes of each chain.  [default: 200]", least=5)
 @_count("chains", "N", "Conditioned: chains.  [default: 4]", least=2)
@@ -82,14 +83,14 @@ def _count(flag: str, metavar: str, text: str, least: int = 1) -> Callable[[Comm
     metavar="HOW",
     help="Random subsets: impute or complete_case.  [default: impute]",
 )
-@results_folder("model.json", "variables.csv", "report.html")
+@results_folder("model.json", "variables.csv", "modifiers.csv", "report.html")
 @seed_option
 @computes
 def select(
     source: Source,
     method: str,
     always_include: tuple[str, ...],
-    transforms: tuple[str, ...],
+    preprocessing: dict[str, object],
     out: Path,
     seed: int,
     **settings: Any,
@@ -101,7 +102,6 @@ def select(
     the published ensemble, which applies the lasso, knockoffs or stepwise regression to each subset on its
     own, and suits variables that are nearly uncorrelated.
     """
-    from sparsemble.io._csv_text import csv_text
     from sparsemble.io._model_file import model_text
     from sparsemble.report import selection_report
     from sparsemble.selection._results import SelectionResults
@@ -110,10 +110,10 @@ def select(
     table = load_training(source)
     selector.set_params(
         always_include=column_names(always_include, table.X.columns),
-        transforms=list(transforms) or None,
-        family=source.family or "auto",
-        positive=source.positive,
+        family=source.coding.family or "auto",
+        positive=source.coding.positive,
         random_state=seed,
+        **preprocessing,
     )
     with naming_rows(table.X.index), warnings.catch_warnings(record=True) as caught:
         selector.fit(table.X, table.response, table.groups)
@@ -121,12 +121,12 @@ def select(
     for caution in cautions:
         say(caution, label="Warning:", err=True)
     results = SelectionResults.of(selector)
-    texts = {"model.json": model_text(selector), "variables.csv": csv_text(results.table)}
+    texts = {"model.json": model_text(selector), **variable_files(selector, results.table)}
     with saving_results(out, texts) as files:
         say(describe_selector(selector).brief, label="Method")
         _show(results, table.target)
         files["report.html"] = selection_report(
-            selector, table.response, notes=table.account, cautions=[*table.cautions, *cautions]
+            selector, table.response, X=table.X, notes=table.account, cautions=[*table.cautions, *cautions]
         )
 
 

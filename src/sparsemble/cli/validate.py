@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 
 from sparsemble.cli._console import say, show_figures
-from sparsemble.cli._data import Source, as_response, cohort_table, load_rows
+from sparsemble.cli._data import Source, cohort_table, load_rows
 from sparsemble.cli._options import cutoff_options
+from sparsemble.cli._response import as_response
 from sparsemble.cli._runtime import naming_rows, reports_errors, results_folder, saving_results
 from sparsemble.exceptions import SettingError
 
@@ -15,7 +16,6 @@ from sparsemble.exceptions import SettingError
 @click.command(short_help="Measure a saved model on a new cohort.")
 @click.argument("model_file", metavar="MODEL", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @cohort_table
-@click.option("--positive", "event_code", metavar="LABEL", help="The event's code, if not as in training.")
 @click.option(
     "--time-scale",
     type=click.FloatRange(min=0, min_open=True),
@@ -24,16 +24,22 @@ from sparsemble.exceptions import SettingError
 )
 @cutoff_options
 @results_folder(
-    "metrics.csv", "predictions.csv", "subgroups.csv", "cohort.csv", "report.html", default="validation"
+    "metrics.csv",
+    "predictions.csv",
+    "subgroups.csv",
+    "cohort.csv",
+    "treatment_effects.csv",
+    "report.html",
+    default="validation",
 )
 @reports_errors
 def validate(
     model_file: Path,
     source: Source,
-    event_code: str | None,
     time_scale: float | None,
     threshold: float | None,
     horizon: float | None,
+    prevalence: float | None,
     out: Path,
 ) -> None:
     """Measure MODEL, the model.json that `fit` or `select` wrote, on the table DATA.
@@ -51,7 +57,9 @@ def validate(
     from sparsemble.io import load_model
     from sparsemble.report._evidence import (
         measure_table,
+        part_tables,
         subgroup_tables,
+        treatment_tables,
         verdict_sentences,
         verdict_warnings,
     )
@@ -66,11 +74,12 @@ def validate(
         validation = evaluation.validate(
             model,
             X,
-            as_response(columns, fitted.outcome, event_code),
+            as_response(columns, source.coding, fitted.outcome),
             groups=columns.get("groups"),
             by=columns.get("by"),
             threshold=threshold,
             horizon=horizon,
+            prevalence=prevalence,
             time_scale=time_scale,
         )
     tables = validation._files("predictions.csv") | {"cohort.csv": validation.cohort}
@@ -80,7 +89,12 @@ def validate(
             say(warning, label="Warning:")
         if sentences := verdict_sentences(evidence):
             say(" ".join(sentences), label="Verdict")
-        for table in measure_table(evidence), *subgroup_tables(evidence):
+        for table in (
+            measure_table(evidence),
+            *part_tables(evidence),
+            *subgroup_tables(evidence),
+            *treatment_tables(evidence),
+        ):
             show_figures(table)
         say()
         origin = f"The model was read from {model_file.name}, and the cohort from {source.path.name}."

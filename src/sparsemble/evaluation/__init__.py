@@ -2,15 +2,18 @@
 
 from sparsemble.evaluation._assess import Assessment, assess
 from sparsemble.evaluation._compare import Comparison, compare
+from sparsemble.evaluation._panels import PanelAssessment, assess_panel
 from sparsemble.evaluation._stability import Stability, stability
 from sparsemble.evaluation._validate import Validation, validate
 
 __all__ = [
     "Assessment",
     "Comparison",
+    "PanelAssessment",
     "Stability",
     "Validation",
     "assess",
+    "assess_panel",
     "compare",
     "stability",
     "validate",

@@ -1,7 +1,7 @@
 """A cross-validation around the whole of fitting and tuning, and what users get of it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,10 @@ from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._outcomes import Cutoffs, Predicted, Response
 from sparsemble._parallel import ignoring_warnings, restoring_warning_filters, run_tasks, task_seeds
 from sparsemble._typing import Floats, Ints, RandomState, Splitter, TableLike
+from sparsemble._validation.conformal import Residuals
 from sparsemble._validation.held_out import HeldOut
 from sparsemble._validation.splits import Split
+from sparsemble.evaluation._benefit import Benefits
 from sparsemble.evaluation._cohort import variable_shares
 from sparsemble.evaluation._evidence import Evidence, Reference, read_divisions, round_values
 from sparsemble.evaluation._refit import (
@@ -23,6 +25,7 @@ from sparsemble.evaluation._refit import (
     Trial,
     covariates_alone,
     null_scores,
+    on_training_rows,
     read_sample,
     score_fold,
     without_blocks,
@@ -38,8 +41,9 @@ class Assessment:
 
     An error is the mean squared error, the log loss of classes, or the mean deviance of any other response.
     Each array has an entry for each time that a row was held out, in table order. Rows of weight 0 are not
-    among them. A gain is clear if its 95% interval lies above 0, and it exceeds the lesser of 1% and one
-    row's or group's share of the error. With few, large groups it must be so within the groups.
+    among them. A gain is clear if it exceeds the lesser of 1% and one row's or group's share of the error,
+    and either its 95% interval lies above 0 or a score test, at a one-sided level of 2.5%, shows that the
+    predictions follow the outcome. With few, large groups it must be so within the groups.
     """
 
     _evidence: Evidence
@@ -149,6 +153,15 @@ class Assessment:
         )
 
     @property
+    def treatment_effects(self) -> pd.DataFrame:
+        """With a treatment, each `group` of rows by held-out benefit, and the effect observed in it.
+
+        The columns are its `rows`, those `treated`, their mean predicted `benefit`, and the `effect` with the
+        `lower` and `upper` ends of its 95% interval: a difference of means, or the logarithm of a ratio.
+        """
+        return self._evidence.treatment_effects.copy()
+
+    @property
     def model_errors(self) -> Floats | None:
         """The error of the first, second and later single models of the refits."""
         singles = self._evidence.model_scores
@@ -170,7 +183,8 @@ class Assessment:
         if self.observed.shape != self.predictions.shape:
             kind = self._held_out.response.outcome.description
             raise SettingError(f"There are no plain residuals for {kind}. Use observed and predictions.")
-        return self._held_out.response.outcome.residuals(self.observed, self.predictions)
+        residuals = self._held_out.response.outcome.residuals(self.observed, self.predictions)
+        return Residuals.of(residuals, self.predictions)
 
     def to_frame(self) -> pd.DataFrame:
         """Return a line for each held-out prediction, round by round.
@@ -188,6 +202,7 @@ class Assessment:
         if response.is_weighted:
             columns["weight"] = response.weights
         columns |= response.outcome.held_out_columns(evidence.predicted)
+        columns |= {} if evidence.benefits is None else {"benefit": evidence.benefits.predicted}
         labels = evidence.row_labels
         name = "row" if labels.name is None or labels.name in columns else labels.name
         frame = pd.DataFrame({name: labels.to_numpy()[self.rows], **columns})
@@ -197,6 +212,7 @@ class Assessment:
         """Return the tables that a command writes, by their files' names."""
         tables = {"metrics.csv": self.metrics, predictions_name: self.to_frame()}
         tables |= {"subgroups.csv": self.subgroups, "blocks.csv": self.blocks}
+        tables |= {"treatment_effects.csv": self.treatment_effects}
         return {name: table for name, table in tables.items() if len(table)}
 
     @property
@@ -228,6 +244,7 @@ def assess(
     by: ArrayLike | None = None,
     threshold: float | None = None,
     horizon: float | None = None,
+    prevalence: float | None = None,
     n_jobs: int | None = None,
     random_state: RandomState = None,
 ) -> Assessment:
@@ -264,6 +281,8 @@ def assess(
         For classes, the probability above which a row is called positive. None is 0.5.
     horizon : float, default=None
         For a censored time, the time at which risks are judged. None is the median time, rounded.
+    prevalence : float, default=None
+        For two classes, the share of positive rows for which predictive values are given. None is the rows'.
     n_jobs : int, default=None
         The number of workers.
     random_state : int, Generator, RandomState or None, default=None
@@ -286,7 +305,7 @@ def assess(
     response = sample.judged
     if (n_rows := len(response.counted)) < 3:
         raise DataError(f"Holding rows out needs at least 3, and there are {n_rows}. Add more data.")
-    cutoffs = response.outcome.cutoffs(response, Cutoffs(threshold, horizon))
+    cutoffs = response.outcome.cutoffs(response, Cutoffs(threshold, horizon, prevalence))
     divisions = read_divisions(groups, by, len(response))
     covariates = covariates_alone(
         sample, estimator.get_params() if isinstance(estimator, TableEstimator) else {}
@@ -301,38 +320,58 @@ def assess(
     with ignoring_warnings(SparsembleWarning):
         trials = list(run_tasks(_trial, tasks, shared=(candidates, sample), n_jobs=n_jobs, label="Assessing"))
 
-    rounds = Rounds.of(response, splits)
+    own, *others = (trials[first : first + len(folds)] for first in range(0, len(trials), len(folds)))
+    evidence = gather(own, splits, sample, cutoffs, divisions, isinstance(estimator, EnsembleEstimator))
+    predicted = [gather(one, splits, sample, cutoffs, divisions).predicted for one in others]
+    return Assessment(
+        replace(
+            evidence,
+            covariates=None if covariates is None else Reference(predicted[-1], covariates.only),
+            blocks={
+                name: Reference(found, one.hidden, _share(estimator, sample, one.hidden))
+                for (name, one), found in zip(reduced.items(), predicted, strict=False)
+            },
+        )
+    )
+
+
+def gather(
+    trials: Sequence[Trial],
+    splits: Sequence[Split],
+    sample: Sample,
+    cutoffs: Cutoffs,
+    divisions: Mapping[str, pd.Series],
+    has_singles: bool = False,
+) -> Evidence:
+    """Return the evidence of one model's trials, in table order."""
+    response, rounds = sample.judged, Rounds.of(sample.judged, splits)
     rounds = rounds.take(order := np.argsort(rounds.held_out.rows, kind="stable"))
 
     def stacked(parts: Sequence[Floats]) -> Floats:
         return np.concatenate(parts, axis=-1)[..., order]
 
-    def predicted(k: int) -> Predicted:
-        own = trials[k * len(folds) : (k + 1) * len(folds)]
-        scores, fitted = stacked([one.scores for one in own]), [one.outcome for one in own]
-        return Predicted(rounds.held_out.response, scores, rounds.held_out.folds, fitted, cutoffs)
-
-    singles = _single_models(trials[: len(folds)]) if isinstance(estimator, EnsembleEstimator) else None
-    evidence = Evidence(
+    scores, fitted = stacked([one.scores for one in trials]), [one.outcome for one in trials]
+    singles = _single_models(trials) if has_singles else None
+    each = [one.benefits for one in trials if one.benefits is not None]
+    columns = zip(*(vars(one).values() for one in each), strict=True)
+    return Evidence(
         rounds=rounds,
-        predicted=predicted(0),
+        predicted=Predicted(rounds.held_out.response, scores, rounds.held_out.folds, fitted, cutoffs),
         baseline_scores=stacked([null_scores(response.take(train), len(test)) for train, test in splits]),
         model_scores=None if singles is None else stacked(singles),
-        covariates=None if covariates is None else Reference(predicted(len(candidates) - 1), covariates.only),
-        blocks={
-            name: Reference(predicted(k), one.hidden, _share(estimator, sample, one.hidden))
-            for k, (name, one) in enumerate(reduced.items(), start=1)
-        },
+        benefits=Benefits(*map(stacked, columns)) if len(each) == len(trials) else None,
+        training=on_training_rows(trials[rounds.first_folds], splits[rounds.first_folds], response),
         variable_names=sample.variable_names,
         row_labels=sample.row_labels,
         divisions=divisions,
     )
-    return Assessment(evidence)
 
 
 def _trial(candidates: list[Candidate], sample: Sample, task: tuple[int, Split, int]) -> Trial:
     k, split, seed = task
-    return score_fold(candidates[k].estimator, candidates[k].shown(sample), split, seed)[0]
+    return score_fold(candidates[k].estimator, candidates[k].shown(sample), split, seed, with_training=True)[
+        0
+    ]
 
 
 def _share(estimator: BaseEstimator, sample: Sample, variables: Ints) -> float:
@@ -340,7 +379,7 @@ def _share(estimator: BaseEstimator, sample: Sample, variables: Ints) -> float:
     if not isinstance(estimator, TableEstimator) or not estimator.__sklearn_is_fitted__():
         return np.nan
     fitted = fitted_model(estimator)
-    is_same_table = fitted.encoding.names == sample.variable_names
+    is_same_table = fitted.encoding.inputs.names == sample.variable_names
     return float(variable_shares(fitted)[variables].sum()) if is_same_table else np.nan
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from sparsemble._design.file_conventions import FileConventions
 from sparsemble._estimator.fitted import FittedModel, over_scores
 from sparsemble._estimator.inputs import as_frame, with_text_names
 from sparsemble._estimator.summary import effects_table
@@ -32,7 +33,7 @@ def variable_shares(fitted: FittedModel) -> Floats:
     """Return each variable's share of the sum of the sizes of the standardised effects."""
     effects = effects_table(fitted).drop_duplicates("variable").set_index("variable")["effect"]
     sizes = effects[list(fitted.encoding.names)].abs().to_numpy()
-    return sizes / (sizes.sum() or 1.0)
+    return fitted.encoding.by_input(sizes) / (sizes.sum() or 1.0)
 
 
 def with_absent_columns(fitted: FittedModel, X: TableLike, is_allowed: bool) -> TableLike:
@@ -47,7 +48,9 @@ def with_absent_columns(fitted: FittedModel, X: TableLike, is_allowed: bool) -> 
         raise DataError(
             f"The model uses columns that the table lacks: {list_names(absent)}. Add them{way_out}."
         )
-    return frame.reindex(columns=[*frame.columns, *absent])
+    return FileConventions(absent_columns=absent).attached_to(
+        frame.reindex(columns=[*frame.columns, *absent])
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +63,13 @@ class Cohort:
     @cached_property
     def empty_variables(self) -> Ints:
         """The needed variables that have no value in any row, the largest effect first."""
-        empty = self.fitted.needed_variables[self._gaps.all(axis=0)]
+        fitted, limits = self.fitted, self.fitted.pipeline.detection_limits
+        empty = fitted.needed_variables[self._gaps.all(axis=0)]
+        if limits is not None and len(empty):
+            # Those that are only undetected have a value after all.
+            is_filled = ~np.isnan(fitted.design(self.X, quietly=True)[0, limits.columns])
+            empty = np.setdiff1d(empty, fitted.encoding.owners[limits.columns[is_filled]])
+        empty = empty[empty != fitted.encoding.treatment]
         return empty[np.argsort(-self._shares[empty], kind="stable")] if len(empty) else empty
 
     @property
@@ -131,7 +140,8 @@ class Cohort:
 
     @property
     def _owners(self) -> Ints:
-        return self.fitted.encoding.owners[self.fitted.ensemble.models.columns]
+        encoding = self.fitted.encoding
+        return encoding.sources[encoding.owners[self.fitted.ensemble.models.columns]]
 
     @property
     def _mean(self) -> Floats:

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, clone
 
+from sparsemble._estimator.foreign import seeded
 from sparsemble._methods import BASELINE, build, default_methods
 from sparsemble._outcomes import ByRow, Outcome, Response
 from sparsemble._parallel import restoring_warning_filters, run_tasks, task_seeds
@@ -23,8 +24,8 @@ from sparsemble.evaluation._refit import (
     Trial,
     covariates_alone,
     null_scores,
+    on_training_rows,
     run_trial,
-    seeded,
 )
 from sparsemble.evaluation._rounds import Rounds, draw_rounds
 from sparsemble.exceptions import DataError, SettingError, SparsembleWarning
@@ -80,9 +81,11 @@ class Comparison:
         best, close = self.table["method"].iloc[0], self._close["method"].iloc[1:]
         where = " within groups" * self._is_within
         if not self.table["beats_mean"].any():
-            return f"No method is clearly better than predicting {self._outcome.baseline_name}{where}."
+            return f"No method is shown to be better than predicting {self._outcome.baseline_name}{where}."
         if self._covariates and not self.table["beats_covariates"].any():
-            return f"Every method is no better than the covariates{where}: none has a gain clear of chance."
+            return (
+                f"No method is shown to be better than the covariates{where}: chance could explain each gain."
+            )
         if close.empty:
             return f"{best} has the least error, by more than two standard errors."
         return f"{best} has the least error. Within two standard errors: {', '.join(map(str, close))}."
@@ -101,6 +104,9 @@ def compare(
     family: str = "auto",
     methods: Sequence[str] | Mapping[str, str | BaseEstimator] | None = None,
     always_include: Sequence[str | int] | None = None,
+    transforms: str | Sequence[str] | None = None,
+    gaps: str | Sequence[str] = "auto",
+    treatment: str | int | None = None,
     cv: Splitter = 5,
     n_repeats: int | None = None,
     n_jobs: int | None = None,
@@ -130,6 +136,8 @@ def compare(
     always_include : sequence of str or int, default=None
         Covariates, by name, pattern or position. A regression on them alone runs as "covariates". Methods
         that have this setting are given it; to the others they are variables like the rest.
+    transforms, gaps, treatment
+        As in `BestSplitRegressor`. Every method that is asked for by name is given them.
     cv, n_repeats, n_jobs
         As for `assess`.
     random_state : int, Generator, RandomState or None, default=None
@@ -148,9 +156,11 @@ def compare(
     )
     sample = Sample.read(X, y, family=family, **by_row)
     response = sample.response
-    candidates = _candidates(_estimators(methods, response, random_state), sample, always_include)
+    shared = {"transforms": transforms, "gaps": gaps, "treatment": treatment}
+    estimators = _estimators(methods, response, random_state, shared)
+    candidates = _candidates(estimators, sample, shared | {"always_include": always_include})
     # A fault of the table is raised here, once, and not taken for the failure of every method.
-    build(BASELINE, response).fit(sample.X, response)
+    build(BASELINE, response).set_params(**shared).fit(sample.X, response)
     splits = draw_rounds(cv, response, n_repeats, random_state)
     if not all(response.take(train).can_learn for train, _ in splits):
         raise DataError(
@@ -159,8 +169,8 @@ def compare(
         )
 
     folds = list(zip(splits, task_seeds(random_state, len(splits)), strict=True))
-    tasks, shared = [(name, *fold) for fold in folds for name in candidates], (candidates, sample)
-    trials = list(run_tasks(_try, tasks, shared=shared, n_jobs=n_jobs, label="Comparing", prefer="processes"))
+    tasks, known = [(name, *fold) for fold in folds for name in candidates], (candidates, sample)
+    trials = list(run_tasks(_try, tasks, shared=known, n_jobs=n_jobs, label="Comparing", prefer="processes"))
     by_method = {name: trials[k :: len(candidates)] for k, name in enumerate(candidates)}
 
     rounds = Rounds.of(sample.judged, splits)
@@ -172,7 +182,7 @@ def compare(
         ),
     )
     covariates = [sample.variable_names[j] for one in candidates.values() for j in one.only]
-    table = _table(by_method, rounds, bool(covariates))
+    table = _table(by_method, rounds, splits, sample.judged, bool(covariates))
     null = null_scores(sample.judged, len(rounds.repeats))
     return Comparison(
         table=table,
@@ -184,7 +194,9 @@ def compare(
     )
 
 
-def _estimators(methods: object, response: Response, seed: RandomState) -> dict[str, BaseEstimator]:
+def _estimators(
+    methods: object, response: Response, seed: RandomState, shared: Mapping[str, Any]
+) -> dict[str, BaseEstimator]:
     if methods is None:
         methods = list(default_methods(response))
     if not isinstance(methods, Mapping):
@@ -195,22 +207,30 @@ def _estimators(methods: object, response: Response, seed: RandomState) -> dict[
     seed = seed if isinstance(seed, Integral) else None
     wanted = {**methods, BASELINE: BASELINE}
     return {
-        k: seeded(build(one, response), seed) if isinstance(one, str) else one for k, one in wanted.items()
+        k: seeded(_given(build(one, response), shared), seed) if isinstance(one, str) else one
+        for k, one in wanted.items()
     }
 
 
+def _given(estimator: BaseEstimator, settings: Mapping[str, Any]) -> BaseEstimator:
+    """Return the estimator with those of the settings that it has. Trees need no others."""
+    return estimator.set_params(
+        **{k: v for k, v in settings.items() if k in estimator.get_params(deep=False)}
+    )
+
+
 def _candidates(
-    estimators: dict[str, BaseEstimator], sample: Sample, always_include: object
+    estimators: dict[str, BaseEstimator], sample: Sample, settings: Mapping[str, Any]
 ) -> dict[str, Candidate]:
     candidates = {name: Candidate(estimator) for name, estimator in estimators.items()}
-    if always_include is None:
+    if (always_include := settings["always_include"]) is None and settings["treatment"] is None:
         return candidates
     if COVARIATES in estimators:
         raise SettingError(f"The name {COVARIATES!r} belongs to always_include. Give your method another.")
     for name, estimator in estimators.items():
-        if "always_include" in estimator.get_params(deep=False):
+        if always_include is not None and "always_include" in estimator.get_params(deep=False):
             candidates[name] = Candidate(clone(estimator).set_params(always_include=always_include))
-    covariates = covariates_alone(sample, {"always_include": always_include})
+    covariates = covariates_alone(sample, settings)
     return candidates if covariates is None else candidates | {COVARIATES: covariates}
 
 
@@ -218,12 +238,19 @@ def _try(candidates: dict[str, Candidate], sample: Sample, task: tuple[str, Spli
     """Return a method's trial, or the reason that it failed."""
     name, split, seed = task
     try:
-        return run_trial(candidates[name].estimator, candidates[name].shown(sample), split, seed)[0]
+        estimator, shown = candidates[name].estimator, candidates[name].shown(sample)
+        return run_trial(estimator, shown, split, seed, with_training=COVARIATES in candidates)[0]
     except Exception as error:
         return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
 
 
-def _table(by_method: dict[str, list[Trial | str]], rounds: Rounds, has_covariates: bool) -> pd.DataFrame:
+def _table(
+    by_method: dict[str, list[Trial | str]],
+    rounds: Rounds,
+    splits: list[Split],
+    response: Response,
+    has_covariates: bool,
+) -> pd.DataFrame:
     """Return a row for each method, best first. A trial that failed is the text of its reason."""
     failures = {name: t for name, trials in by_method.items() for t in trials if isinstance(t, str)}
     for name in failures.keys() & {BASELINE, *[COVARIATES] * has_covariates}:
@@ -252,7 +279,10 @@ def _table(by_method: dict[str, list[Trial | str]], rounds: Rounds, has_covariat
             "failure": "",
         }
         if has_covariates:
+            training = on_training_rows(trials[rounds.first_folds], splits[rounds.first_folds], response)
+            factor = rounds.error_with_more_rows(scores[name], scores[BASELINE], training)
             gain = rounds.deciding_gain(scores[name], scores[COVARIATES])
+            gain = gain if name == COVARIATES else gain.with_more_rows(factor)
             row |= {"beats_covariates": gain.is_clear, "gain_over_covariates": gain.value}
             row |= {"gain_lower": gain.lower, "gain_upper": gain.upper}
         rows.append(row)

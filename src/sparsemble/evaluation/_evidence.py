@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +18,8 @@ from sparsemble._outcomes.base import Scale
 from sparsemble._outcomes.calibration import best_intercepts
 from sparsemble._text import level_label
 from sparsemble._typing import Floats, Ints
-from sparsemble.evaluation._rounds import Gain, Rounds, t_quantile
+from sparsemble.evaluation._benefit import Benefits
+from sparsemble.evaluation._rounds import Gain, Rounds, t_quantile, with_more_rows
 from sparsemble.exceptions import DataError
 
 # More units than this are left out in so many random batches, and in fewer where each costs more.
@@ -27,6 +28,8 @@ MAX_SUBGROUPS = 50
 _MISSING = "(missing)"
 # Cohorts always differ a little, and enough rows would show it. Half as much error again is worth an alarm.
 _LEAST_RISE = 1.5
+# In simulations, the upper end of a calibration slope needs this many times its margin.
+_SLOPE_REACH = 1.5
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,13 @@ def round_values(rounds: Rounds, predicted: Predicted, *, key_only: bool = False
     return pd.DataFrame([_values(predicted.take(places), key_only) for places in rounds.by_repeat])
 
 
-def measured(rounds: Rounds, predicted: Predicted, *, key_only: bool = False) -> list[Result]:
-    """Return the outcome's measures, with 95% intervals from a jackknife that leaves out whole groups."""
+def measured(
+    rounds: Rounds, predicted: Predicted, factors: Mapping[str, float], *, key_only: bool = False
+) -> list[Result]:
+    """Return the outcome's measures, with 95% intervals from a jackknife that leaves out whole groups.
+
+    Folds train on fewer rows than the final model, so an interval reaches towards the ideal by its `factors`.
+    """
     places, outcome = rounds.by_repeat[0], predicted.response.outcome
     first, values = predicted.take(places), round_values(rounds, predicted, key_only=key_only)
     changes = _jackknife_changes(rounds, predicted, values, key_only)
@@ -61,8 +69,19 @@ def measured(rounds: Rounds, predicted: Predicted, *, key_only: bool = False) ->
             margin = t_quantile(n_batches) * rounds.widening * spread
             support = units if measure.support is None else units[measure.support]
             ends = interval(measure.scale, value, margin, len(np.unique(support)) / rounds.widening**2)
+            if measure.name in factors:
+                ends = _towards_ideal(measure, value, *ends, factors[measure.name])
         results.append(Result(measure, value, *ends))
     return results
+
+
+def _towards_ideal(
+    measure: Measure, value: float, lower: float, upper: float, factor: float
+) -> tuple[float, float]:
+    if measure.scale == "real":
+        # A slope is of predictions that other rows would have shrunk otherwise.
+        return lower, max(value, measure.ideal) + _SLOPE_REACH * (upper - value)
+    return (lower * factor, upper) if measure.ideal == 0 else (lower, 1 - (1 - upper) * factor)
 
 
 def _values(predicted: Predicted, key_only: bool) -> dict[str, float]:
@@ -158,7 +177,9 @@ def read_divisions(groups: ArrayLike | None, by: ArrayLike | None, n_rows: int) 
     return divisions
 
 
-def subgroups(rounds: Rounds, predicted: Predicted, divisions: Mapping[str, pd.Series]) -> list[Subgroup]:
+def subgroups(
+    rounds: Rounds, predicted: Predicted, divisions: Mapping[str, pd.Series], factors: Mapping[str, float]
+) -> list[Subgroup]:
     """Return the results of each site, whose rows are then the units, and of each label of "by"."""
     parts = [(divisions["groups"], rounds.over_rows())] if rounds.has_sites else []
     if "by" in divisions and not any(labels.equals(divisions["by"]) for labels, _ in parts):
@@ -174,7 +195,10 @@ def subgroups(rounds: Rounds, predicted: Predicted, divisions: Mapping[str, pd.S
                 Measure.fact("rows", "Rows", part.n_rows, "count"),
                 *(one for one in described if one.is_key),
             ]
-            results = [*(Result(one, one.value) for one in facts), *measured(part, own, key_only=True)]
+            results = [
+                *(Result(one, one.value) for one in facts),
+                *measured(part, own, factors, key_only=True),
+            ]
             found.append(Subgroup(str(labels.name), labels.cat.categories[code], results))
     return found
 
@@ -202,6 +226,9 @@ class Evidence:
     variable_names: Sequence[str]
     row_labels: pd.Index
     divisions: Mapping[str, pd.Series]
+    benefits: Benefits | None = None
+    # What the first round's models gave their own training rows.
+    training: Predicted | None = None
     # One model met new rows, to which the references were fitted.
     is_external: bool = False
     # The errors of that model's own held-out rows, if it kept them.
@@ -218,6 +245,23 @@ class Evidence:
         return self.rounds.held_out.errors(self.predicted.scores)
 
     @cached_property
+    def factors(self) -> dict[str, float]:
+        """What a fit to all the rows may multiply the error by, and each distance from an ideal."""
+        if self.training is None:
+            return {}
+        held_out = round_values(self.rounds, self.predicted).mean()
+        own = self.outcome.measures(replace(self.training, cutoffs=self.predicted.cutoffs))
+        error = self.rounds.error_with_more_rows(self.predicted.scores, self.baseline_scores, self.training)
+        return {"error": error} | {
+            one.name: with_more_rows(abs(held_out[one.name] - one.ideal), abs(one.value - one.ideal))
+            for one in own
+            if one.name in held_out and not np.isnan(one.ideal)
+        }
+
+    def _of_final_model(self, gain: Gain) -> Gain:
+        return gain.with_more_rows(self.factors.get("error", 1.0))
+
+    @cached_property
     def first_round(self) -> Predicted:
         """One prediction for each row, as a plot shows them."""
         return self.predicted.take(self.rounds.by_repeat[0])
@@ -226,6 +270,15 @@ class Evidence:
     def first_rows(self) -> Ints:
         """Those rows' positions in the table."""
         return self.rounds.held_out.rows[self.rounds.by_repeat[0]]
+
+    @cached_property
+    def treatment_effects(self) -> pd.DataFrame:
+        """The observed effect of any treatment, by the predicted benefit."""
+        if self.benefits is None:
+            return pd.DataFrame()
+        places = self.rounds.by_repeat[0]
+        first = Benefits(self.benefits.predicted[places], self.benefits.arms[places])
+        return first.table(replace(self.first_round.response, outcome=self.predicted.fitted[0]))
 
     @property
     def has_verdict(self) -> bool:
@@ -255,12 +308,13 @@ class Evidence:
     @cached_property
     def overall_gain(self) -> Gain:
         """The gain over the model with no variables, on all the rows together."""
-        return self.rounds.gain(self.predicted.scores, self.baseline_scores)
+        return self._of_final_model(self.rounds.gain(self.predicted.scores, self.baseline_scores))
 
     @cached_property
     def within_gain(self) -> Gain | None:
         """The same within the sites, if there are any."""
-        return self.rounds.gain_within(self.predicted.scores, self.baseline_scores)
+        gain = self.rounds.gain_within(self.predicted.scores, self.baseline_scores)
+        return gain and self._of_final_model(gain)
 
     @property
     def gain(self) -> Gain:
@@ -274,12 +328,14 @@ class Evidence:
 
     def gain_over(self, reference: Reference) -> Gain:
         """Return the gain over a reference, judged as `gain` is."""
-        return self.rounds.deciding_gain(self.predicted.scores, reference.predicted.scores)
+        return self._of_final_model(
+            self.rounds.deciding_gain(self.predicted.scores, reference.predicted.scores)
+        )
 
     @cached_property
     def subgroups(self) -> list[Subgroup]:
         """The results of each site and subgroup."""
-        return subgroups(self.rounds, self.predicted, self.divisions)
+        return subgroups(self.rounds, self.predicted, self.divisions, self.factors)
 
     @cached_property
     def results(self) -> list[Result]:
@@ -296,7 +352,7 @@ class Evidence:
         facts = [*sizes, *self.outcome.describe(self.first_round.response), *settings]
         return [
             *(Result(one, one.value) for one in facts),
-            *measured(rounds, self.predicted),
+            *measured(rounds, self.predicted, self.factors),
             *self._errors(),
         ]
 
@@ -312,9 +368,15 @@ class Evidence:
         if self.covariates is not None:
             others = self.covariates.predicted.scores
             results.append(self._error("covariates_error", "The same for the covariates", others))
-            gains["gain_over_covariates"] = "Gain over the covariates", self.rounds.gain(scores, others)
+            gains["gain_over_covariates"] = (
+                "Gain over the covariates",
+                self._of_final_model(self.rounds.gain(scores, others)),
+            )
             if within := self.rounds.gain_within(scores, others):
-                gains["gain_over_covariates_within_groups"] = "Gain over them within groups", within
+                gains["gain_over_covariates_within_groups"] = (
+                    "Gain over them within groups",
+                    self._of_final_model(within),
+                )
         return results + [
             _result(name, title, "real", g.value, g.lower, g.upper) for name, (title, g) in gains.items()
         ]
@@ -323,7 +385,8 @@ class Evidence:
         errors = self.rounds.held_out.errors(scores)
         mean = float(self.rounds.held_out.mean(errors))
         margin = t_quantile(self.rounds.n_units) * self.rounds.standard_error(errors)
-        return _result(name, title, "positive", mean, *interval("positive", mean, margin))
+        lower, upper = interval("positive", mean, margin)
+        return _result(name, title, "positive", mean, lower * self.factors.get(name, 1.0), upper)
 
 
 def _result(name: str, title: str, scale: Scale, value: float, lower: float, upper: float) -> Result:

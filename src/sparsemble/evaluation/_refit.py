@@ -1,7 +1,7 @@
 """Fitting a fresh copy of an estimator, or of a reference model, to some rows, and scoring others with it."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar, Unpack
@@ -10,19 +10,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 
 from sparsemble._design.encoding import Encoding, column_names
 from sparsemble._design.pipeline import Pipeline
+from sparsemble._design.treatment import split_treatment
 from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings
+from sparsemble._estimator.foreign import ask_foreign, fit_any, is_own, seeded, wrapped
 from sparsemble._estimator.inputs import as_table, find_variables
 from sparsemble._methods import build
-from sparsemble._outcomes import ByRow, Outcome, Response, read_response
+from sparsemble._outcomes import ByRow, Outcome, Predicted, Response, read_response
 from sparsemble._parallel import ignoring_warnings
-from sparsemble._typing import Floats, Ints, RandomState, TableLike
+from sparsemble._typing import Floats, Ints, TableLike
 from sparsemble._validation.held_out import HeldOut
 from sparsemble._validation.splits import Split
-from sparsemble.evaluation._foreign import ask_foreign, fit_foreign, wrapped
+from sparsemble.evaluation._benefit import Benefits
 from sparsemble.exceptions import DataError, SettingError, SparsembleError, SparsembleWarning
 
 Kind = TypeVar("Kind")
@@ -79,21 +81,13 @@ def read_sample(estimator: BaseEstimator, X: TableLike, y: Any, **by_row: Unpack
     return Sample.read(X, y, tasks=tasks, **by_row)
 
 
-def seeded(estimator: BaseEstimator, seed: RandomState) -> BaseEstimator:
-    """Return a fresh copy, in which every part that had no seed has this one."""
-    unseeded = [k for k, v in estimator.get_params().items() if k.endswith("random_state") and v is None]
-    return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
-
-
 def refit(estimator: BaseEstimator, part: Sample, seed: int) -> BaseEstimator | None:
     """Return a copy fitted and tuned on these rows alone, or None if their response has nothing to learn."""
     if not part.response.can_learn:
         return None
     model = seeded(estimator, seed)
     try:
-        if not _is_own(model):
-            return fit_foreign(model, part.X, part.response)
-        return model.fit(part.X, part.response)
+        return fit_any(model, part.X, part.response)
     except SparsembleError as error:
         raise error.within(f"A refit on {len(part.response):,} of the rows failed.") from None
 
@@ -101,16 +95,29 @@ def refit(estimator: BaseEstimator, part: Sample, seed: int) -> BaseEstimator | 
 def scores_of(model: BaseEstimator, sample: Sample) -> tuple[Floats, Floats | None]:
     """Return a fitted model's K x rows scores, without their offset, and those of any single models."""
     judge = sample.judged.outcome
-    if _is_own(model):
+    if is_own(model):
         fitted = fitted_model(model)
         singles = fitted.model_scores(sample.X)
-        scores = fitted.ensemble.averaged(singles)
-        if type(fitted.outcome) is type(judge):
-            return scores, singles
-        return judge.link(fitted.outcome.predict(scores)), judge.link(fitted.outcome.predict(singles))
+        return as_judged(fitted.outcome, fitted.ensemble.averaged(singles), judge), as_judged(
+            fitted.outcome, singles, judge
+        )
     keywords = {} if sample.response.offset is None else {"exposure": 1}
     each = model.predict_models(sample.X, **keywords) if hasattr(model, "predict_models") else np.empty(0)
     return ask_foreign(model, sample.X, sample.judged), judge.link(each.swapaxes(0, 1)) if each.size else None
+
+
+def as_judged(fitted: Outcome, scores: Floats, judge: Outcome | None = None) -> Floats:
+    """Return a fitted outcome's scores as those of the outcome that judges them."""
+    judge = judge or fitted.judge
+    return scores if type(fitted) is type(judge) else judge.link(fitted.predict(scores))
+
+
+def benefits_of(model: BaseEstimator, sample: Sample) -> Benefits | None:
+    """Return the rows' benefits and arms, if the model has a treatment and gives each row one benefit."""
+    if not isinstance(model, TableEstimator) or model.treatment is None:
+        return None
+    benefits = model.predict_benefit(sample.X)
+    return Benefits(benefits, fitted_model(model).arms(sample.X)) if benefits.ndim == 1 else None
 
 
 def fitted_outcome(model: BaseEstimator, trained_on: Sample) -> Outcome:
@@ -118,14 +125,9 @@ def fitted_outcome(model: BaseEstimator, trained_on: Sample) -> Outcome:
     response = trained_on.judged
     if not response.outcome.learns_from_scores:
         return response.outcome
-    if _is_own(model):
+    if is_own(model):
         return fitted_model(model).outcome
     return response.outcome.fitted(response, response.with_offset(ask_foreign(model, trained_on.X, response)))
-
-
-def _is_own(model: BaseEstimator) -> bool:
-    """Return whether it can be handed a `Response`. A user's subclass may do its own work on y."""
-    return isinstance(model, TableEstimator) and type(model).__module__.startswith("sparsemble.")
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,9 @@ class Trial:
     # Unknown for another library's estimator.
     n_variables: float = np.nan
     seconds: float = 0.0
+    # What it gave its own training rows, if that was asked for.
+    training_scores: Floats | None = None
+    benefits: Benefits | None = None
 
     @property
     def error(self) -> float:
@@ -154,26 +159,48 @@ class Trial:
 
 
 def score_fold(
-    estimator: BaseEstimator, sample: Sample, split: Split, seed: int
+    estimator: BaseEstimator, sample: Sample, split: Split, seed: int, *, with_training: bool = False
 ) -> tuple[Trial, BaseEstimator | None]:
     """Fit and tune a copy on the training rows alone. Return its trial, and the copy if it could learn."""
-    train, held_out = sample.take(split[0]), HeldOut.of(sample.judged, [split])
-    start = time.thread_time()
+    train, start = sample.take(split[0]), time.thread_time()
     if (model := refit(estimator, train, seed)) is None:
-        return Trial(held_out, null_scores(train.judged, len(split[1])), None, sample.judged.outcome), None
+        return trial_of(None, sample, split), None
     seconds = time.thread_time() - start
-    n_variables = np.nan if (used := getattr(model, "used_features_", None)) is None else len(used)
-    scores, singles = scores_of(model, sample.take(split[1]))
-    return Trial(held_out, scores, singles, fitted_outcome(model, train), n_variables, seconds), model
+    return replace(trial_of(model, sample, split, with_training=with_training), seconds=seconds), model
+
+
+def trial_of(
+    model: BaseEstimator | None, sample: Sample, split: Split, *, with_training: bool = True
+) -> Trial:
+    """Return the trial of a model that was fitted to a split's training rows, or else of the null model."""
+    train, test, held_out = sample.take(split[0]), sample.take(split[1]), HeldOut.of(sample.judged, [split])
+    if model is None:
+        scores, own = (null_scores(train.judged, len(rows)) for rows in split[::-1])
+        return Trial(held_out, scores, None, sample.judged.outcome, training_scores=own)
+    return Trial(
+        held_out,
+        *scores_of(model, test),
+        outcome=fitted_outcome(model, train),
+        n_variables=np.nan if (used := getattr(model, "used_features_", None)) is None else len(used),
+        training_scores=scores_of(model, train)[0] if with_training else None,
+        benefits=benefits_of(model, test),
+    )
+
+
+def on_training_rows(trials: Sequence[Trial], splits: Sequence[Split], response: Response) -> Predicted:
+    """Return what the folds' models gave their own training rows, stacked."""
+    stack = HeldOut.of(response, [split[::-1] for split in splits])
+    scores = np.concatenate([one.training_scores for one in trials if one.training_scores is not None], -1)
+    return Predicted(stack.response, scores, stack.folds, [one.outcome for one in trials])
 
 
 def run_trial(
-    estimator: BaseEstimator, sample: Sample, split: Split, seed: int
+    estimator: BaseEstimator, sample: Sample, split: Split, seed: int, *, with_training: bool = False
 ) -> tuple[Trial, BaseEstimator]:
     """Do `score_fold` for one of many methods: quietly, and with an error unless it gives predictions."""
     # A grid's far end often fails to converge, and a fold often lacks a level. Neither is news.
     with ignoring_warnings():
-        trial, model = score_fold(estimator, sample, split, seed)
+        trial, model = score_fold(estimator, sample, split, seed, with_training=with_training)
     if model is None:
         raise DataError("The response is the same in all the training rows. Add more varied data.")
     if not np.isfinite(trial.scores).all():
@@ -205,6 +232,8 @@ def covariates_alone(sample: Sample, settings: Mapping[str, Any]) -> Candidate |
     """Return a regression on what an estimator with these settings always includes, if that is not all."""
     names = sample.variable_names
     covariates = find_variables("always_include", settings.get("always_include"), Encoding(names))
+    if settings.get("treatment") is not None:
+        covariates = np.union1d(covariates, split_treatment(settings["treatment"], names)[:1])
     if not 0 < len(covariates) < len(names):
         return None
     reference = build("best-subset", sample.response)

@@ -7,9 +7,9 @@ from numbers import Integral
 from typing import Self
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
-from sparsemble._outcomes import Response
+from sparsemble._outcomes import Predicted, Response
 from sparsemble._outcomes.calibration import best_intercepts
 from sparsemble._parallel import task_seeds
 from sparsemble._settings import check_integer
@@ -30,6 +30,9 @@ _LEAST_MIXED = 0.25
 _OVERLAP = 1.5
 # A fit shrunk almost to the mean differs from it by tiny amounts, whose standard error is tinier still.
 _LEAST_GAIN = 0.01
+# One-sided, as the lower end of a 95% interval is.
+_LEVEL = 0.025
+_STEP = 1e-4
 
 
 def draw_rounds(
@@ -50,6 +53,14 @@ def draw_rounds(
     return splits
 
 
+def with_more_rows(held_out: float, training: float) -> float:
+    """Return the least share of the folds' held-out loss that a fit to all the rows may have.
+
+    Held-out and training losses close in on their limit from either side, at about the same rate.
+    """
+    return float(np.clip((1 + training / held_out) / 2, 0.5, 1)) if held_out > 0 and training >= 0 else 1.0
+
+
 def t_quantile(n_units: int) -> float:
     """Return how many standard errors a 95% interval reaches each way."""
     return float(stdtrit(max(n_units - 1, 1), 0.975))
@@ -57,18 +68,38 @@ def t_quantile(n_units: int) -> float:
 
 @dataclass(frozen=True)
 class Gain:
-    """A paired difference: the error of a reference less the model's, with its 95% interval."""
+    """A paired difference: the error of a reference less the model's, with its 95% interval.
+
+    `p_value` is of the hypothesis that the model's departures from the reference say nothing of the outcome.
+    That test has twice the signal of the interval, which must also pay for the noise in those departures.
+    """
 
     error: float
     reference_error: float
     lower: float
     upper: float
-    is_clear: bool
+    p_value: float
+    # The least gain that matters.
+    least: float
 
     @property
     def value(self) -> float:
         """The difference."""
         return self.reference_error - self.error
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the model has less error, and chance is no likely reason."""
+        return self.value > self.least and (self.lower > 0 or self.p_value < _LEVEL)
+
+    @property
+    def is_excluded(self) -> bool:
+        """Whether the interval holds no gain that matters."""
+        return self.upper <= self.least
+
+    def with_more_rows(self, factor: float) -> Self:
+        """Return the gain of a model whose error may be as little as `factor` times that of the folds'."""
+        return replace(self, upper=self.upper + (1 - factor) * max(self.reference_error - self.upper, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +135,11 @@ class Rounds:
         """The places in the stack of each round's rows."""
         return [np.flatnonzero(self.repeats == repeat) for repeat in np.unique(self.repeats)]
 
+    @property
+    def first_folds(self) -> slice:
+        """The folds of the first round."""
+        return slice(self.held_out.folds[self.by_repeat[0]].max() + 1)
+
     @cached_property
     def n_units(self) -> int:
         """The number of groups, or else of rows."""
@@ -136,9 +172,48 @@ class Rounds:
         """Return the gain of some scores over others, on all the rows together."""
         errors, others = self.held_out.errors(scores), self.held_out.errors(reference)
         error, other = float(self.held_out.mean(errors)), float(self.held_out.mean(others))
-        margin = t_quantile(self.n_units) * self.standard_error(others - errors)
-        is_clear = other - error > max(margin, min(_LEAST_GAIN, 1 / self.n_units) * other)
-        return Gain(error, other, other - error - margin, other - error + margin, is_clear)
+        quantile, gain = t_quantile(self.n_units), other - error
+        margin = quantile * self.standard_error(others - errors)
+        lower, upper = gain - margin, gain + margin
+        if 0 < error < other < np.inf:
+            # A few large errors make the size of a gain unsure, but not its share, which gives its sign.
+            reach = quantile * self.standard_error(others / other - errors / error)
+            share = -np.expm1(min(np.log(error / other) + reach, 0))
+            if share > 0:
+                spread = np.hypot(
+                    np.log(gain / other / share), quantile * self.standard_error(others) / other
+                )
+                lower = max(lower, float(gain * np.exp(-spread)))
+        least = min(_LEAST_GAIN, 1 / self.n_units) * other
+        return Gain(error, other, lower, upper, self._score_test(scores, reference), least)
+
+    def _score_test(self, scores: Floats, reference: Floats) -> float:
+        """Return the p-value of how fast the error falls on a step from the reference towards the scores."""
+        steps = scores - reference
+        for places, response in self.held_out.by_fold:
+            centred = steps[:, places] - (steps[:, places] @ response.shares)[:, np.newaxis]
+            spread = np.sqrt(np.mean(centred**2 @ response.shares))
+            # Every fold has one say, however far its model was shrunk, and no row has much more than another.
+            is_constant = not spread > 1e-9 * np.abs(scores[:, places]).max()
+            steps[:, places] = 0.0 if is_constant else np.tanh(centred / spread / 2)
+        steps *= _STEP * (np.std(scores - reference) or 1.0)
+        falls = self.held_out.errors(reference - steps) - self.held_out.errors(reference + steps)
+        spread = self.standard_error(falls)
+        return (
+            float(stdtr(self.n_units - 1, -self.held_out.mean(falls) / spread))
+            if 0 < spread < np.inf
+            else 1.0
+        )
+
+    def error_with_more_rows(self, scores: Floats, baseline: Floats, training: Predicted) -> float:
+        """Return `with_more_rows` of the error, as a share of the null model's: Cox's grows with the rows."""
+        stack = HeldOut(training.folds, training.folds, training.folds, training.response)
+        null = np.zeros_like(training.scores) + training.response.loss.null_scores()[:, np.newaxis]
+        (held_out, held_out_null), (own, own_null) = (
+            rows.mean(rows.errors(np.array(pair)))
+            for rows, pair in ((self.held_out, [scores, baseline]), (stack, [training.scores, null]))
+        )
+        return with_more_rows(held_out * own_null, own * held_out_null)
 
     def gain_within(self, scores: Floats, reference: Floats) -> Gain | None:
         """Return the gain when both may take each site's own level, if there are sites whose outcome varies.

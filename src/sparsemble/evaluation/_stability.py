@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from sparsemble._design.encoding import Encoding
+from sparsemble._design.treatment import split_treatment
 from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._estimator.inputs import find_variables
 from sparsemble._outcomes import Response
@@ -143,7 +144,9 @@ def stability(
     if len(counted) < 4:
         raise DataError(f"Refits on halves need at least 4 rows, and there are {len(counted)}. Add more.")
     names = sample.variable_names
-    forced = find_variables("always_include", estimator.get_params().get("always_include"), Encoding(names))
+    forced = find_variables("always_include", estimator.always_include, Encoding(names))
+    if estimator.treatment is not None:
+        forced = np.append(forced, split_treatment(estimator.treatment, names)[0])
 
     seeds = task_seeds(random_state, n_permutations + 1)
     responses = [sample.response] + [_permuted(sample.response, seed) for seed in seeds[1:]]

@@ -11,8 +11,9 @@ from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._estimator.fitted import FittedModel
 from sparsemble._estimator.inputs import as_frame, as_table, with_text_names
 from sparsemble._outcomes import ByRow, Cutoffs, Predicted, Response, read_response_like
+from sparsemble._outcomes.event_coding import censored_times
 from sparsemble._parallel import ignoring_warnings, restoring_warning_filters
-from sparsemble._settings import check_flag, check_number, list_names
+from sparsemble._settings import check_flag, check_number, list_names, targets
 from sparsemble._typing import TableLike
 from sparsemble._validation.held_out import HeldOut
 from sparsemble.evaluation._assess import Assessment
@@ -20,6 +21,7 @@ from sparsemble.evaluation._cohort import Cohort, warn_of, with_absent_columns
 from sparsemble.evaluation._evidence import Evidence, Reference, read_divisions
 from sparsemble.evaluation._refit import (
     Sample,
+    benefits_of,
     check_type,
     covariates_alone,
     fitted_outcome,
@@ -58,7 +60,7 @@ class Validation(Assessment):
     @property
     def missing_columns(self) -> list[str]:
         """The variables that the model needs, and that have no value in any of the new rows."""
-        return [self._cohort.fitted.encoding.names[j] for j in self._cohort.empty_variables]
+        return [self._cohort.fitted.encoding.inputs.names[j] for j in self._cohort.empty_variables]
 
     @property
     def missing_share(self) -> float:
@@ -91,6 +93,7 @@ def validate(
     by: ArrayLike | None = None,
     threshold: float | None = None,
     horizon: float | None = None,
+    prevalence: float | None = None,
     allow_missing_columns: bool = False,
     positive: object = None,
     time_scale: float | None = None,
@@ -115,7 +118,7 @@ def validate(
         Needed if the model was fitted with one. None finds it in X, under its name in training.
     strata : array-like of shape (n_samples,), default=None
         Likewise needed and found, if the model was fitted with matched sets or strata. They may be new ones.
-    by, threshold, horizon
+    by, threshold, horizon, prevalence
         As for `assess`.
     allow_missing_columns : bool, default=False
         Whether variables that X lacks are gaps, and not an error. A warning gives their share of the model.
@@ -146,10 +149,12 @@ def validate(
     table = with_absent_columns(fitted, table, check_flag("allow_missing_columns", allow_missing_columns))
     whole, rows = Sample(table, response), response.counted
     sample = whole if len(rows) == len(response) else whole.take(rows)
-    cutoffs = response.outcome.cutoffs(response, Cutoffs(threshold, horizon))
+    cutoffs = response.outcome.cutoffs(response, Cutoffs(threshold, horizon, prevalence))
 
     fitted.warn_of_wrong_cells(table)
     scores, singles = scores_of(estimator, sample)
+    if (benefits := benefits_of(estimator, sample)) is not None and np.isnan(benefits.arms).any():
+        raise DataError("The treatment is missing in some rows. Give each its arm, or drop those rows.")
     one_fold = np.zeros(len(rows), dtype=np.int64)
     predicted = Predicted(sample.judged, scores, one_fold, [fitted.outcome], cutoffs)
     residuals = getattr(estimator, "held_out_residuals_", None)
@@ -159,11 +164,12 @@ def validate(
         baseline_scores=null_scores(sample.judged, len(rows)),
         model_scores=singles,
         covariates=_covariates(estimator, sample, predicted),
-        variable_names=fitted.encoding.names,
+        variable_names=fitted.encoding.inputs.names,
         row_labels=whole.row_labels,
         divisions=read_divisions(groups, by, len(response)),
+        benefits=benefits,
         is_external=True,
-        earlier_errors=None if residuals is None else residuals**2,
+        earlier_errors=residuals**2 if residuals is not None and response.loss.is_quadratic else None,
     )
     cohort = Cohort(fitted, sample.X)
     warn_of([*cohort.empty_warnings(), *cohort.outside_warnings()])
@@ -178,13 +184,12 @@ def _read_outcome(
     if y is None:
         if "target" not in roles:
             raise DataError("The response had no name in training, so it cannot be found in X. Pass it as y.")
-        if absent := [
-            roles[role] for role in ("target", "event") if role in roles and roles[role] not in columns
-        ]:
+        named = [*targets(roles), *(roles[role] for role in ("event", "entry") if role in roles)]
+        if absent := [name for name in named if name not in columns]:
             raise DataError(f"X has no column {list_names(absent)} for the outcome. Add it, or pass it as y.")
-        y = columns[roles["target"]]
+        y = columns[targets(roles) if len(targets(roles)) > 1 else roles["target"]]
         if "event" in roles:
-            y = pd.DataFrame({roles["event"]: columns[roles["event"]], "time": y})
+            y = censored_times(y, columns[roles["event"]], entry=columns.get(roles.get("entry")))
     for role in ("exposure", "strata"):
         if by_row.get(role) is None and role in roles:
             by_row[role] = columns.get(roles[role])
@@ -198,13 +203,13 @@ def _read_outcome(
 def _covariates(estimator: TableEstimator, sample: Sample, predicted: Predicted) -> Reference | None:
     """Return the covariates' regression on these very rows, which is a hard reference to beat."""
     fitted, frame = fitted_model(estimator), as_frame(sample.X)
-    if estimator.get_params().get("always_include") is None:
+    if estimator.always_include is None and estimator.treatment is None:
         return None
     if frame is not None and fitted.matches_by_name(frame):
-        sample = replace(sample, X=frame.reindex(columns=fitted.encoding.names))
+        sample = replace(sample, X=frame.reindex(columns=fitted.encoding.inputs.names))
     elif frame is not None or fitted.encoding.is_named:
         cells = sample.X.toarray() if sparse.issparse(sample.X) else sample.X
-        sample = replace(sample, X=pd.DataFrame(cells).set_axis(fitted.encoding.names, axis="columns"))
+        sample = replace(sample, X=pd.DataFrame(cells).set_axis(fitted.encoding.inputs.names, axis="columns"))
     if (candidate := covariates_alone(sample, estimator.get_params())) is None:
         return None
     shown = candidate.shown(sample)

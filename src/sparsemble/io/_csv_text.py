@@ -9,7 +9,7 @@ from sparsemble.exceptions import SparsembleError
 _FORMULA = re.compile(r"[\t\r]|\s*[=+@-]")
 _SIGNED_NUMBER = re.compile(r"[+-](?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 # Other results may rightly be empty, as a factor's own coefficient or an undefined measure is.
-_ALWAYS_A_NUMBER = re.compile(r"prediction|probability_.*|risk|frequency|effect|stability")
+_ALWAYS_A_NUMBER = re.compile(r"prediction(_.*)?|probability_.*|risk|frequency|effect|stability")
 
 
 def csv_text(frame: pd.DataFrame) -> str:

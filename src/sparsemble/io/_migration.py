@@ -5,14 +5,14 @@ from typing import Any
 from msgspec import Struct
 
 from sparsemble._design.imputation import LowRankImputer
-from sparsemble.io._schema import Ensemble, Estimator, check_positions, check_shape, convert
+from sparsemble.io._schema import Ensemble, Estimator, check_positions, check_shape, convert, decode
 
 # Where the training range was not saved, it is taken to reach this many standard deviations from the mean.
 _ASSUMED_REACH = 5.0
 
 
-class _WithoutTraining(Struct):
-    """A file of format 1, or one that was opened and saved again as format 2."""
+class _Earlier(Struct):
+    """The sections that every earlier format has."""
 
     estimator: Estimator
     results: dict[str, Any]
@@ -23,13 +23,15 @@ class _WithoutTraining(Struct):
 def migrate(document: dict[str, Any], version: int) -> dict[str, Any]:
     """Return the document in the current format."""
     if version == 1:
-        document = document | _response(convert(document, _WithoutTraining))
+        document = document | _response(convert(document, _Earlier))
     if version <= 2 and "training" not in document:
-        document = document | {"training": _assumed_training(convert(document, _WithoutTraining))}
+        document = document | {"training": _assumed_training(convert(document, _Earlier))}
+    if version <= 2 and (residuals := convert(document, _Earlier).results.get("held_out_residuals_")):
+        document = document | {"noise": {"sizes": decode(residuals)}}
     return document
 
 
-def _assumed_training(file: _WithoutTraining) -> dict[str, object]:
+def _assumed_training(file: _Earlier) -> dict[str, object]:
     n_columns = file.imputer.mean.size
     columns = check_positions("columns", file.ensemble.columns, n_columns)
     mean, scale = (
@@ -39,7 +41,7 @@ def _assumed_training(file: _WithoutTraining) -> dict[str, object]:
     return {"lowest": mean - reach, "highest": mean + reach, "outcome": {}, "bounded": []}
 
 
-def _response(file: _WithoutTraining) -> dict[str, object]:
+def _response(file: _Earlier) -> dict[str, object]:
     """Return the sections that format 1 kept as one. The family follows from the class and its labels."""
     results, name, family = file.results, file.estimator.name, "gaussian"
     if "classes_" in results or "Classifier" in name or "Logistic" in name:

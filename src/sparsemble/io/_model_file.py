@@ -13,7 +13,7 @@ from sparsemble._design.additive import VIEWS, AdditiveEnsemble, AdditiveModels,
 from sparsemble._design.encoding import Encoding
 from sparsemble._design.ensemble import LinearEnsemble, LinearModels
 from sparsemble._design.pipeline import Pipeline, Step
-from sparsemble._design.transforms import TRANSFORMS, Transform
+from sparsemble._design.transforms import TRANSFORMS, TimesTreatment, Transform
 from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings, restore_fitted_model
 from sparsemble._estimator.fitted import FittedModel, without_single_score
 from sparsemble._outcomes import OUTCOMES
@@ -25,7 +25,7 @@ from sparsemble.io._migration import migrate
 from sparsemble.io._schema import check_positions, check_shape, decode, encode, look_up, require
 
 FORMAT = "sparsemble-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def save_model(model: TableEstimator, path: str | PathLike[str]) -> None:
@@ -95,7 +95,7 @@ def model_text(model: TableEstimator) -> str:
     if not model.__sklearn_is_fitted__():
         raise ModelFileError("The model is not fitted. Call fit before saving it.")
     fitted = fitted_model(model)
-    encoding, outcome = fitted.encoding, fitted.outcome
+    encoding, outcome, treatment = fitted.encoding.inputs, fitted.outcome, fitted.encoding.treatment
     if outcome.labels is not None and not np.array_equal(decode(encode(outcome.labels)), outcome.labels):
         raise ModelFileError("Only labels that are text, numbers or booleans can be saved. Recode them.")
     state = {field.name: encode(getattr(outcome, field.name)) for field in fields(outcome)}
@@ -105,13 +105,21 @@ def model_text(model: TableEstimator) -> str:
         format_version=FORMAT_VERSION,
         written_by=__version__,
         estimator=schema.Estimator.of(model),
-        response=schema.Response(outcome.name, state, fitted.response_scale, dict(fitted.roles)),
+        response=schema.Response(
+            outcome.name, state, np.asarray(fitted.response_scale).tolist(), dict(fitted.roles)
+        ),
         ensemble=_ensemble_section(fitted.ensemble),
-        recipe=schema.Recipe(names=encoding.names, is_named=encoding.is_named, levels=levels),
+        recipe=schema.Recipe(
+            names=encoding.names,
+            is_named=encoding.is_named,
+            levels=levels,
+            treatment=None if treatment is None else encoding.names[treatment],
+        ),
         results={name: encode(getattr(model, name)) for name in sorted(filter(_is_result, vars(model)))},
         imputer=fitted.imputer,
         training=fitted.training,
         screen=fitted.screen,
+        noise=fitted.noise,
         transforms=[_step_entry(step.transform.name, step) for step in fitted.pipeline.steps],
     )
     document = msgspec.to_builtins(file, enc_hook=lambda array: array.tolist())
@@ -148,21 +156,26 @@ def _restore(file: schema.ModelFile) -> TableEstimator:
     is_named = file.recipe.is_named or inputs.feature_names_in_ is not None
     levels = {j: file.recipe.levels[name] for j, name in enumerate(names) if name in file.recipe.levels}
     encoding = Encoding(names, levels, is_named)
+    if (treatment := file.recipe.treatment) is not None:
+        require(len(file.recipe.levels.get(treatment, ())) == 2, "the treatment should have two levels")
+        encoding = encoding.with_modifiers(names.index(treatment))
     state = {name: decode(entry) for name, entry in file.response.state.items()}
     outcome = schema.convert(state, look_up(OUTCOMES, file.response.family, "family"))
     require(outcome.task in response_settings(model)["tasks"], "the family does not suit the estimator")
     require(bool(file.ensemble.views) == hasattr(model, "effect_curve"), "only a blend has `views`")
     file.check_shapes(inputs, n_columns := len(encoding.owners))
     steps = [_restore_step(one, look_up(TRANSFORMS, one.name, "step"), n_columns) for one in file.transforms]
+    n_scores, scale = len(outcome.score_labels), file.response.scale
     fitted = FittedModel(
         encoding=encoding,
         imputer=file.imputer,
-        ensemble=_restore_ensemble(file.ensemble, encoding.column_names, len(outcome.score_labels)),
+        ensemble=_restore_ensemble(file.ensemble, encoding.column_names, n_scores),
         outcome=outcome,
         training=file.training,
         screen=file.screen,
+        noise=file.noise,
         pipeline=Pipeline(tuple(steps), encoding.column_names),
-        response_scale=file.response.scale,
+        response_scale=check_shape("scale", np.array(scale), n_scores) if isinstance(scale, list) else scale,
         roles=file.response.roles,
     )
     model.__dict__.update(results)
@@ -215,4 +228,6 @@ def _restore_step(entry: schema.Step, kind: type[Transform], n_columns: int) -> 
     width = len(check_positions("columns", entry.columns, n_columns))
     is_suited = width >= kind.least_columns and entry.window in kind.windows(width)
     require(is_suited, f"the columns or the window do not suit {kind.name!r}")
-    return Step(kind(entry.window), entry.columns, check_shape("learnt", entry.learnt, kind.n_learnt, width))
+    learnt = check_shape("learnt", entry.learnt, kind.n_learnt, width)
+    require(kind is not TimesTreatment or 2 * width - 1 == n_columns, "a modifier has no column")
+    return Step(kind(entry.window), entry.columns, learnt, width if kind is TimesTreatment else None)

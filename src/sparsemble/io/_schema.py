@@ -18,6 +18,7 @@ from sparsemble._estimator.base import TableEstimator
 from sparsemble._estimator.fitted import TrainingFacts
 from sparsemble._settings import list_names
 from sparsemble._typing import Floats, Ints
+from sparsemble._validation.conformal import Noise
 from sparsemble.exceptions import ModelFileError
 
 T = TypeVar("T")
@@ -30,6 +31,7 @@ ESTIMATORS: dict[str, type[TableEstimator]] = {
 }
 # Sums of larger numbers overflow.
 _LARGEST = 1e300
+_Scale = Annotated[float, Meta(ge=0, le=_LARGEST)]
 
 
 class Header(Struct):
@@ -58,7 +60,7 @@ class Estimator(Struct):
 class Response(Struct):
     family: str
     state: dict[str, Any]
-    scale: Annotated[float, Meta(ge=0, le=_LARGEST)]
+    scale: _Scale | list[_Scale]
     roles: dict[str, str]
 
 
@@ -83,6 +85,7 @@ class Recipe(Struct, kw_only=True):
     names: tuple[str, ...]
     is_named: bool = False
     levels: dict[str, tuple[str, ...]]
+    treatment: str | None = None
 
 
 class Results(Struct):
@@ -104,6 +107,7 @@ class ModelFile(Header, omit_defaults=True):
     imputer: LowRankImputer
     training: TrainingFacts
     screen: CellScreen | None = None
+    noise: Noise | None = None
     transforms: list[Step] = field(default_factory=list)
 
     def check_shapes(self, results: Results, n_columns: int) -> None:

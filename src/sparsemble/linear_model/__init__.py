@@ -9,6 +9,7 @@ from sparsemble.linear_model._best_split import (
     BestSplitSurvivalCV,
 )
 from sparsemble.linear_model._blend import BlendedClassifier, BlendedRegressor, BlendedSurvival
+from sparsemble.linear_model._panel import PanelClassifier, PanelRegressor, PanelSurvival
 from sparsemble.linear_model._random_glm import RandomGLMClassifier, RandomGLMRegressor
 from sparsemble.linear_model._split_net import (
     SplitElasticNet,
@@ -28,6 +29,9 @@ __all__ = [
     "BlendedClassifier",
     "BlendedRegressor",
     "BlendedSurvival",
+    "PanelClassifier",
+    "PanelRegressor",
+    "PanelSurvival",
     "RandomGLMClassifier",
     "RandomGLMRegressor",
     "SplitElasticNet",

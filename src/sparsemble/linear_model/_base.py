@@ -61,7 +61,7 @@ class EnsembleEstimator(TableEstimator):
         X : array-like, sparse matrix or DataFrame of shape (n_samples, n_features)
             Predictors in their own units. NaN is a gap. A data frame may hold categories and booleans.
         y : array-like of shape (n_samples,)
-            The response.
+            The response. A regressor also takes several numeric columns, which share their variables.
         groups : array-like of shape (n_samples,), default=None
             The subject of each row, for the splitter of any cross-validation.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -96,14 +96,22 @@ class EnsembleEstimator(TableEstimator):
             )
         _warn_if_weights(groups)
         with one_blas_thread:
-            data, screen = self._clean(data.preprocessed())
-            self._tune(data)
-            imputer = LowRankImputer.fit(data.X, data.response.weights)
-            data = data.filled(imputer.fill(data.X)) if has_gaps(data.X) else data
-            # About the mean, even where the models have no intercept.
-            scale = data.response.standardised()[2]
-            self._keep(data, imputer, self._fit_filled(data), scale, screen)
+            self._fit_data(data)
         return self
+
+    def _fit_data(self, data: TrainingData) -> None:
+        """Fit data as they were read."""
+        data, screen = self._clean(data.preprocessed())
+        self._tune(data)
+        imputer = LowRankImputer.fit(data.X, data.response.weights)
+        data = data.filled(imputer.fill(data.X)) if has_gaps(data.X) else data
+        # About the mean, even where the models have no intercept.
+        scale = data.response.standardised()[2]
+        self._keep(data, imputer, self._fit_filled(data), scale, screen)
+
+    def _tuned_error(self) -> float:
+        """Return the held-out error of the settings that were chosen, if the method has `cv_results_`."""
+        return float(self.cv_results_["mean_error"][self.best_index_])
 
     def _clean(self, data: TrainingData) -> tuple[TrainingData, CellScreen | None]:
         """Return the data to learn from, and anything that should screen new rows likewise."""
@@ -135,7 +143,7 @@ class EnsembleEstimator(TableEstimator):
         return None
 
     @property
-    def response_scale_(self) -> float:
+    def response_scale_(self) -> float | Floats:
         """The unit of a standardised effect: the standard deviation of a numeric response, or else 1."""
         return fitted_model(self).response_scale
 

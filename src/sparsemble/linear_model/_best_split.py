@@ -35,6 +35,8 @@ class _BestSplitBase(RobustEstimator):
     always_include: ArrayLike | None = None
     whole_factors: bool = False
     transforms: str | Sequence[str] | None = None
+    gaps: str | Sequence[str] = "auto"
+    treatment: str | int | None = None
 
     def _takes_compact(self) -> bool:
         return self.search == "swap" and not self.robust and self.transforms is None
@@ -217,6 +219,13 @@ class BestSplitRegressor(_BestSplit, EnsembleRegressor):
     transforms : str or list of str, default=None
         Transformations of the numeric columns, learnt inside the folds and applied by `predict`: "log", or
         "gene_*=log" for some columns, or a list of those in order.
+    gaps : str or list of str, default="auto"
+        What a missing value means. "low" is below a detection limit, and gets the column's least training
+        value. "random" is estimated from the rest of the row. "auto" decides for each column, without the
+        response. "protein_*=low" is for some columns, and later entries of a list override earlier ones.
+    treatment : str or int, default=None
+        The column of a trial's two arms, or "COLUMN=LABEL" to name the treated one. It sits in every model,
+        and each variable may also enter as a modifier of its effect. See `predict_benefit`.
     robust : bool, default=False
         Whether to treat wrong cells as gaps, in new rows too, and to leave out the rows that held-out errors
         show to be outliers. Up to about a quarter of the rows may be bad.
@@ -235,6 +244,8 @@ class BestSplitRegressor(_BestSplit, EnsembleRegressor):
         The number of models that use each column.
     used_features_ : ndarray of str
         The variables that prediction needs.
+    detection_limits_ : dict of str to float
+        The value that stands for a gap, in each variable whose gaps were taken to be low.
     model_size_, max_sharing_ : int
         The limits in force.
     shrinkage_ : float
@@ -294,7 +305,7 @@ class BestSplitRegressorCV(_BestSplitCV, EnsembleRegressor):
         warning, where it lies further outside the training range than that range is wide.
     cv : int, splitter or iterable of splits, default=5
         A number gives shuffled folds, which keep the `groups` of `fit` whole.
-    family, fit_intercept, always_include, whole_factors, transforms
+    family, fit_intercept, always_include, whole_factors, transforms, gaps, treatment
         As in `BestSplitRegressor`.
     robust : bool, default=False
         As in `BestSplitRegressor`. The settings are then tuned on the rows that remain.
@@ -350,7 +361,7 @@ class BestSplitClassifier(_BestSplit, EnsembleClassifier):
     ----------
     n_models, model_size, max_sharing, shrinkage, slope, search, fit_intercept, always_include
         As in `BestSplitRegressor`.
-    whole_factors, transforms
+    whole_factors, transforms, gaps, treatment
         Likewise.
     family : {"auto", "ordinal"}, default="auto"
         "ordinal" fits proportional odds to classes whose labels are numbers. An ordered pandas categorical
@@ -384,7 +395,7 @@ class BestSplitClassifierCV(_BestSplitCV, EnsembleClassifier):
     ----------
     n_models, model_size, max_sharing, shrinkage, search, rule, cv
         As in `BestSplitRegressorCV`.
-    fit_intercept, always_include, whole_factors, transforms, n_jobs, random_state
+    fit_intercept, always_include, whole_factors, transforms, gaps, treatment, n_jobs, random_state
         Likewise.
     family, positive, robust
         As in `BestSplitClassifier`.
@@ -414,8 +425,10 @@ class BestSplitSurvival(_BestSplit, EnsembleSurvival):
 
     Parameters
     ----------
-    n_models, model_size, max_sharing, shrinkage, slope, search, always_include, whole_factors, transforms
+    n_models, model_size, max_sharing, shrinkage, slope, search, always_include, whole_factors
         As in `BestSplitRegressor`. The only search is "swap".
+    transforms, gaps, treatment
+        Likewise.
 
     Attributes
     ----------
@@ -435,7 +448,7 @@ class BestSplitSurvivalCV(_BestSplitCV, EnsembleSurvival):
     ----------
     n_models, model_size, max_sharing, shrinkage, search, rule, cv, always_include, n_jobs, random_state
         As in `BestSplitRegressorCV`. The only search is "swap".
-    whole_factors, transforms
+    whole_factors, transforms, gaps, treatment
         Likewise.
 
     See Also

@@ -1,35 +1,33 @@
 """The blended ensemble as scikit-learn estimators."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sparsemble._design.additive import AdditiveModels
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.problem import TrainingData
 from sparsemble._estimator.base import fitted_model
-from sparsemble._estimator.fitted import without_single_score
-from sparsemble._estimator.summary import additive_ensemble, curve_table, curves_table
+from sparsemble._estimator.summary import curves_table
 from sparsemble._solvers.blend import Blend
-from sparsemble._typing import Floats, RandomState, Splitter
+from sparsemble._typing import RandomState, Splitter
+from sparsemble.linear_model._additive import AdditiveEstimator
 from sparsemble.linear_model._robust import RobustEstimator
 from sparsemble.linear_model._tasks import EnsembleClassifier, EnsembleRegressor, EnsembleSurvival
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _Blended(RobustEstimator):
+class _Blended(RobustEstimator, AdditiveEstimator):
     cv: Splitter = 5
     always_include: Any = None
     transforms: str | Sequence[str] | None = None
+    gaps: str | Sequence[str] = "auto"
+    treatment: str | int | None = None
     n_jobs: int | None = None
     random_state: RandomState = None
-
-    # It is no setting here: the table decides how many members there are.
-    n_models = 1
 
     def _tune(self, data: TrainingData) -> None:
         self._blend = blend = Blend.tune(self._folds(data))
@@ -41,31 +39,14 @@ class _Blended(RobustEstimator):
             "standard_error": blend.scored.standard_errors,
         }
 
+    def _tuned_error(self) -> float:
+        return float(self.members_["weight"] @ self.members_["mean_error"])
+
     def _fit_filled(self, data: TrainingData) -> LinearEnsemble:
         blend = self._blend
         # It holds the training response, which a fitted model must not carry about.
         del self._blend
         return blend.fit(data, self.n_jobs)
-
-    def _members(self) -> AdditiveModels:
-        return additive_ensemble(fitted_model(self)).models
-
-    @property
-    def coef_(self) -> Floats:
-        """The coefficient of each term in the blend."""
-        return without_single_score(fitted_model(self).ensemble.averaged(self._members().term_coefs))
-
-    @property
-    def model_coefs_(self) -> Floats:
-        """The coefficient of each term in each member."""
-        return without_single_score(self._members().term_coefs, axis=1)
-
-    @property
-    def coef_names_(self) -> NDArray[np.object_]:
-        """The name of each term, such as ``dose``, ``quantile(dose)`` or ``derivative(snv(nm900))``."""
-        members, names = self._members(), fitted_model(self).column_names
-        views = replace(members.views, names=[names[j] for j in members.columns])
-        return np.array(views.term_names(), dtype=object)
 
     @property
     def spectrum_(self) -> NDArray[np.object_]:
@@ -88,22 +69,6 @@ class _Blended(RobustEstimator):
         """
         return curves_table(fitted_model(self))
 
-    def effect_curve(self, variable: str | int) -> pd.DataFrame:
-        """Return what a numeric variable adds to the score, across its training range.
-
-        Parameters
-        ----------
-        variable : str or int
-            Its name or position.
-
-        Returns
-        -------
-        DataFrame
-            `value`, after any `transforms`, and its `contribution`, counted from that of the median. The
-            curve is straight between these points. Several classes have a `contribution_LABEL` each.
-        """
-        return curve_table(fitted_model(self), variable)
-
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class BlendedRegressor(_Blended, EnsembleRegressor):
@@ -124,6 +89,8 @@ class BlendedRegressor(_Blended, EnsembleRegressor):
         Variables that sit in every member as an unpenalised straight line.
     transforms : str or list of str, default=None
         As in `BestSplitRegressor`. The views are taken after them.
+    gaps, treatment
+        As in `BestSplitRegressor`.
     robust : bool, default=False
         As in `BestSplitRegressor`.
     n_jobs : int, default=None
@@ -167,7 +134,7 @@ class BlendedClassifier(_Blended, EnsembleClassifier):
 
     Parameters
     ----------
-    cv, always_include, transforms, robust, n_jobs, random_state
+    cv, always_include, transforms, gaps, treatment, robust, n_jobs, random_state
         As in `BlendedRegressor`.
     family : {"auto", "ordinal"}, default="auto"
         "ordinal" fits proportional odds to classes whose labels are numbers. An ordered pandas categorical
@@ -195,7 +162,7 @@ class BlendedSurvival(_Blended, EnsembleSurvival):
 
     Parameters
     ----------
-    cv, always_include, transforms, n_jobs, random_state
+    cv, always_include, transforms, gaps, treatment, n_jobs, random_state
         As in `BlendedRegressor`.
 
     See Also

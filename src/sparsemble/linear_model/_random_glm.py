@@ -26,6 +26,8 @@ class _RandomGLM(EnsembleEstimator):
     fit_intercept: bool = True
     always_include: ArrayLike | None = None
     transforms: str | Sequence[str] | None = None
+    gaps: str | Sequence[str] = "auto"
+    treatment: str | int | None = None
     n_jobs: int | None = None
     random_state: RandomState = None
 

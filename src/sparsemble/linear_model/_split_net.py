@@ -24,6 +24,8 @@ class _SplitNetBase(EnsembleEstimator):
     fit_intercept: bool = True
     always_include: ArrayLike | None = None
     transforms: str | Sequence[str] | None = None
+    gaps: str | Sequence[str] = "auto"
+    treatment: str | int | None = None
 
     def _solve_at(self, problem: Problem, alpha: float, diversity: float) -> LinearEnsemble:
         l1_ratio = check_number("l1_ratio", self.l1_ratio, high=1)

@@ -1,6 +1,7 @@
 """Stepwise split regression: disjoint models that compete for variables."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,6 +55,8 @@ class StepwiseSplitRegressor(EnsembleRegressor):
         Whether to centre the data and fit an intercept.
     always_include : sequence of str or int, default=None
         Variables that every model holds, with no penalty.
+    gaps, treatment
+        As in `BestSplitRegressor`.
     n_jobs : int, default=None
         The number of models to fit at once; -1 for every core.
     random_state : int, Generator, RandomState or None, default=None
@@ -76,6 +79,8 @@ class StepwiseSplitRegressor(EnsembleRegressor):
     cv: Splitter = 5
     fit_intercept: bool = True
     always_include: ArrayLike | None = None
+    gaps: str | Sequence[str] = "auto"
+    treatment: str | int | None = None
     n_jobs: int | None = None
     random_state: RandomState = None
 

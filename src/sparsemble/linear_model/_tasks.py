@@ -1,5 +1,6 @@
 """How an ensemble predicts: as a regressor, as a classifier, or for a censored time."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +16,8 @@ from sparsemble._outcomes.reading import for_each_row, read_strata
 from sparsemble._outcomes.survival import Cox
 from sparsemble._settings import check_number
 from sparsemble._typing import Floats, TableLike
-from sparsemble._validation.conformal import check_has_intervals, conformal_half_width
-from sparsemble.exceptions import SettingError
+from sparsemble._validation.conformal import Noise, Residuals, check_has_intervals
+from sparsemble.exceptions import DataError, SettingError
 from sparsemble.linear_model._base import EnsembleEstimator
 
 
@@ -37,7 +38,7 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
 
         Returns
         -------
-        ndarray of shape (n_samples,)
+        ndarray of shape (n_samples,) or (n_samples, n_outcomes)
         """
         warn_if_unaligned(X, stacklevel=3, exposure=exposure)
         fitted = fitted_model(self)
@@ -57,7 +58,7 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
         """
         warn_if_unaligned(X, stacklevel=3, exposure=exposure)
         fitted = fitted_model(self)
-        return fitted.outcome.predict(fitted.exposed(self._model_scores(X), exposure)).T
+        return fitted.outcome.predict(fitted.exposed(self._model_scores(X), exposure)).swapaxes(0, 1)
 
     def score(
         self,
@@ -81,38 +82,58 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
         float
         """
         warn_if_unaligned(X, stacklevel=3, y=y, sample_weight=sample_weight)
-        return float(r2_score(y, self.predict(X, exposure=exposure), sample_weight=sample_weight))
+        if (predictions := self.predict(X, exposure=exposure)).ndim == 1:
+            return float(r2_score(y, predictions, sample_weight=sample_weight))
+        outcome = fitted_model(self).outcome
+        response = read_response_like(outcome, y, len(predictions), sample_weight=sample_weight)
+        predicted = Predicted(response, outcome.link(predictions), np.zeros(len(response), dtype=np.int64))
+        return next(one.value for one in outcome.measures(predicted) if one.name == "r2")
 
-    def calibrate(self, residuals: ArrayLike) -> Self:
-        """Keep held-out residuals in `held_out_residuals_`, for `predict_interval`. A new fit forgets them.
+    def calibrate(self, residuals: ArrayLike, predictions: ArrayLike | None = None) -> Self:
+        """Learn the noise from held-out residuals, for `predict_interval`. A new fit forgets it.
 
         Parameters
         ----------
         residuals : array-like of shape (n_residuals,)
             Observed minus predicted, on rows that took no part in the fitting or tuning that predicted
             them: ``assess(model, X, y).residuals``, or ``y_new - model.predict(X_new)``. For the lognormal
-            family they are differences of logarithms, as those of `assess` are.
+            family they are differences of logarithms, as those of `assess` are. They are kept in
+            `held_out_residuals_`.
+        predictions : array-like of shape (n_residuals,), default=None
+            Those rows' predictions, which the residuals of `assess` carry. With them, the intervals follow
+            the spread of the noise, and stop at 0 if no response was negative. Without, all have one width.
 
         Returns
         -------
         self
         """
-        check_has_intervals(fitted_model(self).outcome)
+        check_has_intervals(outcome := fitted_model(self).outcome)
+        if predictions is None and isinstance(residuals, Residuals):
+            predictions = residuals.predictions
         with as_data_error():
             values = check_array(residuals, ensure_2d=False, dtype=np.float64, input_name="residuals")
-            self.held_out_residuals_ = column_or_1d(values).copy()
+            values = column_or_1d(values).copy()
+        if predictions is not None:
+            noise = Noise.learn(outcome, values, for_each_row(predictions, len(values), "prediction"))
+        elif np.ptp(outcome.noise_scale(np.array([1.0, 2.0]))):
+            raise DataError(f"The noise of {outcome.description} grows with it. Give the predictions too.")
+        else:
+            noise = Noise(np.sort(np.abs(values)))
+        self.held_out_residuals_, self._fitted = values, replace(self._fitted, noise=noise)
         return self
 
-    def predict_interval(self, X: TableLike, level: float = 0.9) -> Floats:
+    def predict_interval(
+        self, X: TableLike, level: float = 0.9, *, exposure: ArrayLike | None = None
+    ) -> Floats:
         """Return conformal prediction intervals, from the residuals given to `calibrate`.
 
-        If those came from separate rows, exchangeable with a new row, its interval holds its response with
-        probability at least `level`. With residuals from `assess` that holds only approximately.
+        They hold about `level` of new responses. That is a guarantee only for intervals of one width, from
+        separate rows that are exchangeable with the new ones.
 
         Parameters
         ----------
-        X : array-like or DataFrame of shape (n_samples, n_features)
-            New rows, as for `predict`.
+        X, exposure
+            As for `predict`.
         level : float, default=0.9
             The share of new responses that the intervals should hold.
 
@@ -121,16 +142,14 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
         ndarray of shape (n_samples, 2)
             The lower and upper ends.
         """
-        check_has_intervals(fitted_model(self).outcome)
+        check_has_intervals((fitted := fitted_model(self)).outcome)
         level = check_number("level", level, high=1, strict=True)
-        if not hasattr(self, "held_out_residuals_"):
+        if fitted.noise is None:
             raise SettingError(
                 "The model has no held-out residuals to make intervals from. "
                 "Call model.calibrate(sparsemble.assess(model, X, y).residuals) after fitting."
             )
-        half_width = conformal_half_width(self.held_out_residuals_, level)
-        ends = np.add.outer([-half_width, half_width], self._scores(X))
-        return fitted_model(self).outcome.predict(ends).T
+        return fitted.noise.intervals(fitted.outcome, self.predict(X, exposure=exposure), level)
 
 
 class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):

@@ -10,11 +10,13 @@ from sparsemble.report._evidence_plots import (
     plot_stability,
 )
 from sparsemble.report._fit_page import fit_report
+from sparsemble.report._panel import plot_sizes
 from sparsemble.report._profile_plot import plot_profile
 from sparsemble.report._selection_page import selection_report
 from sparsemble.report._selection_plots import plot_convergence, plot_effects, plot_frequencies, plot_gaps
 from sparsemble.report._tuning_plot import plot_tuning
 from sparsemble.report._unusual_rows import plot_influence
+from sparsemble.report._validation_page import validation_report
 
 __all__ = [
     "comparison_report",
@@ -31,8 +33,10 @@ __all__ = [
     "plot_profile",
     "plot_risk_groups",
     "plot_roc",
+    "plot_sizes",
     "plot_stability",
     "plot_tradeoff",
     "plot_tuning",
     "selection_report",
+    "validation_report",
 ]

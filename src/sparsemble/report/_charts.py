@@ -1,7 +1,7 @@
 """Charts and tables of held-out predictions. Those of an event take it as two classes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import cycle
 from typing import Literal
@@ -9,14 +9,14 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 from scipy.special import betaincinv
 from sklearn.metrics import auc, confusion_matrix, roc_curve
 
 from sparsemble._outcomes import Predicted
 from sparsemble._outcomes.classes import as_event
-from sparsemble._outcomes.ranks import kaplan_meier
-from sparsemble._outcomes.survival import survival_columns
-from sparsemble._text import figure, percent
+from sparsemble._outcomes.ranks import at_risk, cumulative_incidence
+from sparsemble._text import percent
 from sparsemble._typing import Floats
 from sparsemble.report import _canvas as canvas
 from sparsemble.report._canvas import GREY, HALF_WIDTH, SKY, text_style
@@ -49,6 +49,8 @@ class Chart:
     y_limits: tuple[float, float] | None = None
     has_diagonal: bool = True
     note: str = ""
+    # Under the label of each series, its numbers at risk at some times.
+    at_risk: Mapping[str, Mapping[float, int]] = field(default_factory=dict)
 
 
 def predictions_chart(held_out: Predicted) -> Chart:
@@ -171,30 +173,36 @@ def matched_sets_chart(held_out: Predicted) -> Chart:
     )
 
 
-def risk_groups(held_out: Predicted, target: str) -> list[Chart | Table]:
-    """Return the Kaplan-Meier curve of each third of the rows by risk score, and the numbers at risk."""
-    risks = held_out.scores[0]
+def risk_groups(held_out: Predicted, risks: Floats, target: str) -> list[Chart | Table]:
+    """Return the observed curve of each third of the rows by predicted risk, and the numbers at risk."""
+    response = held_out.response
+    cause, has_rivals = response.outcome.main_score + 1, len(response.outcome.score_labels) > 1
     thirds = np.unique(np.searchsorted(np.quantile(risks, [1 / 3, 2 / 3]), risks), return_inverse=True)[1]
-    marks = np.linspace(0, held_out.response.values.max(), 5)[1:-1]
-    series, rows = [], []
+    start, end = 0 if response.entries is None else response.entries.min(), response.values.max()
+    marks = [float(mark) for mark in MaxNLocator(4).tick_values(start, end) if start <= mark <= end]
+    series, rows, counts = [], [], {}
     for third, name in enumerate(_RISK_GROUPS[thirds.max() + 1]):
-        events, times, weights = survival_columns(held_out.response.take(np.flatnonzero(thirds == third)))
-        x, y = kaplan_meier(events, times, weights)
-        series.append(Series("steps", np.r_[0, x, times.max()], np.r_[1, y, y.min(initial=1)], name))
-        counts = [len(times), int(events.sum()), *(times[:, np.newaxis] >= marks).sum(axis=0)]
-        rows.append([name, *(f"{n:,}" for n in counts)])
+        own = response.take(np.flatnonzero(thirds == third))
+        x, y = cumulative_incidence(own, cause)
+        y = np.r_[0, y, y.max(initial=0)]
+        series.append(Series("steps", np.r_[start, x, own.values.max()], y if has_rivals else 1 - y, name))
+        counts[name] = {mark: int(at_risk(own, mark).sum()) for mark in marks}
+        rows.append(
+            [name, *(f"{n:,}" for n in (len(own), np.sum(own.events == cause), *counts[name].values()))]
+        )
     chart = Chart(
-        title="Kaplan-Meier curves",
-        caption="Rows are divided into thirds by the risk score that they got when held out. The further "
-        "apart the curves, the better the model tells risks apart. Their ends rest on few rows.",
+        title="Cumulative incidence" if has_rivals else "Kaplan-Meier curves",
+        caption="Rows are divided into thirds by the risk that they got when held out. The further apart the "
+        "curves, the better the model tells risks apart. Their ends rest on few rows.",
         x_label=target,
-        y_label="Free of the event",
+        y_label="Had the event" if has_rivals else "Free of the event",
         series=series,
         shares="y",
         has_diagonal=False,
+        at_risk=counts,
     )
-    header = ["Held-out risk", "Rows", "Events", *(f"At risk at {figure(mark)}" for mark in marks)]
-    return [chart, Table(header, rows, "The rows behind the Kaplan-Meier curves.")]
+    header = ["Held-out risk", "Rows", "Events", *(f"At risk at {mark:g}" for mark in marks)]
+    return [chart, Table(header, rows, "The rows behind the curves.")]
 
 
 def as_blocks(figures: Sequence[Chart | Table]) -> tuple[list[Plot], list[Table]]:
@@ -209,7 +217,9 @@ def draw_chart(chart: Chart, ax: Axes | None = None) -> Axes:
     if not chart.series:
         return canvas.nothing_to_show(ax, chart.note)
     has_legend = any(series.label for series in chart.series)
-    ax = canvas.canvas(ax, HALF_WIDTH, HALF_WIDTH - 1, left=0.8, top=0.3)
+    ax = canvas.canvas(
+        ax, HALF_WIDTH, HALF_WIDTH - 1, left=0.8, top=0.3, bottom=0.5 + 0.2 * len(chart.at_risk)
+    )
     keys = {}
     for series, (color, pattern) in zip(chart.series, cycle(canvas.LINE_STYLES)):
         _draw_series(ax, series, color, pattern)
@@ -226,6 +236,12 @@ def draw_chart(chart: Chart, ax: Axes | None = None) -> Axes:
         ax.set(xlim=span, ylim=span)
     if has_legend:
         canvas.legend(ax, keys)
+    for line, (label, counts) in enumerate(chart.at_risk.items()):
+        place = {"xytext": (0, -38 - 10 * line), "textcoords": "offset points", **text_style(fontsize=7)}
+        ax.annotate(f"{label}, at risk", (-0.3, 0), xycoords="axes fraction", **place)
+        ax.set_xticks(list(counts))
+        for time, n in counts.items():
+            ax.annotate(f"{n:,}", (time, 0), xycoords=ax.get_xaxis_transform(), ha="center", **place)
     if chart.note:
         ax.text(0.96, 0.05, chart.note, ha="right", transform=ax.transAxes, **text_style())
     canvas.label_axes(ax, canvas.short(chart.x_label), canvas.short(chart.y_label))

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from sparsemble._design.additive import AdditiveEnsemble
 from sparsemble._estimator.base import fitted_model
 from sparsemble._estimator.fitted import FittedModel, over_scores
-from sparsemble._estimator.summary import additive_ensemble, curve_shapes, curves
+from sparsemble._estimator.summary import additive_ensemble, curve_shapes, curves, effects_table
 from sparsemble._losses import safe_exp
 from sparsemble._settings import check_integer
 from sparsemble._text import count, figure, percent
@@ -21,6 +21,7 @@ from sparsemble.evaluation import Assessment
 from sparsemble.evaluation._refit import Sample, check_type
 from sparsemble.linear_model._base import EnsembleEstimator
 from sparsemble.report import _canvas as canvas
+from sparsemble.report._assumptions import MOST_TERMS
 from sparsemble.report._canvas import BLUE, GREY, HALF_WIDTH, PALE, RED, text_style
 from sparsemble.report._page import Block, Equation, Plot, Section, Table
 from sparsemble.report._presenters import present
@@ -31,7 +32,7 @@ _MODELS_END, _BARS_START = 0.58, 0.64
 _FIGURE_WIDTH = 42
 _MOST_MODELS, _MOST_TERMS = 10, 100
 _FEWEST_DIGITS, _EXACT_DIGITS, _NEGLIGIBLE = 4, 17, 1e-4
-_MOST_ROWS, _MOST_CURVE_ROWS, _MOST_CURVES = 25, 15, 6
+_MOST_LEVELS, _MOST_CURVE_ROWS, _MOST_CURVES = 10, 15, 6
 
 
 def check_ensemble(estimator: EnsembleEstimator) -> EnsembleEstimator:
@@ -54,7 +55,9 @@ def model_sections(
             if len(leading)
             else []
         )
-        members = Section("The members of the blend", [_members(model)])
+        members = Section(
+            "The members of the blend", [_members(model)] if len(fitted.ensemble.weights) > 1 else []
+        )
         return Section("The leading variables and their effects", blocks), members
     caption = (
         "A dot marks a variable that a model uses, and its area is the size of the effect there. An effect "
@@ -64,7 +67,7 @@ def model_sections(
     )
     plot = Plot("The model map", caption, partial(plot_model_map, model))
     return (
-        Section("Which model uses which variable", [plot, *_effect_tables(fitted, leading)]),
+        Section("Which model uses which variable", [plot, *effect_tables(fitted)]),
         Section("The models", [_model_errors(fitted, sample, assessment), *_equations(fitted, target)]),
     )
 
@@ -157,25 +160,41 @@ def _head_columns(ax: Axes, positions: Floats) -> None:
     ax.tick_params(axis="x", length=0)
 
 
-def _effect_tables(fitted: FittedModel, leading: Ints) -> list[Block]:
-    """Return each score's effects if there are several, or else the family's ratios if it has any."""
-    labels, ratio, effects = fitted.outcome.score_labels, fitted.outcome.ratio_name, fitted.averaged_effects
-    if len(labels) > 1:
-        columns = [
-            (label, list(map(_effect, own))) for label, own in zip(labels, effects[:, leading], strict=True)
-        ]
-        caption = "The effect of one standard deviation on each class. A row sums to 0."
-    elif ratio:
-        logs = {f"{ratio.capitalize()} per unit": fitted.coefs[0], "Per standard deviation": effects[0]}
-        columns = [(title, [figure(r, 4) for r in safe_exp(own[leading])]) for title, own in logs.items()]
-        caption = (
-            f"A {ratio} compares rows that differ in that variable alone, or two levels by their quotient. "
-            "These are shrunk, shared among correlated variables and chosen on the same data, so they "
-            "describe the predictions, and have no confidence intervals."
-        )
-    else:
-        return []
-    return _leading_table(fitted, leading, columns, caption, _MOST_ROWS, (0,))
+def effect_tables(fitted: FittedModel) -> list[Table]:
+    """Return the leading variables' coefficients and any ratios, in their own units, with each level's."""
+    outcome, encoding, names = fitted.outcome, fitted.encoding, fitted.column_names
+    ranked = effects_table(fitted).query("level == '' and n_models > 0")["variable"].tolist()
+    positions, rows = {name: j for j, name in enumerate(encoding.names)}, []
+    for variable in (positions[name] for name in ranked[:MOST_TERMS]):
+        columns = np.flatnonzero(encoding.owners == variable)
+        coefs, against = fitted.coefs[:, columns], ""
+        if levels := encoding.levels.get(variable):
+            # Every level of three or more has a coefficient, and only their differences have a meaning.
+            commonest = int(fitted.imputer.mean[columns].argmax()) if len(columns) > 1 else None
+            against = f", against {levels[commonest or 0]}"
+            if commonest is not None:
+                coefs, columns = (
+                    np.delete(coefs - coefs[:, [commonest]], commonest, 1),
+                    np.delete(columns, commonest),
+                )
+        for j, own in list(zip(columns, coefs.T, strict=True))[:_MOST_LEVELS]:
+            figures = [*own, *(safe_exp(own) if outcome.ratio_name else ())]
+            rows.append([names[j] + against, *(figure(value, 4) for value in figures)])
+    titles = ["Coefficient", *filter(None, [outcome.ratio_name.capitalize()])]
+    header = [
+        "Variable",
+        *(f"{title}, {label}" if label else title for title in titles for label in outcome.score_labels),
+    ]
+    caption = (
+        "Each is for one unit of the variable, with the others held fixed. They are shrunk, shared among "
+        "correlated variables and chosen on the same data, so they describe the predictions, and have no "
+        "confidence intervals."
+    )
+    if isinstance(fitted.ensemble, AdditiveEnsemble):
+        caption += " For a curve, they are those of the nearest straight line."
+    if len(ranked) > MOST_TERMS:
+        caption += f" The variables table holds the other {count(len(ranked) - MOST_TERMS, 'variable')}."
+    return [Table(header, rows, caption)] if rows else []
 
 
 def _effect(value: float, form: str = "+.3f") -> str:
@@ -217,21 +236,12 @@ def _equations(fitted: FittedModel, target: str) -> list[Block]:
     is_level = ~fitted.encoding.is_numeric[models.columns]
     names = np.array(fitted.column_names, dtype=object)[models.columns]
     names[is_level] = "[" + names[is_level] + "]"
-    scaling = fitted.imputer.scaling
-    means, scales = scaling.mean[models.columns], scaling.scale[models.columns]
-    offset = [("+ 1", f"log({fitted.roles['exposure']})")] if "exposure" in fitted.roles else []
 
-    def equation(title: str, side: str, intercept: float, coefs: Floats) -> Block:
-        effects = np.abs(coefs) * scales
-        order = np.argsort(-effects, kind="stable")[: np.count_nonzero(coefs)]
-        if len(order) > _MOST_TERMS:
+    def whole(title: str, side: str, intercept: float, coefs: Floats) -> Block:
+        if (n_terms := np.count_nonzero(coefs)) > _MOST_TERMS:
             holder = "variables table" if title == "Ensemble" else "model file"
-            return f"{title}: the {len(order):,} terms of {side} are too many to print. See the {holder}."
-        values = np.r_[intercept, coefs[order]]
-        digits = _enough_digits(values, np.r_[1, (np.abs(means) + 3 * scales)[order]], effects.max(initial=0))
-        first, *rest = (_signed(value, digits) for value in values)
-        terms = zip(rest, (names[j] for j in order), strict=True)
-        return Equation(title, side, [(first.removeprefix("+ "), ""), *terms, *offset])
+            return f"{title}: the {n_terms:,} terms of {side} are too many to print. See the {holder}."
+        return equation(fitted, title, side, intercept, coefs, models.columns, names.tolist())
 
     guide = (
         "The equations are in the units of their terms, with the largest effects first. They give the "
@@ -243,7 +253,7 @@ def _equations(fitted: FittedModel, target: str) -> list[Block]:
     guide = f"{guide} {present(fitted.outcome).parameters(target)}".strip()
     average = fitted.ensemble.average()
     ensemble = [
-        equation("Ensemble", *parts)
+        whole("Ensemble", *parts)
         for parts in zip(sides, average.intercepts[0], average.coefs[0], strict=True)
     ]
     if np.allclose(models.coefs, models.coefs[0], rtol=1e-5, atol=0):
@@ -251,7 +261,32 @@ def _equations(fitted: FittedModel, target: str) -> list[Block]:
     if len(sides) > 1:
         return [f"{guide} That also holds the single models.", *ensemble]
     singles = enumerate(zip(models.intercepts[:, 0], models.coefs[:_MOST_MODELS, 0], strict=False), start=1)
-    return [guide, *ensemble, *(equation(f"Model {g}", sides[0], *single) for g, single in singles)]
+    return [guide, *ensemble, *(whole(f"Model {g}", sides[0], *single) for g, single in singles)]
+
+
+def equation(
+    fitted: FittedModel,
+    title: str,
+    side: str,
+    intercept: float,
+    coefs: Floats,
+    columns: Ints,
+    names: list[str],
+) -> Equation:
+    """Return the equation of terms that are made of these columns, those with the largest effects first."""
+    means, scales = fitted.imputer.mean[columns], fitted.imputer.scale[columns]
+    effects = np.abs(coefs) * scales
+    order = np.lexsort((columns, -np.bincount(columns, effects)[columns]))
+    order = order[coefs[order] != 0]
+    values = np.r_[intercept, coefs[order]]
+    digits = _enough_digits(values, np.r_[1, (np.abs(means) + 3 * scales)[order]], effects.max(initial=0))
+    first, *rest = (_signed(value, digits) for value in values)
+    offset = [("+ 1", f"log({fitted.roles['exposure']})")] if "exposure" in fitted.roles else []
+    return Equation(
+        title,
+        side,
+        [(first.removeprefix("+ "), ""), *zip(rest, (names[j] for j in order), strict=True), *offset],
+    )
 
 
 def _enough_digits(values: Floats, term_sizes: Floats, largest_effect: float) -> int:
@@ -309,7 +344,7 @@ def _curve_table(fitted: FittedModel, leading: Ints, target: str) -> list[Block]
         columns += [(label or "Effect", list(map(_effect, effects[k]))), ("Shape", list(shapes[k]))]
     unit = present(fitted.outcome).effect_unit(target).removesuffix(",")
     caption = (
-        "The blend adds up one curve for each variable. An effect is the standard deviation, over the "
+        "The model adds up one curve for each variable. An effect is the standard deviation, over the "
         f"training rows, of what a curve adds to {unit}. Its sign is that of the overall slope. Correlated "
         "variables share an effect, so none should be read as a cause."
     )
@@ -320,9 +355,10 @@ def _curve_table(fitted: FittedModel, leading: Ints, target: str) -> list[Block]
 
 def _curves(fitted: FittedModel, leading: Ints, target: str) -> list[Block]:
     """Return the curves of the leading numeric variables, two to a line. Wavelengths have the profile."""
-    models, encoding, names = additive_ensemble(fitted).models, fitted.encoding, fitted.column_names
+    models, names = additive_ensemble(fitted).models, fitted.column_names
     spectrum = models.columns[models.views.spectrum]
-    is_drawn = encoding.is_numeric[leading] & ~np.isin(leading, spectrum)
+    curved = models.columns[models.views.owners[len(models.columns) :]]
+    is_drawn = np.isin(leading, curved) & ~np.isin(leading, spectrum)
     (knots, heights), labels = curves(fitted), fitted.outcome.score_labels
     shown = leading[is_drawn][:_MOST_CURVES]
     places = np.searchsorted(models.columns, shown)
@@ -338,7 +374,7 @@ def _curves(fitted: FittedModel, leading: Ints, target: str) -> list[Block]:
     if plots:
         blocks.append(
             "Each curve is counted from the middle of its variable, with the others held fixed. Ticks mark "
-            "the sixteenths of the training rows, so a curve is least sure where they are far apart. The "
+            "quantiles of the training rows, so a curve is least sure where they are far apart. The "
             "curves are shrunk towards flat, and have no confidence bands."
         )
     if len(spectrum):

@@ -5,6 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
+from sparsemble._losses import safe_exp
 from sparsemble._text import count, enumerate_names, figure, percent
 from sparsemble.evaluation import Stability
 from sparsemble.evaluation._assess import Assessment
@@ -48,14 +49,15 @@ def verdict_warnings(evidence: Evidence | None) -> list[str]:
         )
     if (gain := evidence.covariate_gain) is not None and not gain.is_clear:
         warnings.append(
-            f"This model is no better than the covariates{where}: "
+            f"This model is {_not_better(gain)} than the covariates{where}: "
             f"{_against(evidence, gain, _covariates(evidence))}. These rows do not show that the other "
             "variables add anything."
         )
     if not evidence.gain.is_clear:
         figures = _against(evidence, evidence.gain, f"predicting {outcome.baseline_name}")
         warnings.append(
-            f"This model is no better than {outcome.baseline_name}{where}: {figures}. {_advice(evidence)}"
+            f"This model is {_not_better(evidence.gain)} than {outcome.baseline_name}{where}: {figures}. "
+            f"{_advice(evidence)}"
         )
     return warnings
 
@@ -129,7 +131,8 @@ def rule_methods(rounds: Rounds, is_within: bool) -> list[str]:
             "the overlap of the training sets."
         )
     sentences.append(
-        "A gain was claimed only if the 95% interval of the paired difference in error lay above zero."
+        "A gain was claimed if the error was lower, and either the 95% interval of the paired difference lay "
+        "above zero or a score test showed that the predictions followed the outcome (one-sided, at 2.5%)."
     )
     if is_within:
         sentences.append(
@@ -145,12 +148,21 @@ def measure_methods(evidence: Evidence) -> list[str]:
     if len(rounds.by_repeat) > 1:
         sentences.append("Each measure was computed on the pooled predictions of a repeat, and averaged.")
     if cutoffs.threshold is not None:
-        sentences.append(f"Sensitivity and specificity were taken at a probability of {cutoffs.threshold:g}.")
+        at = f", for a prevalence of {cutoffs.prevalence:g}" if cutoffs.prevalence else ""
+        sentences.append(
+            f"Sensitivity, specificity and predictive values were taken at a probability of "
+            f"{cutoffs.threshold:g}{at}."
+        )
     if cutoffs.horizon is not None:
         sentences.append(f"Risks were judged at a horizon of {cutoffs.horizon:g}.")
     units = "whole groups" if rounds.n_units < rounds.n_rows else "rows"
     sentences += filter(None, [present(evidence.outcome).judging])
     sentences.append(f"The 95% intervals of the measures came from a jackknife over {units}.")
+    if evidence.training is not None:
+        sentences.append(
+            "Since the folds train on fewer rows than the final model, each interval was extended on its "
+            "better side by half the relative difference between the held-out and training losses."
+        )
     if evidence.covariates is not None:
         rows = "the same cohort" if evidence.is_external else "the same folds"
         sentences.append(f"For comparison, a regression on {_covariates(evidence)} was fitted to {rows}.")
@@ -180,23 +192,37 @@ def _against(evidence: Evidence, gain: Gain, reference: str) -> str:
     )
     if not np.isfinite(gain.lower) or gain.lower == gain.upper:
         return text
-    remark = ", too small to matter" if gain.lower > 0 else ", which chance could explain"
-    remark *= not gain.is_clear and gain.value > 0
+    ends = f"95% interval {figure(gain.lower, 2)} to {figure(gain.upper, 2)}"
+    if gain.is_clear and gain.lower <= 0:
+        return (
+            f"{text}. That its predictions follow the outcome is clear (p = {figure(gain.p_value, 1)}), but "
+            f"how much error they save is not (a gain of {figure(gain.value, 2)}; {ends})"
+        )
+    remark = ", too small to matter" if gain.value <= gain.least else ", which chance could explain"
     return (
-        f"{text} (a gain of {figure(gain.value, 2)}{remark}; 95% interval {figure(gain.lower, 2)} to "
-        f"{figure(gain.upper, 2)})"
+        f"{text} (a gain of {figure(gain.value, 2)}{remark * (not gain.is_clear and gain.value > 0)}; {ends})"
     )
 
 
+def _not_better(gain: Gain) -> str:
+    return "no better" if gain.is_excluded else "not shown to be better"
+
+
 def _advice(evidence: Evidence) -> str:
-    if not evidence.is_external:
-        return "Do not read meaning into the variables that it uses."
-    if evidence.is_off_level:
+    if evidence.is_external and evidence.is_off_level:
         return (
             "It does tell these rows apart, but its predictions are too high or too low here: see the "
             "calibration."
         )
-    return "This cohort does not support its use."
+    ranks = (one for one in evidence.results if one.measure.name in ("auc", "concordance"))
+    if evidence.within_gain is None and (rank := next((one for one in ranks if one.lower > 0.5), None)):
+        return (
+            f"It does put rows in order better than chance ({rank.measure.title} {rank.value:.2f}), so use "
+            "it at most to rank them."
+        )
+    if evidence.is_external:
+        return "This cohort does not support its use."
+    return "Do not read meaning into the variables that it uses."
 
 
 def shown(result: Result, value: float) -> str:
@@ -251,11 +277,12 @@ def _grid(corner: str, rows: Sequence[tuple[str, Sequence[Result]]], caption: st
     return Table([corner, *titles], lines, f"{caption} Beneath a value is its 95% interval.")
 
 
-def _class_tables(evidence: Evidence) -> list[Table]:
-    """Return the measures that each class has of its own, if there are such."""
+def part_tables(evidence: Evidence) -> list[Table]:
+    """Return the measures that each class or outcome has of its own, if there are such."""
     parts = groupby((one for one in evidence.results if one.measure.part), lambda one: one.measure.part)
     rows = [(label, list(own)) for label, own in parts]
-    return [_grid("Class", rows, "Each class against the rest.")] if rows else []
+    corner, caption = present(evidence.outcome).parts
+    return [_grid(corner, rows, caption)] if rows else []
 
 
 def subgroup_tables(evidence: Evidence) -> list[Table]:
@@ -286,13 +313,39 @@ def block_tables(assessment: Assessment) -> list[Table]:
     return [Table.of(columns, caption)] if len(blocks) else []
 
 
+def treatment_tables(evidence: Evidence) -> list[Table]:
+    """Return the observed effect of any treatment, by the benefit that was predicted."""
+    if (effects := evidence.treatment_effects).empty:
+        return []
+    ratio = evidence.outcome.ratio_name
+    values = effects[["effect", "lower", "upper"]].to_numpy()
+    effect, lower, upper = (
+        [figure(value) for value in one] for one in (safe_exp(values) if ratio else values).T
+    )
+    columns = {
+        "Predicted benefit": effects["group"],
+        "Rows": [f"{n:,}" for n in effects["rows"]],
+        "Treated": [f"{n:,}" for n in effects["treated"]],
+        "Mean benefit": map(figure, effects["benefit"]),
+        f"Observed {ratio or 'difference'}": effect,
+        "95% interval": [a and f"{a} to {b}" for a, b in zip(lower, upper, strict=True)],
+    }
+    caption = (
+        "The treated against the controls, among rows that were grouped by the benefit which a model that "
+        "never saw them predicted. If the groups' effects are alike, the model does not tell who benefits. "
+        "The comparison assumes that the treatment was randomised."
+    )
+    return [Table.of(columns, caption)]
+
+
 def evidence_sections(assessment: Assessment | None, title: str) -> list[Section]:
     """Return the sections of tables, of which the first has that title."""
     if assessment is None:
         return []
     evidence = assessment._evidence
     return [
-        Section(title, [measure_table(evidence), *_class_tables(evidence)]),
+        Section(title, [measure_table(evidence), *part_tables(evidence)]),
+        Section("The treatment effect by predicted benefit", treatment_tables(evidence)),
         Section("Results by group", subgroup_tables(evidence)),
         Section("Blocks of variables", block_tables(assessment)),
     ]

@@ -16,6 +16,7 @@ _PLOTTERS = {
     "ROC curve": "plot_roc",
     "Calibration": "plot_calibration",
     "Kaplan-Meier curves": "plot_risk_groups",
+    "Cumulative incidence": "plot_risk_groups",
 }
 
 
@@ -75,7 +76,7 @@ def plot_calibration(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
 
 @canvas.plain_text
 def plot_risk_groups(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
-    """Draw the Kaplan-Meier curve of each third of the rows, by held-out risk score.
+    """Draw the Kaplan-Meier curve or cumulative incidence of each third of the rows, by held-out risk.
 
     Parameters
     ----------
@@ -94,10 +95,10 @@ def plot_risk_groups(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
 def _draw(title: str, assessment: Assessment, ax: Axes | None) -> Axes:
     evidence = check_assessment(assessment)
     charts = {shown.title: shown for shown in held_out_figures(evidence) if isinstance(shown, Chart)}
-    if title not in charts:
+    if not (own := [one for one in charts if _PLOTTERS.get(one) == _PLOTTERS[title]]):
         others = " or ".join(_PLOTTERS.get(other, "fit_report") for other in charts)
         raise SettingError(f"This plot is not for {evidence.outcome.description}. Use {others}.")
-    return draw_chart(charts[title], ax)
+    return draw_chart(charts[own[0]], ax)
 
 
 @canvas.plain_text

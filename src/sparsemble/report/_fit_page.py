@@ -19,6 +19,8 @@ from sparsemble.evaluation._evidence import Evidence
 from sparsemble.evaluation._refit import Sample
 from sparsemble.exceptions import SettingError
 from sparsemble.linear_model._base import EnsembleEstimator
+from sparsemble.linear_model._panel import Panel
+from sparsemble.report._assumptions import assumptions, check_assumptions
 from sparsemble.report._charts import as_blocks
 from sparsemble.report._effects import (
     check_ensemble,
@@ -34,8 +36,17 @@ from sparsemble.report._evidence import (
     verdict_warnings,
 )
 from sparsemble.report._evidence_plots import plot_stability
-from sparsemble.report._methods import describe_factors, describe_gaps, fit_methods, references, response_name
+from sparsemble.report._methods import (
+    describe_factors,
+    describe_gaps,
+    describe_limits,
+    describe_treatment,
+    fit_methods,
+    references,
+    response_name,
+)
 from sparsemble.report._page import Block, Page, Plot, Section
+from sparsemble.report._panel import describe_loss, describe_panel, panel_sections
 from sparsemble.report._presenters import present
 from sparsemble.report._profile_plot import profile_blocks
 from sparsemble.report._tuning_plot import plot_tuning, varied_settings
@@ -62,7 +73,7 @@ def fit_report(
     notes: Sequence[str] = (),
     cautions: Sequence[str] = (),
 ) -> str:
-    """Return the page that ``sparsemble fit`` writes. What needs an argument that is absent is left out.
+    """Return the page of ``sparsemble fit`` or ``panel``. What needs an argument that is absent is left out.
 
     Parameters
     ----------
@@ -75,7 +86,7 @@ def fit_report(
     sample_weight, frequency_weight, exposure, strata : array-like of shape (n_samples,), default=None
         What `fit` was given.
     assessment : Assessment, default=None
-        What `assess` returned for this estimator and these rows.
+        What `assess` or `assess_panel` returned for this estimator and these rows.
     stability : Stability, default=None
         What `stability` returned for them.
     notes : sequence of str, default=()
@@ -103,41 +114,58 @@ def fit_report(
     reading = "" if sample is None else present(sample.response.outcome).reading(sample.response, target)
     rows = [] if sample is None else [count(len(sample.response), "row")]
     effects, models = model_sections(model, target, sample, assessment)
+    fitted = fitted_model(model)
+    checks, has_groups = (
+        check_assumptions(fitted, sample),
+        evidence is not None and "groups" in evidence.divisions,
+    )
     return Page(
         title=f"Predicting {target}",
         subtitle=" · ".join([*rows, count(model.n_features_in_, "variable"), type(model).__name__]),
         warnings=[*cautions, *verdict_warnings(evidence)],
         answer=[
-            _performance(model, target, evidence),
-            _variables(model, stability),
+            *_answer(model, target, assessment, stability),
             *outlier_summary(model, sample, evidence),
+            *checks.failures,
         ],
         key_figures=_key_figures(model, assessment),
         evidence=[
+            *(panel_sections(model, target, assessment) if isinstance(model, Panel) else ()),
             *evidence_sections(assessment, "Performance on held-out rows"),
             effects,
             Section("Along the axis", profile_blocks(model)),
             Section("How sure is the choice of variables?", _stability(stability)),
             Section("Outliers", outlier_blocks(model, sample, target)),
             Section("Predictions and unusual rows", _diagnostics(model, target, sample, evidence)),
+            checks.section,
             models,
             Section("How the settings were chosen", _tuning(model)),
         ],
+        assumptions=assumptions(fitted, has_gaps=gaps, has_groups=has_groups),
         data=[*notes, *filter(None, [reading]), *_data_notes(model, missing)],
         methods=methods,
         references=references(methods),
     ).html()
 
 
-def _performance(model: EnsembleEstimator, target: str, evidence: Evidence | None) -> str:
+def _answer(
+    model: EnsembleEstimator, target: str, assessment: Assessment | None, stability: Stability | None
+) -> list[str]:
+    verdict = ["Its error on held-out rows was not measured, so it may be no use on new data."]
+    if assessment is not None:
+        verdict = verdict_sentences(assessment._evidence)
+    if isinstance(model, Panel):
+        verdict += [
+            *describe_loss(assessment),
+            *([] if stability is None else [stability_verdict(stability)]),
+        ]
+        return [describe_panel(model, target), " ".join(verdict)]
     subject = present(fitted_model(model).outcome).subject(target)
     opening = (
         f"An ensemble of {count(len(model.model_weights_), 'model')} predicts {subject} from "
         f"{len(model.used_features_):,} of {count(model.n_features_in_, 'variable')}."
     )
-    if evidence is None:
-        return f"{opening} Its error on held-out rows was not measured, so it may be no use on new data."
-    return " ".join([opening, *verdict_sentences(evidence)])
+    return [" ".join([opening, *verdict]), _variables(model, stability)]
 
 
 def _variables(model: EnsembleEstimator, stability: Stability | None) -> str:
@@ -163,9 +191,8 @@ def _key_figures(model: EnsembleEstimator, assessment: Assessment | None) -> lis
     outcome, evidence = fitted_model(model).outcome, assessment._evidence
     figures += key_figures(evidence)
     if outcome.has_intervals and len(residuals := assessment.residuals[assessment.repeats == 0]) >= 9:
-        figures.append(
-            ("90% prediction interval", present(outcome).margin(conformal_half_width(residuals, 0.9)))
-        )
+        margin = present(outcome).margin(conformal_half_width(residuals, 0.9))
+        figures.append(("held 90% of the held-out rows", margin))
     return figures
 
 
@@ -220,6 +247,7 @@ def _tuning(model: EnsembleEstimator) -> list[Block]:
 
 
 def _missing_shares(X: TableLike) -> Floats:
+    """Return the share of each column's cells that are gaps."""
     if not sparse.issparse(X):
         return np.asarray(pd.isna(X)).mean(axis=0)
     cells = X.tocoo()
@@ -227,10 +255,17 @@ def _missing_shares(X: TableLike) -> Floats:
 
 
 def _data_notes(model: EnsembleEstimator, missing: Floats | None) -> list[str]:
-    notes = describe_factors(model)
+    """Return what was done to the variables."""
+    fitted = fitted_model(model)
+    notes, limits = [*describe_treatment(fitted), *describe_factors(model)], describe_limits(fitted)
     if missing is not None:
-        filled = " Each gap was filled with its expected value given the rest of its row."
+        which = "Each random gap" if limits else "Each gap"
+        filled = f" {which} was filled with its expected value given the rest of its row."
         notes.append(describe_gaps(missing) + filled * bool(missing.any()))
     centred = "centred and " * model.fit_intercept
-    units = "transformed" if fitted_model(model).pipeline.steps else "original"
-    return [*notes, f"Variables were {centred}scaled for fitting. Coefficients are in their {units} units."]
+    units = "transformed" if fitted.pipeline.changes_units else "original"
+    return [
+        *notes,
+        *limits,
+        f"Variables were {centred}scaled for fitting. Coefficients are in their {units} units.",
+    ]

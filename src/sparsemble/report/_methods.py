@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 
 from sparsemble._estimator.base import TableEstimator, fitted_model
+from sparsemble._estimator.fitted import FittedModel
 from sparsemble._estimator.inputs import find_variables
 from sparsemble._methods import method_of
 from sparsemble._outcomes import Response
+from sparsemble._settings import spelt, targets
 from sparsemble._text import count, enumerate_names
 from sparsemble._typing import Floats
 from sparsemble._version import __version__
@@ -31,6 +33,8 @@ _REFERENCES = {
     "of the Royal Statistical Society: Series B, 72(4), 417-473.",
     "Nadeau and Bengio, 2003": "Nadeau, C. and Bengio, Y. (2003). Inference for the generalization error. "
     "Machine Learning, 52.",
+    "Piironen et al., 2020": "Piironen, J., Paasiniemi, M. and Vehtari, A. (2020). Projective inference in "
+    "high-dimensional problems: prediction and feature selection. Electronic Journal of Statistics, 14(1).",
     "Ren and Barber, 2024": "Ren, Z. and Barber, R. F. (2024). Derandomised knockoffs: leveraging "
     "e-values for false discovery rate control. Journal of the Royal Statistical Society: Series B, 86(1).",
     "Rousseeuw and Van den Bossche, 2018": "Rousseeuw, P. J. and Van den Bossche, W. (2018). Detecting "
@@ -54,16 +58,52 @@ def software(seed: object = None) -> str:
 def describe_factors(model: TableEstimator) -> list[str]:
     """Return sentences on the variables that were not plain, varying numbers."""
     fitted, sentences = fitted_model(model), []
-    encoding = fitted.encoding
+    encoding = fitted.encoding.inputs
     if factors := [encoding.names[j] for j, levels in encoding.levels.items() if levels]:
         sentences.append(
             "Categorical, with an indicator for each level (or for one of two): "
             f"{enumerate_names(factors, 20)}."
         )
-    varies = np.bincount(encoding.owners, fitted.imputer.scaling.scale > 0, minlength=len(encoding.names)) > 0
+    varies = (
+        fitted.encoding.by_input(
+            np.bincount(fitted.encoding.owners, fitted.imputer.scale > 0, len(fitted.encoding.names))
+        )
+        > 0
+    )
     if idle := [encoding.names[j] for j in np.flatnonzero(~varies)]:
         sentences.append(f"Constant, empty or set aside, and so unused: {enumerate_names(idle, 10)}.")
     return sentences
+
+
+def describe_limits(fitted: FittedModel) -> list[str]:
+    """Return which gaps were taken for values below a detection limit, and why, if any were."""
+    if (step := fitted.pipeline.detection_limits) is None:
+        return []
+    counts, names = fitted.training.gaps, [fitted.pipeline.names[j] for j in step.columns]
+    signs = {
+        "declared": "were declared so",
+        "predicted_low": "had their gaps where correlated variables predict low values",
+        "cut_off": "had values that look cut off from below",
+    }
+    reasons = [f"{counts[name]:,.0f} {phrase}" for name, phrase in signs.items() if counts.get(name)]
+    return [
+        f"Gaps were taken for values below a detection limit, and given the least training value, in "
+        f"{count(len(names), 'variable')}: {enumerate_names(names, 4)}. Of these, "
+        f"{enumerate_names(reasons) or 'all were judged with others of their assay'}. Any other gaps were "
+        f"taken to be random. The setting {spelt('gaps')} overrides that."
+    ]
+
+
+def describe_treatment(fitted: FittedModel) -> list[str]:
+    """Return how any treatment entered the model, and what its effects assume."""
+    if (variable := fitted.encoding.treatment) is None:
+        return []
+    name, (control, treated) = fitted.encoding.names[variable], fitted.encoding.levels[variable]
+    return [
+        f"The treatment {name!r} compares {treated!r} with {control!r}, and was in every model. Each "
+        f"variable could enter as prognostic, and as a modifier (\N{MULTIPLICATION SIGN} {name}), the "
+        f"product of the two once centred. Benefits are causal only if the treatment was randomised."
+    ]
 
 
 def describe_gaps(missing_shares: Floats) -> str:
@@ -82,7 +122,9 @@ def response_name(model: object, y: object) -> str:
     if isinstance(y, pd.Series) and y.name is not None:
         return str(y.name)
     saved = fitted_model(model).roles if isinstance(model, TableEstimator) else {}
-    return {**saved, **(y.roles if isinstance(y, Response) else {})}.get("target", "the response")
+    return (
+        enumerate_names(targets({**saved, **(y.roles if isinstance(y, Response) else {})})) or "the response"
+    )
 
 
 def fit_methods(
@@ -97,9 +139,10 @@ def fit_methods(
     fitted, varied = fitted_model(model), [name.replace("_", " ") for name in varied_settings(model)]
     presenter = present(fitted.outcome)
     tuned = f"; cross-validation chose the {enumerate_names(varied)}" if varied else ""
+    n_models = len(model.model_weights_)
+    models = f"an ensemble of {count(n_models, presenter.model)}" if n_models > 1 else f"a {presenter.model}"
     sentences = [
-        f"We fitted an ensemble of {count(len(model.model_weights_), presenter.model)} to the standardised "
-        f"predictors by {method_of(model).describe(model)}{tuned}."
+        f"We fitted {models} to the standardised predictors by {method_of(model).describe(model)}{tuned}."
     ]
     if fitted.screen is not None:
         sentences.append(
@@ -113,7 +156,7 @@ def fit_methods(
         sentences.append(
             "In prediction, heavy-tailed predictors were clipped to within one range of their training range."
         )
-    if presenter.scale:
+    if presenter.scale and n_models > 1:
         sentences.append(f"The models were averaged on the {presenter.scale} scale.")
     sentences += filter(None, [presenter.fitting])
     if "exposure" in fitted.roles:
@@ -125,10 +168,17 @@ def fit_methods(
         for j in find_variables("always_include", model.always_include, fitted.encoding)
     ]:
         sentences.append(f"Every model included {enumerate_names(forced, 20)}, unpenalised.")
+    sentences += describe_treatment(fitted)
+    if limits := fitted.pipeline.detection_limits:
+        sentences.append(
+            f"Missing values of {count(len(limits.columns), 'predictor')} were taken to lie below a "
+            f"detection limit, without regard to the response, and replaced by the least value in the "
+            f"training rows."
+        )
     if gaps:
         sentences.append(
-            "Missing predictors were replaced by their conditional means under a probabilistic low-rank "
-            "model."
+            f"{'Other missing' if limits else 'Missing'} predictors were replaced by their conditional means "
+            f"under a probabilistic low-rank model."
         )
     if evidence is not None:
         sentences.append(

@@ -60,6 +60,9 @@ class Equation:
     response: str
     terms: Sequence[tuple[str, str]]
 
+    def __str__(self) -> str:
+        return f"{self.response} = {' '.join(' '.join(filter(None, term)) for term in self.terms)}"
+
 
 # Text is a paragraph, and a list of plots stands side by side.
 Block = str | Plot | list[Plot] | Table | Equation
@@ -83,6 +86,7 @@ class Page:
     answer: Sequence[str]
     key_figures: Sequence[tuple[str, str]] = ()
     evidence: Sequence[Section]
+    assumptions: Sequence[str] = ()
     data: Sequence[str]
     methods: str
     references: Sequence[str] = ()

@@ -9,14 +9,17 @@ import numpy as np
 from sparsemble._losses import safe_exp
 from sparsemble._outcomes import Outcome, Predicted, Response
 from sparsemble._outcomes.classes import Binomial, Classes, LinearProbability, Multinomial
+from sparsemble._outcomes.competing import CompetingRisks
 from sparsemble._outcomes.matched import ConditionalLogistic
 from sparsemble._outcomes.numbers import Gamma, Gaussian, LogNormal, Poisson
 from sparsemble._outcomes.ordinal import OrderedClasses, Ordinal
+from sparsemble._outcomes.several import SeveralNumbers
 from sparsemble._outcomes.survival import Cox, at_horizon
 from sparsemble._text import count, enumerate_names, figure, percent
 from sparsemble._typing import Floats
 from sparsemble.report import _charts as charts
 from sparsemble.report._charts import Chart
+from sparsemble.report._hazard_checks import AssumptionChecks, hazard_checks
 from sparsemble.report._page import Table
 
 Kind = TypeVar("Kind", bound=Outcome)
@@ -38,9 +41,13 @@ class Presenter(Generic[Kind]):
     model: ClassVar[str] = "linear model"
     # The scale on which models are averaged, if not the response's own.
     scale: ClassVar[str] = ""
-    # What the methods paragraph needs to say of the fit, and of the measures.
+    # What the methods paragraph needs to say of the fit, of the measures, and of selection.
     fitting: ClassVar[str] = ""
     judging: ClassVar[str] = ""
+    selecting: ClassVar[str] = ""
+    assumptions: ClassVar[tuple[str, ...]] = ()
+    # The heading and the caption of a table of the measures that have a `part`.
+    parts: ClassVar[tuple[str, str]] = ("Class", "Each class against the rest.")
 
     def __init_subclass__(cls, of: type[Outcome] | None = None) -> None:
         super().__init_subclass__()
@@ -96,10 +103,46 @@ class Presenter(Generic[Kind]):
         """Return plots and tables of the held-out predictions."""
         return [charts.predictions_chart(held_out)]
 
+    def checks(self, response: Response, scores: Floats, terms: Mapping[str, Floats]) -> AssumptionChecks:
+        """Return tests of the outcome's own assumptions, for the scores and some of their terms."""
+        return AssumptionChecks()
+
 
 class _Gaussian(Presenter[Gaussian], of=Gaussian):
     def effect_unit(self, target: str) -> str:
         return f"{target}, in standard deviations,"
+
+
+class _SeveralNumbers(Presenter[SeveralNumbers], of=SeveralNumbers):
+    fitting = "The outcomes shared their variables, and each counted in units of its standard deviation."
+    parts = "Outcome", "Each outcome, in the rows that have it."
+
+    def reading(self, response: Response, target: str) -> str:
+        sizes = zip(self.outcome.names, np.sum(~np.isnan(response.values), axis=0).tolist(), strict=True)
+        outcomes = [f"{name!r} ({count(n, 'row')})" for name, n in sizes]
+        return (
+            f"The outcomes are {enumerate_names(outcomes, 10)}. "
+            "They share their variables, and each has its own coefficients."
+        )
+
+    def score_names(self, target: str) -> list[str]:
+        return self.outcome.names
+
+    def effect_unit(self, target: str) -> str:
+        return "an outcome, in its standard deviations,"
+
+    def observed(self, response: Response) -> list[str]:
+        return ["; ".join(figure(value) or "-" for value in row[:_MOST_CURVES]) for row in response.values]
+
+    def predicted(self, scores: Floats, target: str) -> tuple[str, list[str]]:
+        return "predictions", ["; ".join(map(figure, row[:_MOST_CURVES])) for row in scores.T]
+
+    def figures(self, held_out: Predicted, target: str) -> list[Chart | Table]:
+        parts = list(self.outcome.parts(held_out).items())[:_MOST_CURVES]
+        return [
+            replace(charts.predictions_chart(one), title=f"Held-out {name}", y_label=name)
+            for name, one in parts
+        ]
 
 
 class _Poisson(Presenter[Poisson], of=Poisson):
@@ -231,6 +274,7 @@ class _Multinomial(_Classes, of=Multinomial):
 class _Ordinal(_Classes, of=Ordinal):
     outcome: Ordinal
     model = "proportional odds model"
+    assumptions = ("An odds ratio is the same wherever the classes are divided.",)
     fitting = "The cut points were fitted to the averaged score by maximum likelihood."
 
     def reading(self, response: Response, target: str) -> str:
@@ -313,14 +357,26 @@ class _Cox(Presenter[Cox], of=Cox):
         "For any measures at a horizon, rows were weighted by the inverse of the Kaplan-Meier probability of "
         "remaining uncensored."
     )
+    assumptions = (
+        "Hazard ratios are constant over time.",
+        "Censoring, and any late entry, are unrelated to risk.",
+    )
+
+    def checks(self, response: Response, scores: Floats, terms: Mapping[str, Floats]) -> AssumptionChecks:
+        return hazard_checks(self.outcome.of_main_cause(response), self.outcome.predict(scores), terms)
 
     def reading(self, response: Response, target: str) -> str:
-        n_events, n_rows = int(response.observed[response.counted, 0].sum()), len(response.counted)
+        n_events, n_rows = (
+            int(np.count_nonzero(response.observed[response.counted, 0])),
+            len(response.counted),
+        )
         n_strata = len(response.stratum_labels)
         strata = f", with a baseline hazard for each of {n_strata:,} strata" if n_strata else ""
         return (
             f"{target!r} is a time, with {count(n_events, 'event')} and {n_rows - n_events:,} censored, so "
             f"the models are Cox models{strata}. Coefficients are logarithms of hazard ratios."
+            + " Each row is at risk only from its time of entry."
+            * (response.entries is not None)
         )
 
     def subject(self, target: str) -> str:
@@ -339,7 +395,7 @@ class _Cox(Presenter[Cox], of=Cox):
         return "hazard ratio", [figure(ratio) for ratio in safe_exp(scores[0])]
 
     def figures(self, held_out: Predicted, target: str) -> list[Chart | Table]:
-        figures = charts.risk_groups(held_out, target)
+        figures = charts.risk_groups(held_out, self.outcome.ranking(held_out), target)
         if (found := at_horizon(held_out)) is None:
             return figures
         by = f"by {target} = {held_out.cutoffs.horizon:g}"
@@ -348,3 +404,51 @@ class _Cox(Presenter[Cox], of=Cox):
             charts.calibration_chart(found[0], f"the event came {by}"),
             charts.decision_chart(found[0], f"the event {by}"),
         ]
+
+
+class _CompetingRisks(_Cox, of=CompetingRisks):
+    outcome: CompetingRisks
+    model = "cause-specific Cox model"
+    fitting = (
+        f"{_Cox.fitting} The hazards of the competing causes were joined into cumulative incidences by Aalen "
+        "and Johansen's formula."
+    )
+    judging = f"{_Cox.judging} A row with a competing event counted as never having the event."
+    selecting = (
+        "Selection was for the hazard of the reported cause. A variable can also change its risk through a "
+        "competing one, so select for each."
+    )
+
+    def reading(self, response: Response, target: str) -> str:
+        outcome = self.outcome
+        sizes = np.bincount(response.observed[response.counted, 0].astype(int), None, len(outcome.causes) + 1)
+        causes = [
+            f"{label!r} ({count(n, 'event')})"
+            for label, n in zip(outcome.score_labels, sizes[1:], strict=True)
+        ]
+        censored = [repr(str(code)) for code in outcome.event_codes if code not in outcome.causes]
+        return (
+            f"{super().reading(response, target)} The competing causes are {enumerate_names(causes, 10)}, "
+            f"and {enumerate_names(censored) or 'no code'} marks a censored time. Each cause has its own "
+            f"coefficients. Risks are cumulative incidences of {self._cause!r}."
+        )
+
+    @property
+    def _cause(self) -> str:
+        return self.outcome.score_labels[self.outcome.main_score]
+
+    def subject(self, target: str) -> str:
+        return f"the risk of the event {self._cause} over {target}, beside competing events,"
+
+    def score_names(self, target: str) -> list[str]:
+        return [f"log relative hazard of {label}" for label in self.outcome.score_labels]
+
+    def effect_unit(self, target: str) -> str:
+        return "the log hazard of a cause"
+
+    def observed(self, response: Response) -> list[str]:
+        ends = ["censored", *self.outcome.score_labels]
+        return [f"{ends[int(event)]} at {figure(time)}" for event, time in response.observed]
+
+    def predicted(self, scores: Floats, target: str) -> tuple[str, list[str]]:
+        return super().predicted(scores[[self.outcome.main_score]], target)

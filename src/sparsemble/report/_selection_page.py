@@ -10,7 +10,9 @@ import pandas as pd
 from sparsemble._methods import describe_selector
 from sparsemble._parallel import restoring_warning_filters
 from sparsemble._text import count, enumerate_names, percent
+from sparsemble.evaluation._refit import read_sample
 from sparsemble.report import _selection_text as text
+from sparsemble.report._assumptions import assumptions, check_assumptions
 from sparsemble.report._methods import describe_factors, describe_gaps, references, response_name
 from sparsemble.report._page import Block, Page, Plot, Section, Table
 from sparsemble.report._profile_plot import profile_blocks
@@ -29,7 +31,12 @@ _MOST_ROWS, _MOST_CLUSTERS = 60, 15
 
 @restoring_warning_filters
 def selection_report(
-    selector: TableSelector, y: Any = None, *, notes: Sequence[str] = (), cautions: Sequence[str] = ()
+    selector: TableSelector,
+    y: Any = None,
+    *,
+    X: Any = None,
+    notes: Sequence[str] = (),
+    cautions: Sequence[str] = (),
 ) -> str:
     """Return the page that ``sparsemble select`` writes.
 
@@ -39,6 +46,8 @@ def selection_report(
         A fitted or loaded selector.
     y : array-like of shape (n_samples,), default=None
         The response, for the number of rows and, if it is a Series, its name.
+    X : array-like or DataFrame of shape (n_samples, n_features), default=None
+        The rows that it was fitted to. With `y`, a censored time gets a check of proportional hazards.
     notes : sequence of str, default=()
         Sentences on where the data came from and what was done to it.
     cautions : sequence of str, default=()
@@ -51,6 +60,8 @@ def selection_report(
     """
     results, target = results_of(selector), response_name(selector, y)
     rows = [] if y is None else [count(len(y), "row")]
+    sample = None if X is None or y is None else read_sample(selector, X, y)
+    checks = check_assumptions(results.model, sample)
     evidence = [
         Section("The ranking", _ranking(selector, results)),
         Section("The selected variables", _selected(results, target)),
@@ -58,6 +69,7 @@ def selection_report(
         Section("Along the axis", profile_blocks(selector)),
         Section("Was the run long enough?", _convergence(selector, results)),
         Section("Gaps", _gaps(selector, results)),
+        checks.section,
     ]
     clusters = Section("Interchangeable variables", _clusters(results))
     evidence.insert(0 if results.selected_clusters else 4, clusters)
@@ -67,10 +79,15 @@ def selection_report(
         subtitle=" · ".join([*rows, count(len(results.candidates), "variable"), type(selector).__name__]),
         warnings=cautions,
         answer=[
-            paragraph for paragraph in (_answer(results), text.describe_test(results), meaning) if paragraph
+            paragraph
+            for paragraph in (_answer(results), text.describe_test(results), meaning, *checks.failures)
+            if paragraph
         ],
         key_figures=_key_figures(results),
         evidence=evidence,
+        assumptions=assumptions(
+            results.model, has_gaps=bool(results.missing_shares.any()), has_groups=bool(results.n_subjects)
+        ),
         data=[*notes, *describe_factors(selector), *_data_notes(results)],
         methods=(methods := text.methods_paragraph(selector, results)),
         references=references(methods),
@@ -211,7 +228,7 @@ def _data_notes(results: SelectionResults) -> list[str]:
     notes = [describe_gaps(results.missing_shares), *text.describe_rows(results)]
     if results.counts and results.counts.n_failed:
         notes.append(f"{count(results.counts.n_failed, 'subset')} could not be fitted, and did not count.")
-    units = "transformed" if text.asked_transformation(results).steps else "original"
+    units = "transformed" if results.model.pipeline.changes_units else "original"
     return [
         *notes,
         f"Variables were centred and scaled for selection. Coefficients are in their {units} units.",

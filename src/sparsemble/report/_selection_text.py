@@ -9,7 +9,7 @@ import pandas as pd
 from sparsemble._design.pipeline import Pipeline
 from sparsemble._methods import describe_selector
 from sparsemble._text import count, enumerate_names, figure, percent
-from sparsemble.report._methods import software
+from sparsemble.report._methods import describe_limits, describe_treatment, software
 from sparsemble.report._presenters import present
 from sparsemble.selection._base import TableSelector
 from sparsemble.selection._results import SelectionResults
@@ -35,6 +35,8 @@ def as_text(rows: pd.DataFrame) -> pd.DataFrame:
     columns["coefficient" if "coefficient" in rows else "verdict"] = pd.Series(estimates, rows.index).where(
         rows["selected"], "not selected"
     )
+    for name in rows.columns[rows.columns.str.endswith("_ratio")]:
+        columns[name.replace("_", " ")] = rows[name].where(rows["selected"]).map(figure)
     if "lower_95" in rows:
         known = rows.dropna(subset="lower_95")
         columns["posterior mean"] = known["posterior_mean"].map(figure)
@@ -51,6 +53,8 @@ def describe_likelihood(results: SelectionResults) -> str:
     may_be_normal = results.model.outcome.may_be_normal
     if results.likelihood is None:
         return "least squares" if may_be_normal else "least squares on scores that stand for the response"
+    if results.likelihood == "weighted least squares":
+        return f"{results.likelihood}, on as many rows as the weights are worth"
     if results.likelihood == "normal":
         return "a linear model with normal noise"
     reason = ", since normal noise did not fit" if may_be_normal and not results.is_latent_asked else ""
@@ -64,15 +68,15 @@ def describe_model(results: SelectionResults, target: str) -> str:
     return (
         f"Variables were judged by {describe_likelihood(results)}. Coefficients are from a "
         f"{presenter.model} of the selected ones: the change in "
-        f"{names[0] if len(names) == 1 else 'the score of each class'} for one unit. "
-        f"{presenter.parameters(target)}"
+        f"{names[0] if len(names) == 1 else 'each score'} for one unit. "
+        f"{presenter.parameters(target) or presenter.selecting}"
     ).strip()
 
 
 def describe_inflation(results: SelectionResults) -> str:
     """Return what selection does to the coefficients, and what the table has against that."""
     if "coefficient" not in results.table:
-        return "Selection inflates the coefficients. The variables table holds those of each class."
+        return "Selection inflates the coefficients. The variables table holds those of each score."
     if results.effects:
         return "Selection inflates the coefficients. The intervals allow for the choice of variables."
     return "Selection inflates the coefficients, and the usual intervals would not hold. So none is given."
@@ -144,7 +148,10 @@ def asked_transformation(results: SelectionResults) -> Pipeline:
 
 def describe_rows(results: SelectionResults) -> list[str]:
     """Return sentences on transformations, subjects, outlying cells, and the rows that subsets used."""
-    sentences = asked_transformation(results).describe()
+    sentences = [*describe_limits(results.model), *asked_transformation(results).describe()]
+    sentences += describe_treatment(results.model)
+    if "exposure" in results.model.roles:
+        sentences.append(f"The logarithm of {results.model.roles['exposure']} was an offset.")
     if results.n_subjects:
         subjects = count(results.n_subjects, "subject")
         sentences.append(
@@ -175,6 +182,7 @@ def methods_paragraph(selector: TableSelector, results: SelectionResults) -> str
         f"Variables were judged by {describe_likelihood(results)}.",
         *describe_rows(results),
     ]
+    sentences += filter(None, [present(results.model.outcome).selecting])
     if adjusted := results.names(results.adjusted_for):
         sentences.append(f"Every model was adjusted for {enumerate_names(adjusted, 20)}.")
     if results.frequencies:
@@ -190,5 +198,6 @@ def methods_paragraph(selector: TableSelector, results: SelectionResults) -> str
             "frequency."
         )
     if results.missing_shares.any():
-        sentences.append(f"Missing values were {description.gaps}.")
+        which = "Random gaps" if results.model.pipeline.detection_limits else "Missing values"
+        sentences.append(f"{which} were {description.gaps}.")
     return " ".join([*sentences, software(selector.get_params().get("random_state"))])

@@ -54,12 +54,12 @@ def _influence_shares(model: EnsembleEstimator, sample: Sample, evidence: Eviden
     gradient = gradient / (1 - leverage)
     if evidence is not None:
         rows, observed = evidence.rounds.held_out.rows, evidence.predicted.response.observed
-        if rows.max() >= len(X) or not np.array_equal(response.observed[rows], observed):
+        if rows.max() >= len(X) or not np.array_equal(response.observed[rows], observed, equal_nan=True):
             raise DataError("The assessment is of other rows than X and y. Pass the same ones to assess.")
         if evidence.first_round.scores.shape[0] == scores.shape[1]:
             scores[0][:, rows := evidence.first_rows] = evidence.first_round.scores
             gradient[:, rows] = objective.evaluate(scores).gradient[0][:, rows]
-    residuals = np.linalg.norm(gradient / (fitted.response_scale or 1.0), axis=0) * len(X)
+    residuals = np.linalg.norm(gradient / fitted.effect_units, axis=0) * len(X)
     distances = residuals**2 * leverage / curvature
     is_exact = residuals.max() < 1e-6 or distances.sum() == 0
     return np.full(len(X), 1 / len(X)) if is_exact else distances / distances.sum()

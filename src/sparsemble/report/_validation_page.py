@@ -7,7 +7,8 @@ import numpy as np
 from sparsemble._parallel import restoring_warning_filters
 from sparsemble._text import count, figure, percent
 from sparsemble.evaluation import Validation
-from sparsemble.evaluation._refit import check_type
+from sparsemble.evaluation._refit import Sample, check_type
+from sparsemble.report._assumptions import assumptions, check_assumptions
 from sparsemble.report._charts import as_blocks
 from sparsemble.report._evidence import (
     evidence_sections,
@@ -18,7 +19,7 @@ from sparsemble.report._evidence import (
     verdict_sentences,
     verdict_warnings,
 )
-from sparsemble.report._methods import software
+from sparsemble.report._methods import response_name, software
 from sparsemble.report._page import Block, Page, Section, Table
 from sparsemble.report._presenters import present
 
@@ -43,7 +44,7 @@ def validation_report(validation: Validation, *, notes: Sequence[str] = ()) -> s
     """
     check_type("validation", validation, Validation, "what sparsemble.validate returns")
     cohort, evidence = validation._cohort, validation._evidence
-    target = evidence.predicted.response.roles.get("target", "the response")
+    target = response_name(None, evidence.predicted.response)
     rows, variables = (
         count(evidence.rounds.n_rows, "row"),
         count(len(cohort.fitted.needed_variables), "variable"),
@@ -51,17 +52,24 @@ def validation_report(validation: Validation, *, notes: Sequence[str] = ()) -> s
     plots, tables = as_blocks(held_out_figures(evidence, target))
     subject = present(evidence.outcome).subject(target)
     opening = f"The model predicts {subject}, and was applied unchanged to {rows}."
+    checks = check_assumptions(cohort.fitted, Sample(cohort.X, evidence.predicted.response))
     return Page(
         title=f"Validating the model of {target}",
         subtitle=f"{rows} of a new cohort · {variables} in the model",
         warnings=[*cohort.outside_warnings(), *verdict_warnings(evidence), *cohort.empty_warnings()],
-        answer=[" ".join([opening, *verdict_sentences(evidence)])],
+        answer=[" ".join([opening, *verdict_sentences(evidence)]), *checks.failures],
         key_figures=key_figures(evidence),
         evidence=[
             *evidence_sections(validation, "Performance in the cohort"),
             Section("Predictions", [plots, *tables]),
+            checks.section,
             Section("The cohort beside the training data", [_outcomes(validation), *_variables(validation)]),
         ],
+        assumptions=assumptions(
+            cohort.fitted,
+            has_gaps=bool(validation.cohort["missing_share"].any()),
+            has_groups="groups" in evidence.divisions,
+        ),
         data=[
             *notes,
             "Nothing was learnt from these rows: scaling, transformations and imputation are training's.",

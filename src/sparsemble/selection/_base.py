@@ -3,7 +3,7 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,14 +19,14 @@ from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.problem import TrainingData
 from sparsemble._estimator.base import TableEstimator, fitted_model
-from sparsemble._estimator.inputs import as_frame, find_variables
+from sparsemble._estimator.inputs import as_frame, forced_variables
 from sparsemble._outcomes import ByRow
 from sparsemble._parallel import one_blas_thread
 from sparsemble._solvers.selection.coefficients import pooled_model
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.permutations import largest_correlation_test
 from sparsemble._typing import Bools, Floats, TableLike
-from sparsemble.exceptions import SettingError, SparsembleWarning
+from sparsemble.exceptions import SparsembleWarning
 from sparsemble.selection._results import SelectionResults
 
 
@@ -35,6 +35,8 @@ class TableSelector(SelectorMixin, TableEstimator):
     """Selects whole variables of a table, and predicts from the family's model of those."""
 
     transforms: Any = None
+    gaps: Any = "auto"
+    treatment: Any = None
     family: str = "auto"
     positive: Any = None
 
@@ -57,14 +59,24 @@ class TableSelector(SelectorMixin, TableEstimator):
 
     def _noise_warning(self, design: SelectionDesign) -> Iterator[str]:
         """Yield a warning if something is selected though no variable stands above noise."""
-        if self.get_support()[design.free].any() and (p_value := largest_correlation_test(design)) > 0.05:
+        if self._selected()[design.free].any() and (p_value := largest_correlation_test(design)) > 0.05:
             yield (
                 "No variable stands above noise on its own: a shuffled response gives as large a correlation "
                 f"{p_value:.0%} of the time. This method selects from noise too, so every selection may be "
                 "false. Conditioned subset selection gives the probability of each."
             )
 
-    def fit(self, X: TableLike, y: Any, groups: Any = None, *, strata: Any = None) -> Self:
+    def fit(
+        self,
+        X: TableLike,
+        y: Any,
+        groups: Any = None,
+        *,
+        sample_weight: Any = None,
+        frequency_weight: Any = None,
+        exposure: Any = None,
+        strata: Any = None,
+    ) -> Self:
         """Select variables, and estimate their coefficients.
 
         Parameters
@@ -76,6 +88,11 @@ class TableSelector(SelectorMixin, TableEstimator):
         groups : array-like of shape (n_samples,), optional
             The subject of each row. Each gets a random intercept or, if no subject's response varies, one
             row of means. Folds and permutations keep subjects whole.
+        sample_weight, frequency_weight : array-like of shape (n_samples,), optional
+            As for an ensemble's `fit`. Variables are then judged by weighted least squares, on as many rows
+            as the weights are worth. No weight adds precision.
+        exposure : array-like of shape (n_samples,), optional
+            For a count or an amount, the time or size that it is proportional to.
         strata : array-like of shape (n_samples,), optional
             Each row's matched set or stratum, for two classes or a censored time. Rows are compared only
             within one.
@@ -85,24 +102,28 @@ class TableSelector(SelectorMixin, TableEstimator):
         self
         """
         self._check_settings()
-        given = self._read_training_data(X, y, groups, strata)
+        by_row = ByRow(
+            groups=groups,
+            sample_weight=sample_weight,
+            frequency_weight=frequency_weight,
+            exposure=exposure,
+            strata=strata,
+        )
+        given = self._read_training_data(X, y, by_row)
         with one_blas_thread:
             messages = list(self._warnings(self._fit(given)))
         for message in messages:
             warnings.warn(message, SparsembleWarning, stacklevel=2)
         return self
 
-    def _read_training_data(self, X: TableLike, y: object, groups: Any, strata: Any) -> TrainingData:
+    def _read_training_data(self, X: TableLike, y: object, by_row: ByRow) -> TrainingData:
         """Return what `_read` does, without any rows that have no weight."""
-        data = self._read(X, y, ByRow(groups=groups, strata=strata), may_stay_compact=groups is None)
-        response = data.response
-        if response.take(response.counted).is_weighted or response.offset is not None:
-            raise SettingError(
-                "Selection takes no sample weights and no exposure. Leave them out; to adjust for an "
-                "exposure, add its logarithm as a variable that is always included."
-            )
-        if response.is_weighted:
+        data = self._read(X, y, by_row, may_stay_compact=by_row["groups"] is None)
+        if (response := data.response).is_weighted:
             data = data.take(response.counted)
+            weights = data.response.weights / data.response.weights.mean()
+            X = data.dense if np.ptp(weights) else data.X
+            data = replace(data, X=X, response=replace(data.response, weights=weights))
         self.missing_shares_ = data.missing_shares
         if data.subjects is not None and (n_subjects := int(data.subjects.max()) + 1) < len(data.X):
             self.n_subjects_, self.subjects_averaged_ = n_subjects, data.has_one_response_each
@@ -121,9 +142,14 @@ class TableSelector(SelectorMixin, TableEstimator):
     def adjusted_for_(self) -> Bools:
         """Whether each variable is in `always_include`. Those are in the support, but are no findings."""
         encoding = self._known_encoding()
-        return np.isin(
-            range(len(encoding.names)), find_variables("always_include", self.always_include, encoding)
-        )
+        return np.isin(range(len(encoding.names)), forced_variables(self.always_include, encoding))
+
+    @abstractmethod
+    def _selected(self) -> Bools:
+        """Return whether each variable is selected, and then each modifier of any treatment."""
+
+    def _get_support_mask(self) -> Bools:
+        return self._known_encoding().by_input(self._selected()) > 0
 
     def transform(self, X: TableLike) -> Any:
         """Reduce X to the selected variables.
@@ -147,7 +173,7 @@ class TableSelector(SelectorMixin, TableEstimator):
         validate_data(self, frame, reset=False, skip_check_array=True)
         return frame.iloc[:, kept]
 
-    def predict(self, X: TableLike) -> NDArray[Any]:
+    def predict(self, X: TableLike, *, exposure: Any = None) -> NDArray[Any]:
         """Predict from the family's model of the selected variables.
 
         Parameters
@@ -155,13 +181,16 @@ class TableSelector(SelectorMixin, TableEstimator):
         X : array-like or DataFrame of shape (n_samples, n_features)
             New rows, which may have gaps. A data frame is matched by column name, and needs only
             `used_features_`.
+        exposure : float or array-like of shape (n_samples,), optional
+            The rows' exposure, if the selector was fitted with one.
 
         Returns
         -------
         ndarray of shape (n_samples,)
             The mean response, the most probable class, or the risk score of a censored time.
         """
-        return fitted_model(self).outcome.prediction_columns(self._scores(X))["prediction"]
+        fitted = fitted_model(self)
+        return fitted.outcome.point_predictions(fitted.exposed(self._scores(X), exposure))
 
     @available_if(lambda selector: hasattr(selector, "classes_"))
     def predict_proba(self, X: TableLike) -> Floats:

@@ -15,7 +15,11 @@ from sparsemble._solvers.selection.chains import checkpoints, run_chain
 from sparsemble._solvers.selection.clusters import find_clusters, merge_clusters
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._solvers.selection.effects import estimate_effects
-from sparsemble._solvers.selection.likelihood import choose_likelihood, scaled_residuals
+from sparsemble._solvers.selection.likelihood import (
+    choose_likelihood,
+    scaled_residuals,
+    with_independent_noise,
+)
 from sparsemble._solvers.selection.sampler import max_members
 from sparsemble._typing import Bools, Ints
 from sparsemble.exceptions import SettingError
@@ -68,6 +72,8 @@ class ConditionedSubsetSelector(FrequencySelector):
         How often to repeat the selection on permuted responses, for `p_value_` and `noise_level_`.
     transforms : str or sequence of str, optional
         Steps such as "log" or "otu_*=clr", as the ensembles take them. `predict` applies them too.
+    gaps, treatment
+        As in `BestSplitRegressor`.
     family : str, default="auto"
         The model behind `coef_` and `predict`. "auto" reads numbers, labels and censored times; "poisson",
         "gamma", and "multinomial" for classes coded as numbers must be asked for.
@@ -146,13 +152,13 @@ class ConditionedSubsetSelector(FrequencySelector):
     @property
     def expected_false_selections_(self) -> float:
         """How many of the selected variables are expected not to matter, if the model and its prior hold."""
-        support = self.get_support()
+        support = self._selected()
         return float(np.sum(1 - self.selection_frequencies_[support]))
 
     @property
     def expected_false_share_(self) -> float:
         """The expected share of false findings, with a cluster as one, if the model and its prior hold."""
-        merged = self._merged_frequencies()[self.get_support() & ~self.adjusted_for_]
+        merged = self._merged_frequencies()[self._selected() & ~self.adjusted_for_]
         return float(np.mean(1 - merged[merged > 0])) if merged.any() else 0.0
 
     def _takes_compact(self) -> bool:
@@ -187,7 +193,12 @@ class ConditionedSubsetSelector(FrequencySelector):
     ) -> tuple[SelectionDesign, Latent | None]:
         """Return the design to sample from, and the latent model unless the noise is normal."""
         outcome = data.response.outcome
-        if check_choice("likelihood", self.likelihood, ("auto", "normal", "latent")) != "normal":
+        likelihood = check_choice("likelihood", self.likelihood, ("auto", "normal", "latent"))
+        if data.response.is_weighted:
+            if likelihood != "auto":
+                raise SettingError("Rows with weights are judged by weighted least squares. Use 'auto'.")
+            return with_independent_noise(SelectionDesign.build(data.clipped()), subset_size, seed), None
+        if likelihood != "normal":
             return choose_likelihood(
                 data, self.likelihood == "auto" and outcome.may_be_normal, subset_size, seed
             )
@@ -230,7 +241,7 @@ class ConditionedSubsetSelector(FrequencySelector):
             effects = without_single_score(estimate_effects(design, chains, latent, selected, effect_seed), 1)
             self._last_models_ = [np.union1d(chain.members[-1], design.forced) for chain in chains]
             self.posterior_means_, self.posterior_intervals_ = effects[0], effects[1:]
-            self.likelihood_ = "normal" if latent is None else latent.name
+            self.likelihood_ = design.least_squares_name if latent is None else latent.name
             self.n_gross_cells_ = design.data.n_clipped
             self.unsettled_variables_ = np.flatnonzero(spreads > _DISAGREEMENT)
 
@@ -258,7 +269,7 @@ class ConditionedSubsetSelector(FrequencySelector):
                 f"Run more than {self.running_steps_[-1]:,} passes."
             )
         sampled = max(np.var(scaled_residuals(design, model)) for model in self._last_models_)
-        left = np.var(scaled_residuals(design, self.get_support(indices=True)))
+        left = np.var(scaled_residuals(design, np.flatnonzero(self._selected())))
         if left - sampled > max(_SHORTFALL, _RELATIVE_SHORTFALL * left):
             yield (
                 f"The selected variables leave {left:.0%} of the response's variance, and the sampled models "

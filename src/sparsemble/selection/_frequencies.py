@@ -181,7 +181,7 @@ class FrequencySelector(TableSelector):
         """Select above the threshold, and the leader of any cluster that only passes it as a whole."""
         return np.maximum(self.selection_frequencies_, self._merged_frequencies()) > self._threshold(forced)
 
-    def _get_support_mask(self) -> Bools:
+    def _selected(self) -> Bools:
         return self._support(np.flatnonzero(self.adjusted_for_))
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -196,7 +196,7 @@ class FrequencySelector(TableSelector):
         """The model of the selected variables, estimated again if the threshold has changed."""
         cutoff, fitted = self._cutoff_and_model_
         if cutoff != self._cutoff():
-            support = self.get_support()
+            support = self._selected()
             if "_training_" not in vars(self):
                 raise SettingError(
                     "A model file holds no training data, so it has no coefficients for another threshold or "

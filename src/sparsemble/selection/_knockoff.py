@@ -59,7 +59,7 @@ class KnockoffSelector(SingleSelector):
         The draws of knockoffs that knockoff+ combines. With more, the list depends less on the seed.
     always_include : sequence of str or int, optional
         Variables to adjust for, by name or position, when used alone.
-    transforms, family, positive
+    transforms, gaps, treatment, family, positive
         As in `ConditionedSubsetSelector`.
     n_jobs : int, optional
         The number of draws run at once. It does not change the result.
@@ -122,7 +122,13 @@ class KnockoffSelector(SingleSelector):
         return knockoff_filter(signed_max(entries, bounds), rule.fdr, rule.offset)[0]
 
     def _knockoff_plus(self, design: SelectionDesign, seed: int) -> Bools:
-        outcome, fdr = design.response.outcome, self._rule().fdr
+        # Knockoffs are of the rows as they were observed. The weights enter only their statistics.
+        is_weighted = design.response.is_weighted
+        design, outcome, fdr = (
+            design.by_row if is_weighted else design,
+            design.response.outcome,
+            self._rule().fdr,
+        )
         is_tall = not (design.has_gaps or design.level_codes) and design.n_rows > 2 * len(
             design.table.columns
         )
@@ -132,13 +138,17 @@ class KnockoffSelector(SingleSelector):
         is_normal = isinstance(construction, FixedX) or (
             outcome.may_be_normal and looks_normal(design.table.y[0])
         )
-        latent = None if is_normal else outcome.latent(design.response)
+        latent = None if is_normal or is_weighted else outcome.latent(design.response)
+        latent = None if latent is None or latent.is_observed else latent
         *seeds, check_seed = task_seeds(seed, self.n_draws + 1)
         shared = (design, construction, latent)
         draws = run_tasks(knockoff_statistics, seeds, shared=shared, n_jobs=self.n_jobs, label="Knockoffs")
-        self.e_values_ = np.zeros(self.n_features_in_)
+        self.e_values_ = np.zeros(len(design.widths))
         self.e_values_[design.free] = e_values(np.array(list(draws)), fdr)
-        self.construction_, self.likelihood_ = construction.name, "normal" if latent is None else latent.name
+        self.construction_, self.likelihood_ = (
+            construction.name,
+            design.least_squares_name if latent is None else latent.name,
+        )
         selected = e_value_filter(self.e_values_[design.free], fdr)
         assumptions = _FIXED_X if isinstance(construction, FixedX) else _MODEL_X
         self.guarantee_ = f"The false discovery rate is at most {fdr:g}, {assumptions}"
@@ -180,6 +190,10 @@ def _broken_assumptions(design: SelectionDesign, is_collinear: bool, suspect: In
     names, causes, copied = np.array(design.data.encoding.names, dtype=object), [], copies(design)
     if design.data.subjects is not None:
         causes.append("the rows of a subject are not independent. Give one row for each subject.")
+    if design.response.entries is not None:
+        causes.append(
+            "a variable may tell when a row entered, and not its hazard. Use conditioned selection."
+        )
     if len(copied):
         causes.append(
             f"some variables are copies of one another: {list_names(names[copied])}. Keep one of each."

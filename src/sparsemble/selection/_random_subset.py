@@ -65,7 +65,7 @@ class RandomSubsetSelector(FrequencySelector):
     missing : {"impute", "complete_case"}, default="impute"
         Within each subset, draw the gaps from a Gaussian model of its variables and the response, or
         leave out the rows that have a gap.
-    always_include, n_permutations, transforms, family, positive, cv, n_jobs, random_state
+    always_include, n_permutations, transforms, gaps, treatment, family, positive, cv, n_jobs, random_state
         As in `ConditionedSubsetSelector`. Variables in `always_include` join every subset, unpenalised.
 
     Attributes
@@ -218,7 +218,7 @@ class RandomSubsetSelector(FrequencySelector):
                 f"{unseen:,} of the variables were in no subset that could be fitted, and have frequency 0. "
                 "Use more subsets, or smaller ones."
             )
-        if _look_like_proxies(design, design.free[self.get_support()[design.free]]):
+        if _look_like_proxies(design, design.free[self._selected()[design.free]]):
             yield (
                 "The selected variables are correlated with one another, so many may only stand in for the "
                 "few that matter. Conditioned subset selection tells them apart."

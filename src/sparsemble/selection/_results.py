@@ -6,17 +6,19 @@ model file keeps. A method has only some of the parts.
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.feature_selection import SelectorMixin
 
 from sparsemble._estimator.base import fitted_model
 from sparsemble._estimator.fitted import FittedModel
 from sparsemble._estimator.summary import by_score, intercept_columns, terms_column, variables_table
 from sparsemble._losses import safe_exp
 from sparsemble._typing import Bools, Floats, Ints
+
+if TYPE_CHECKING:
+    from sparsemble.selection._base import TableSelector
 
 _NONE: Ints = np.empty(0, dtype=np.int64)
 
@@ -85,7 +87,7 @@ class SelectionResults:
     e_values: Floats | None = None
 
     @classmethod
-    def of(cls, selector: SelectorMixin) -> Self:
+    def of(cls, selector: "TableSelector") -> Self:
         """Return the record of a fitted or loaded selector."""
 
         def attributes(*names: str) -> dict[str, Any]:
@@ -97,11 +99,11 @@ class SelectionResults:
         settings = selector.get_params(deep=False)
         return cls(
             model=fitted_model(selector),
-            support=selector.get_support(),
+            support=selector._selected(),
             fdr=settings.get("fdr"),
             is_threshold_tuned=settings.get("threshold") == "cv",
             is_latent_asked=settings.get("likelihood") == "latent",
-            has_transforms=bool(settings["transforms"]),
+            has_transforms=bool(settings["transforms"]) or settings["treatment"] is not None,
             frequencies=part(Frequencies),
             counts=part(SubsetCounts),
             test=part(PermutationTest),

@@ -44,7 +44,7 @@ class SingleSelector(TableSelector):
     def _fit(self, given: TrainingData) -> SelectionDesign:
         (seed,) = task_seeds(self.get_params().get("random_state", 0), 1)
         design, imputer = self._prepare(given.preprocessed().by_subject())
-        self.support_ = np.isin(np.arange(self.n_features_in_), given.forced_variables)
+        self.support_ = np.isin(np.arange(len(given.encoding.names)), given.forced_variables)
         if design.offers_choice:
             self.support_[design.free] = self._choose(design, seed)
         self._keep_model(design, imputer, self.support_, seed)
@@ -66,7 +66,7 @@ class SingleSelector(TableSelector):
         fitted, selected = self._rule().apply(as_instances(design, design.free[np.newaxis], False), rng)
         return selected[0] if fitted[0] else None
 
-    def _get_support_mask(self) -> Bools:
+    def _selected(self) -> Bools:
         check_is_fitted(self)
         return self.support_.copy()
 
@@ -83,7 +83,7 @@ class LassoSelector(SingleSelector):
         The number of folds.
     random_state : int, Generator, RandomState or None, default=None
         The seed of the folds. Inside `RandomSubsetSelector`, that selector's seed is used.
-    transforms, family, positive
+    transforms, gaps, treatment, family, positive
         As in `ConditionedSubsetSelector`.
 
     Attributes
@@ -116,7 +116,7 @@ class StepwiseSelector(SingleSelector):
     ----------
     criterion : {"bic", "aic"}, default="bic"
         The criterion. AIC keeps about one in six of the variables that do not matter.
-    transforms, family, positive
+    transforms, gaps, treatment, family, positive
         As in `ConditionedSubsetSelector`.
 
     Attributes

@@ -22,7 +22,7 @@ AXIS = pd.DataFrame(np.random.default_rng(0).uniform(size=(8, 9)).round(2)).add_
         ('x,y\n1,5\n2,7\n4,6\n3,18,"\n', {}, "--skip-rows 5", {"skip_rows": 5}),
         ("lab,lab\nx,y\n1,5\n2,7\n4,6\n", {}, "--skip-rows", {"skip_rows": 1}),
         ("name,a,b,c\nx,1,2,4\ny,5,7,6\n", {"target": "y"}, "--transpose", {"transpose": True}),
-        ("x,z,y\n1,3,5\n2,<1,7\n4,3,6\n", {}, "--drop 'z'", {"drop": "z"}),
+        ("x,z,y\n1,3,5\n2,~1,7\n4,3,6\n", {}, "--drop 'z'", {"drop": "z"}),
         ("x,y,day\n1,5,2\n2,7,2\n4,6,3\n", {"drop": "*"}, "Drop fewer", {"drop": "day"}),
         (TUBES, {"target": "y", "response": SHEET}, "--id", {"id": "tube"}),
         ("id,tube,x\na,10,1\nb,20,2\nc,30,4\n", {"target": "y", "response": SHEET}, "--id", {"id": "tube"}),

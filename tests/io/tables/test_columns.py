@@ -48,7 +48,7 @@ def test_another_column_settles_the_mark_and_a_clash_is_refused(read):
 @pytest.mark.parametrize(
     "stray",
     [
-        "<0.05",
+        ">0.05",
         "about 3",
         "(0.3)",
         "0.3-",
@@ -76,8 +76,8 @@ def test_a_stray_is_named_and_each_flag_settles_it(read, stray):
 @pytest.mark.parametrize(
     "cells",
     [
-        ["<0.05"] * 8 + ["0.3"],
-        ["ND"] * 8 + ["0.3", "0.4", "0.9"],
+        [">0.05"] * 8 + ["0.3"],
+        ["low"] * 8 + ["0.3", "0.4", "0.9"],
         ["1.5 mg", "2.5 mg", "3.1 mg"],
         ["$1,200", "$950", "$70"],
     ],

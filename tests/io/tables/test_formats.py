@@ -49,7 +49,7 @@ def test_a_sheet_mixes_real_numbers_with_typed_ones(read):
 
 
 def test_rows_are_numbered_as_the_spreadsheet_shows_them(read):
-    data = saved(workbook(Data=[[], [], [None, "a", "b"], [None, 1, 2], [None, 3, "<1"], [None, 5, 6]]))
+    data = saved(workbook(Data=[[], [], [None, "a", "b"], [None, 1, 2], [None, 3, "~1"], [None, 5, 6]]))
     with pytest.raises(DataError, match="row 5, column 'b'"):
         read(data)
     assert list(read(data, skip_rows=5)["b"]) == [2, 6]

@@ -28,7 +28,8 @@ def pooled_model(design: SelectionDesign, variables: Ints, seed: int) -> LinearM
     """Return the mean, over imputations, of the outcome's ridge regressions on these sorted variables."""
     design = design.by_row
     response, shift, scale = design.response.standardised()
-    pooled = scale * np.mean([fit for _, fit in completed_fits(design, response, variables, seed)], axis=0)
+    pooled = np.mean([fit for _, fit in completed_fits(design, response, variables, seed)], axis=0)
+    pooled *= np.reshape(scale, (-1, 1))
     sources, coefs = design.in_original_units(variables, pooled[:, 1:])
     intercepts = shift + pooled[:, 0] - coefs @ design.x_scaling.mean[sources]
     return LinearModels(sources, coefs[np.newaxis], intercepts[np.newaxis])

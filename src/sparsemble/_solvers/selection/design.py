@@ -6,19 +6,22 @@ from typing import Self
 
 import numpy as np
 
-from sparsemble._design.matrix import CompactColumns, transposed
+from sparsemble._design.matrix import CompactColumns, has_gaps, transposed
 from sparsemble._design.problem import TrainingData
 from sparsemble._design.scaling import Scaling, standardise
 from sparsemble._kernels.instances import ColumnTable
 from sparsemble._kernels.linear_algebra import COLLINEAR
 from sparsemble._outcomes import Response
+from sparsemble._outcomes.latent import is_light_tailed
 from sparsemble._outcomes.numbers import Gaussian
-from sparsemble._typing import Floats, Ints
+from sparsemble._typing import Bools, Floats, Ints
 
 # The sampler gives a factor with more levels a random intercept for each, with a variance of its own.
 MAX_NARROW_LEVELS = 25
 # Contrasts that agree to this many decimals are tied.
 _DIGITS = 9
+# Gaps are drawn in a column that lacks at most this share, or else has this many values.
+_MOST_DRAWN, _MANY_VALUES = 0.5, 50
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class SelectionDesign:
     gap_draws: tuple[Floats, ...] = ()
     # The table of the data's own rows, if it is another.
     row_table: ColumnTable | None = None
+    # The outcome's own responses in terms of the table's, if those are mixtures of them.
+    unmixing: Floats | None = None
 
     @classmethod
     def build(cls, data: TrainingData) -> Self:
@@ -53,7 +58,7 @@ class SelectionDesign:
         contrasts, level_codes = {}, {}
         for variable in np.flatnonzero(np.bincount(owners, usable, n_variables) > 1).tolist():
             levels = np.flatnonzero(usable & (owners == variable))
-            if len(levels) > MAX_NARROW_LEVELS and not response.is_matched:
+            if len(levels) > MAX_NARROW_LEVELS and not (response.is_matched or response.is_weighted):
                 own_levels = len(levels) + np.arange(len(Z))
                 level_codes[variable] = np.where(
                     np.isnan(Z[:, levels[0]]), own_levels, data.X[:, levels].argmax(axis=1)
@@ -63,6 +68,8 @@ class SelectionDesign:
             usable[levels[basis.shape[1] :]] = False
         starts = np.searchsorted(owners[usable], np.arange(n_variables + 1))
         y = standardised_rows(response.outcome.linear_responses(response))
+        if has_gaps(Z):
+            _fill_emptiest(problem.dense, usable)
         present = np.flatnonzero(np.diff(starts))
         is_forced = np.isin(present, data.forced_variables)
         design = cls(
@@ -75,7 +82,34 @@ class SelectionDesign:
             level_codes=level_codes,
             x_scaling=problem.x_scaling,
         )
-        return design._within_sets() if response.is_matched else design
+        if response.is_matched:
+            return design._within_sets()
+        return design.weighted() if response.is_weighted else design
+
+    def weighted(self) -> Self:
+        """Return the design whose least squares are the weighted ones of the response's normal scores."""
+        response = self.response
+        y = response.outcome.latent(response).scores
+        if response.outcome.may_be_normal and is_light_tailed(response.values):
+            y = self.table.y
+        y, roots = y - (y @ response.shares)[:, np.newaxis], np.sqrt(response.weights)
+        y, columns = standardised_rows(y * roots), standardised_rows(self.table.columns * roots)
+        table = column_table(columns, y, self.table.starts)
+        return replace(self, table=table, row_table=self.table)
+
+    @property
+    def least_squares_name(self) -> str:
+        """What a model of the table's own responses is called."""
+        return "weighted least squares" if self.response.is_weighted else "normal"
+
+    @property
+    def n_effective(self) -> float:
+        """The number of rows that these are worth, given their weights (Kish)."""
+        return (
+            float(1 / (self.response.shares @ self.response.shares))
+            if self.response.is_weighted
+            else self.n_rows
+        )
 
     def _within_sets(self) -> Self:
         """Return the design with n - 1 independent contrasts in place of each matched set's n centred rows.
@@ -190,6 +224,18 @@ def column_table(columns: Floats, y: Floats, starts: Ints) -> ColumnTable:
 def standardised_rows(rows: Floats) -> Floats:
     """Return each row at mean 0 and variance 1, or as zeros if it is constant."""
     return standardise(rows.T)[0].T.copy()
+
+
+def _fill_emptiest(Z: Floats, usable: Bools) -> None:
+    """Give the mean to the gaps of standardised columns that are mostly empty, in place.
+
+    Draws of so many gaps, given the response, would let any such column imitate it.
+    """
+    gaps = np.isnan(Z)
+    for j in np.flatnonzero(
+        usable & (gaps.mean(axis=0) > _MOST_DRAWN) & ((~gaps).sum(axis=0) < _MANY_VALUES)
+    ):
+        Z[gaps[:, j], j] = 0.0
 
 
 def _uncorrelated_contrasts(indicators: Floats) -> Floats:

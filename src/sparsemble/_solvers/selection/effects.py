@@ -53,7 +53,7 @@ def estimate_effects(
     posterior = np.zeros_like(effects)
     posterior[..., columns] = draws.mean(axis=0), *np.quantile(draws, _TAILS, axis=0)
     lower, upper = np.minimum(effects[1], posterior[1]), np.maximum(effects[2], posterior[2])
-    return scale * np.array([posterior[0], lower, upper])
+    return np.reshape(scale, (-1, 1)) * np.array([posterior[0], lower, upper])
 
 
 class _Fit:
@@ -148,7 +148,10 @@ def _posterior_draws(
     coefs = np.zeros((len(draws), len(draws[0].coefs), len(columns)))
     for row, draw in zip(coefs, draws, strict=True):
         row[:, np.searchsorted(columns, draw.columns)] = draw.coefs
-    coefs = coefs if latent is None else latent.directions @ coefs
+    if (directions := design.unmixing if latent is None else latent.directions) is not None:
+        coefs = directions @ coefs
+    elif coefs.shape[1] < response.loss.n_scores:
+        coefs = response.outcome.latent(response).directions @ coefs
     if len(columns) and (latent is not None or not design.response.outcome.may_be_normal):
         shares = coefs.any(axis=1).mean(axis=0)
         is_likely = shares >= min(shares.max(), 0.5)

@@ -254,6 +254,7 @@ def knockoff_statistics(
     # The sampler must not know which is which, even by its order of visits.
     swapped[design.free] = rng.random(len(design.free)) < 0.5
     doubled = _doubled(design, construction.draw(design, rng), swapped)
+    doubled = doubled.weighted() if design.response.is_weighted else doubled
     chain = run_chain(doubled, latent, _SUBSET_SIZE, _PASSES, int(rng.integers(2**63)))
     first, second = chain.running[-1].reshape(2, -1)
     return np.where(swapped, second - first, first - second)[design.free]

@@ -4,24 +4,27 @@ Under normal noise, a column with one or two unusual rows can explain one extrem
 likelihood takes that for certainty. A latent model bounds the evidence of any one row.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import ndtr, ndtri
 from scipy.stats import shapiro
 
 from sparsemble._design.problem import TrainingData
-from sparsemble._outcomes.latent import Latent
+from sparsemble._outcomes.latent import Latent, is_light_tailed
 from sparsemble._parallel import task_seeds
 from sparsemble._solvers.selection.chains import Chain, run_chain
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._typing import Floats, Ints
 
-# The level of each of the two tests of normality.
+# The level of Shapiro and Wilk's test.
 _LEVEL = 0.01
 # Shapiro and Wilk's p-value is accurate up to this many values.
 _MOST_TESTED = 5000
 # A response with no more values than this, each of them repeated, is a set of ordered classes.
 _MOST_GRADES = 7
 _PILOT_PASSES, _BACKFITS = 30, 10
+_LEAST_VARIANCE = 1e-6
 _GRID = np.linspace(-8.0, 8.0, 161)
 
 
@@ -29,9 +32,8 @@ def looks_normal(values: Floats) -> bool:
     """Return whether the values pass Shapiro and Wilk's test, and a test of the one furthest out."""
     if len(values) < 4 or np.ptp(values) < 1e-5:
         return True
-    furthest = np.abs(values - values.mean()).max() / values.std()
     sample = values[:: -(-len(values) // _MOST_TESTED)]
-    return bool(2 * len(values) * ndtr(-furthest) > _LEVEL and shapiro(sample).pvalue > _LEVEL)
+    return is_light_tailed(values) and bool(shapiro(sample).pvalue > _LEVEL)
 
 
 def choose_likelihood(
@@ -49,6 +51,8 @@ def choose_likelihood(
     if may_be_normal and looks_normal(first.table.y[0]):
         return first, None
     ranked = response.outcome.latent(response)
+    if ranked.is_observed:
+        return with_independent_noise(first, subset_size, seed), None
     if ranked.is_scale_free or not first.can_learn:
         return first, ranked
     seeds = task_seeds(seed, 2)
@@ -59,12 +63,38 @@ def choose_likelihood(
         residuals = [scaled_residuals(design, variables) for design in designs]
         if looks_normal(residuals[best := int(np.argmin(np.var(residuals, axis=1)))]):
             return designs[best], None
+    ranked = response.outcome.latent_given(response, _linear_part(first, pilot))
     pilot = run_chain(first, _on_own_scale(ranked, first, pilot), subset_size, _PILOT_PASSES, seeds[1])
     return first, _on_own_scale(ranked, first, pilot)
 
 
+def with_independent_noise(design: SelectionDesign, subset_size: int, seed: int) -> SelectionDesign:
+    """Return mixtures of several responses, whose residuals in a short chain are uncorrelated and alike.
+
+    Correlated noise would count as the same evidence several times.
+    """
+    given = residuals = design.table.y
+    for is_pilot in (True, False) if len(given) > 1 and design.can_learn else ():
+        variances, axes = np.linalg.eigh(residuals @ residuals.T)
+        roots = np.sqrt(np.maximum(variances, _LEAST_VARIANCE * variances[-1]))
+        roots *= np.std(axes.T @ given / roots[:, np.newaxis])
+        table = design.table._replace(y=np.ascontiguousarray(axes.T @ given / roots[:, np.newaxis]))
+        design = replace(design, table=table, unmixing=axes * roots)
+        if is_pilot:
+            pilot = run_chain(design, None, subset_size, _PILOT_PASSES, seed)
+            columns = design.columns_of(np.union1d(np.flatnonzero(pilot.running[-1] > 0.5), design.forced))
+            X = np.nan_to_num(design.table.columns[columns])
+            residuals = given - given @ np.linalg.pinv(X) @ X
+    return design
+
+
 def _are_grades(values: Floats) -> bool:
     return 1 < len(np.unique(values)) <= min(_MOST_GRADES, len(values) / 4)
+
+
+def _linear_part(design: SelectionDesign, pilot: Chain) -> Floats:
+    columns, coefs = pilot.draws[-1]
+    return coefs[0] @ np.nan_to_num(design.table.columns[columns])
 
 
 def _on_own_scale(ranked: Latent, design: SelectionDesign, pilot: Chain) -> Latent:
@@ -72,8 +102,7 @@ def _on_own_scale(ranked: Latent, design: SelectionDesign, pilot: Chain) -> Late
 
     That sum is not normal where strong variables are not, and normal quantiles would then bend the line.
     """
-    columns, coefs = pilot.draws[-1]
-    linear = coefs[0] @ np.nan_to_num(design.table.columns[columns])
+    linear = _linear_part(design, pilot)
     noise = np.std(pilot.values[0] - linear)
     shares = np.array([ndtr((value - linear) / noise).mean() for value in _GRID])
     steps = np.diff(np.interp(_GRID, ndtri(np.clip(shares, 1e-12, 1 - 1e-12)), _GRID))

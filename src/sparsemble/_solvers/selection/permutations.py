@@ -67,6 +67,7 @@ class Permuter:
 
 def largest_correlation_test(design: SelectionDesign) -> float:
     """Return the permutation p-value of the free columns' largest correlation, given the forced ones."""
+    design = design.by_row if design.response.is_weighted else design
     table, roots = decorrelated(design).table, np.sqrt(design.response.weights)
     columns, rng = np.nan_to_num(table.columns), np.random.default_rng(0)
     given = np.vstack([np.ones(design.n_rows), columns[design.columns_of(design.forced)]])

@@ -39,7 +39,7 @@ _FEW_GAPS = 0.1
 def max_members(design: SelectionDesign) -> int:
     """Return the most variables that a model may hold: a quarter of the rows, unless all fit in half."""
     n_free = len(design.free)
-    return n_free if 2 * n_free <= design.n_rows else max(design.n_rows // 4, 1)
+    return n_free if 2 * n_free <= design.n_rows else max(round(design.n_effective) // 4, 1)
 
 
 class Sampler:
@@ -67,7 +67,7 @@ class Sampler:
             self.known = Constraints(low, high, latent.classes, latent.corners, self.is_scale_free)
             self.values = latent.scores - origin
         self.centred = _centred(self.values)
-        self.freedom = len(self.values) * (design.n_rows - (not self.is_scale_free))
+        self.freedom = len(self.values) * (round(design.n_effective) - (not self.is_scale_free))
 
         self.sources = design.columns_of(design.narrow)
         self.table = self._start_table(design)

@@ -24,6 +24,7 @@ from sparsemble.io._tables.layout import check_values
 from sparsemble.io._tables.numbers import (
     GAPS,
     GAPS_AMONG_NUMBERS,
+    detection_limit,
     find_decimal,
     gap_codes,
     is_number,
@@ -96,6 +97,8 @@ class ColumnReader:
         if self.decimal == "," and declared.decimal is None:
             notes.append("Read commas as decimal marks; --decimal overrides that.")
         common, own = GAPS.union(declared.gap_spellings), declared.column_gaps
+        # What stands for a cell such as ND, as far as training or this table has shown.
+        self.limits: dict[str, float] = {}
         self._gaps = [common.union(own[name]) if name in own else common for name in table.names]
         self._remarks: dict[str, list[str]] = defaultdict(list)
         for j in self._outcomes:
@@ -158,7 +161,9 @@ class ColumnReader:
             check_values(table, values, len(self._outcomes), self.notes)
         return typed
 
-    def as_in_training(self, j: int, levels: Collection[str] | None, *, is_needed: bool) -> Column:
+    def as_in_training(
+        self, j: int, levels: Collection[str] | None, limit: float, *, is_needed: bool
+    ) -> Column:
         """Return a variable of a model: a factor if it has `levels`, and otherwise numbers."""
         if levels is not None:
             return self.factor(j, levels)
@@ -168,6 +173,7 @@ class ColumnReader:
             return values
         if (booleans := self._booleans(j)) is not None:
             return booleans.to_numpy(np.float64, na_value=np.nan)
+        values = self._with_limits(j, values, limit)
         return self._settled(j, values, is_predictor=False, is_needed=is_needed)
 
     def role_columns(self, *, has_event: bool) -> dict[str, pd.Series]:
@@ -213,6 +219,9 @@ class ColumnReader:
             return self._checked_factor(j, is_predictor=is_predictor)
         values, name = self._numbers(j), self.table.names[j]
         is_text = name not in self.declared.numeric
+        if is_predictor and np.isinf(values).any() and self._may_have_limit(j, values):
+            self.limits[name] = float(values[np.isfinite(values)].min())
+            values = self._with_limits(j, values, self.limits[name])
         if not np.isfinite(values).all():
             words = set(texts(self.table.columns[j][np.isnan(values)])) - self._gaps[j]
             words = {word for word in words if word.casefold() in GAPS_AMONG_NUMBERS}
@@ -226,6 +235,27 @@ class ColumnReader:
             if words:
                 self._remark(f"Read {list_names(sorted(words))} as a gap among the numbers of {{}}.", j)
         return self._whole_numbers(j, values) if is_text and is_predictor else values
+
+    def _may_have_limit(self, j: int, values: Floats) -> bool:
+        """Return whether a column has numbers and marks of a limit, and is no factor of bands such as <5."""
+        strays = set(texts(self.table.columns[j][np.isinf(values)]))
+        marks = {cell for cell in strays if detection_limit(cell, self.decimal) is not None}
+        has_both = bool(marks and np.isfinite(values).any())
+        return has_both and (marks == strays or self._is_meant_as_numbers(j, values))
+
+    def _with_limits(self, j: int, values: Floats, least: float) -> Floats:
+        """Return numbers in which <0.05 is 0.05, and a mark such as <LOD is the column's `least`."""
+        strays, cells = np.flatnonzero(np.isinf(values)), self.table.texts(j)
+        limits = {i: limit for i in strays if (limit := detection_limit(cells[i], self.decimal)) is not None}
+        if limits:
+            self._remark(
+                "Read cells such as <LOD, ND or <0.05 in {} as below a detection limit: as that limit, or "
+                "else as the least value measured. If one means 'not done', give it to --na.",
+                j,
+            )
+        values = values.copy()
+        values[list(limits)] = [least if np.isnan(limit) else limit for limit in limits.values()]
+        return values
 
     def _is_meant_as_numbers(self, j: int, values: Floats) -> bool:
         observed = list(filter(None, self._labels(j)))

@@ -28,10 +28,18 @@ class ModelInputs:
 
     def __init__(self, estimator: TableEstimator) -> None:
         fitted = fitted_model(estimator)
-        self.names, self.target = fitted.encoding.names, fitted.roles.get("target")
-        self.levels = {self.names[j]: levels for j, levels in fitted.encoding.levels.items()}
+        inputs, treatment = fitted.encoding.inputs, fitted.encoding.treatment
+        self.names, self.target = inputs.names, fitted.roles.get("target")
+        self.levels = {self.names[j]: levels for j, levels in inputs.levels.items()}
         self.needed = dict.fromkeys(self.names[j] for j in fitted.needed_variables)
-        self.conventions = FileConventions.of(estimator)
+        # A row need have no arm yet, to be told its benefit.
+        self._optional = None if treatment is None else self.names[treatment]
+        self.conventions, terms = FileConventions.of(estimator), fitted.column_names
+        lowest = {
+            terms[j]: low
+            for j, low in zip(fitted.ensemble.models.columns, fitted.training.lowest, strict=True)
+        }
+        self._limits = lowest | estimator.detection_limits_ | self.conventions.marked_limits
         self._is_named = "feature_names_in_" in vars(estimator)
 
     def match(self, table: RawTable, *, may_lack: bool) -> dict[str, Match]:
@@ -51,7 +59,8 @@ class ModelInputs:
             if match is not None and self.levels.get(name) != ():
                 refuse_repeated_name(table, columns)
                 found[name] = match
-        if (absent := [name for name in self.needed if name not in found]) and not (may_lack and found):
+        absent = [name for name in self.needed if name not in found and name != self._optional]
+        if absent and not (may_lack and found):
             other_way = (
                 "To treat them as gaps, add --allow-missing-columns."
                 if found
@@ -88,7 +97,8 @@ class ModelInputs:
         """Return the variables as they were read in training, so one row reads as it would among many."""
         variables: dict[str, Column] = {}
         for name, (j, is_swapped) in matches.items():
-            column = reader.as_in_training(j, self.levels.get(name), is_needed=name in self.needed)
+            limit = self._limits.get(name, np.inf)
+            column = reader.as_in_training(j, self.levels.get(name), limit, is_needed=name in self.needed)
             if is_swapped and isinstance(column, pd.Categorical):
                 column = column.rename_categories({"0": "2", "2": "0"})
             elif is_swapped:
@@ -96,14 +106,15 @@ class ModelInputs:
             variables[name] = column
         if n_swapped := sum(is_swapped for _, is_swapped in matches.values()):
             reader.notes.append(f"Recoded the variants that count the other allele: {n_swapped:,}.")
-        variables |= {name: np.full(len(index), np.nan) for name in self.needed if name not in variables}
+        absent = [name for name in self.needed if name not in variables]
+        variables |= {name: np.full(len(index), np.nan) for name in absent}
         if self.needed and len(blank := index[np.all([pd.isna(variables[v]) for v in self.needed], axis=0)]):
             first = f"row {blank[0]}" if index.name is None else repr(blank[0])
             reader.notes.append(
                 f"Samples with no value in any variable that the model uses: {len(blank):,}, the first being "
                 f"{first}. Their predictions rest on imputation alone."
             )
-        frame = FileConventions().frame(variables, index)
+        frame = FileConventions(absent_columns=absent).frame(variables, index)
         if self._is_named:
             return frame
         # A model fitted on an array takes its columns by position.

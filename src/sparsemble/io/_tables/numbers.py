@@ -24,6 +24,12 @@ GAPS_AMONG_NUMBERS = frozenset(
     | {"none", "missing", "n.a.", "?", "-", "--", "\u2013", "\u2014"}
     | {"'--", "[not available]", "[not applicable]"}
 )
+# A value below a detection limit, which the cell may give.
+_BELOW_LIMIT = re.compile(
+    r"(?i)(?:<=?|\u2264) ?(?:(?P<limit>[-\d.,][\d.,e+-]*)|l?lo[dq]|[mr]?[dr]l|min)"
+    r"|n\.?d\.?|b[dq]l|bl?lo[dq]|blq|(?:not|non|un)[ -]?detect(?:ed|able)?"
+    r"|below (?:l?lo[dq]|detection(?: limit)?)"
+)
 _TYPOGRAPHY = str.maketrans("\u2212\uff0d\u00a0\u202f\u2009\u2019\uff0e", "--   '.")
 _OTHER_MARK = {".": ",", ",": "."}
 _NUMBER = {
@@ -96,6 +102,13 @@ def _read_cell(cell: str, decimal: str, gaps: frozenset[str]) -> float:
         return np.nan
     value = parse(cell, decimal)
     return np.inf if value is None else value
+
+
+def detection_limit(cell: str, decimal: str) -> float | None:
+    """Return the limit that a cell such as <0.05 lies below, NaN if it is one such as ND, or else None."""
+    if not (match := _BELOW_LIMIT.fullmatch(cell)):
+        return None
+    return parse(match["limit"], decimal) if match["limit"] else np.nan
 
 
 def without_unit(cells: Sequence[str], values: Floats, decimal: str) -> tuple[str, Floats]:

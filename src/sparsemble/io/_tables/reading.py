@@ -201,8 +201,10 @@ def read(
         columns = reader.role_columns(has_event="event" in roles) | columns
         if model is None:
             gaps = declared.gap_spellings, declared.column_gaps
-            conventions = FileConventions(*gaps, dict(table.other_alleles), options.layer)
-            frame = conventions.frame(reader.variables(variables), index)
+            typed = reader.variables(variables)
+            frame = FileConventions(*gaps, dict(table.other_alleles), options.layer, reader.limits).frame(
+                typed, index
+            )
         else:
             frame = model.frame(reader, matches, index)
         if "by" in found:

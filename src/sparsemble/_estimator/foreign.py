@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import sklearn
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor, StackingClassifier, StackingRegressor
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import get_scorer
@@ -19,7 +19,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from sparsemble._estimator.base import TableEstimator
 from sparsemble._outcomes import Outcome, Response
-from sparsemble._typing import Floats, Ints, TableLike
+from sparsemble._typing import Floats, Ints, RandomState, TableLike
 from sparsemble.exceptions import SettingError
 
 # Metadata routing passes nothing through boosting, and no groups through stacking.
@@ -36,7 +36,23 @@ def wrapped(estimator: BaseEstimator) -> Iterator[BaseEstimator]:
         yield from wrapped(estimator.estimator)
 
 
-def fit_foreign(model: BaseEstimator, X: TableLike, response: Response) -> BaseEstimator:
+def seeded(estimator: BaseEstimator, seed: RandomState) -> BaseEstimator:
+    """Return a fresh copy, in which every part that had no seed has this one."""
+    unseeded = [k for k, v in estimator.get_params().items() if k.endswith("random_state") and v is None]
+    return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
+
+
+def is_own(model: BaseEstimator) -> bool:
+    """Return whether it can be handed a `Response`. A user's subclass may do its own work on y."""
+    return isinstance(model, TableEstimator) and type(model).__module__.startswith("sparsemble.")
+
+
+def fit_any(model: BaseEstimator, X: TableLike, response: Response) -> BaseEstimator:
+    """Fit an estimator of our own or of another library."""
+    return model.fit(X, response) if is_own(model) else _fit_foreign(model, X, response)
+
+
+def _fit_foreign(model: BaseEstimator, X: TableLike, response: Response) -> BaseEstimator:
     """Fit a fresh copy, and hand the groups and the other columns to every part of it that takes them."""
     model.set_params(**_for_codes(model, response.outcome))
     y, groups = response.outcome.as_target(response), response.groups
