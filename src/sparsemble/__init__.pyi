@@ -10,7 +10,9 @@ from .checking import check_table as check_table
 from .evaluation import assess as assess
 from .evaluation import assess_panel as assess_panel
 from .evaluation import compare as compare
+from .evaluation import interpolate_spectra as interpolate_spectra
 from .evaluation import stability as stability
+from .evaluation import transfer as transfer
 from .evaluation import validate as validate
 from .export import export_model as export_model
 from .io import load_model as load_model

@@ -44,7 +44,7 @@ def printed(result):
 
 def test_only_the_used_columns_matter_in_any_order(predict, model, X):
     result = predict(model, X[["b", "a"]].assign(unrelated=1))
-    assert list(printed(result)) == ["prediction"]
+    assert list(printed(result)) == ["prediction", "unusual"]
     assert printed(result)["prediction"].to_numpy() == pytest.approx(X @ model.coef_ + model.intercept_)
     assert "40 rows" in result.stderr
 
@@ -63,7 +63,7 @@ def test_a_row_with_a_gap_is_still_predicted(predict, model, X):
 @pytest.mark.parametrize(("name", "shown"), [("sample", "sample"), ("prediction", "id")])
 def test_identifiers_are_carried_along_as_inert_text(name, shown, predict, model, X):
     table = printed(predict(model, X[:3].assign(**{name: ["Zoë", "b, c", "=1+1"]}), "--id", name))
-    assert list(table) == [shown, "prediction"]
+    assert list(table) == [shown, "prediction", "unusual"]
     assert list(table[shown]) == ["Zoë", "b, c", "'=1+1"]
 
 
@@ -107,7 +107,7 @@ def test_swapped_arguments_get_a_clear_error(predict, model, X, tmp_path):
 
 def test_an_interval_comes_from_the_saved_residuals(predict, model, X):
     table = printed(predict(model.calibrate(np.arange(1, 20)), X, "--interval", 0.9))
-    assert list(table) == ["prediction", "lower", "upper"]
+    assert list(table) == ["prediction", "lower", "upper", "unusual"]
     assert table["lower"].to_numpy() == pytest.approx(model.predict(X) - 18)
     assert table["upper"].to_numpy() == pytest.approx(model.predict(X) + 18)
 

@@ -80,7 +80,7 @@ def test_the_commands(rng, tmp_path, monkeypatch):
     flags = "a.csv --target energy --target ash"
     assert f"Dropped {y[['energy', 'ash']].isna().all(axis=1).sum()} rows" in run(f"fit {flags} --repeats 1")
     predicted = pd.read_csv(io.StringIO(run("predict run/model.json a.csv")))
-    assert list(predicted) == ["prediction_energy", "prediction_ash"]
+    assert list(predicted) == ["prediction_energy", "prediction_ash", "unusual"]
     assert predicted["prediction_energy"].corr(y["energy"]) > 0.8
     assert "ash" in run("validate run/model.json a.csv")
     run(f"compare {flags} --method lasso,ridge --repeats 1 --out compared")

@@ -29,6 +29,8 @@ IMPROVED |= {
 IMPROVED |= {"format-1/ConditionedSubsetSelector", "format-2/ConditionedSubsetSelector"}
 IMPROVED |= {"format-2/ConditionedSubsetSelector-labels"}
 IMPROVED |= {f"format-2/selector-{name}" for name in ("fdr", "class", "count", "time")}
+# A spectrum gets its preprocessing, and the blend has other members.
+IMPROVED |= {"format-2/none", "format-2/blend"}
 
 pytestmark = pytest.mark.filterwarnings("ignore::sparsemble.exceptions.SparsembleWarning")
 

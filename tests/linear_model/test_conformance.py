@@ -124,7 +124,11 @@ def test_forced_variables_are_in_every_model(model, X, y):
 def test_a_forced_factor_or_every_column_can_be_forced(model, X, y):
     table = pd.DataFrame({"dose": X[:, 0], "site": np.resize(["a", "b", "c"], len(X))})
     for forced in (["site"], ["site", "dose"]):
-        assert set(forced) <= set(model.set_params(always_include=forced).fit(table, y).shared_features(min(3, len(model.model_weights_))))
+        assert set(forced) <= set(
+            model.set_params(always_include=forced)
+            .fit(table, y)
+            .shared_features(min(3, len(model.model_weights_)))
+        )
         assert np.abs(model.model_coefs_).max() < 100
 
 

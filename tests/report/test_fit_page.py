@@ -35,9 +35,9 @@ def test_names_appear_as_typed_in_text_and_plots(page):
     assert "From <my>.csv" in page.prose
 
 
-def test_the_page_is_one_file_with_five_figures(page):
+def test_the_page_is_one_file_with_six_figures(page):
     assert page.is_self_contained
-    assert page.tags.count("svg") == 5
+    assert page.tags.count("svg") == 6
     ids = [value for name, value in page.attributes if name == "id"]
     assert len(ids) == len(set(ids))
 

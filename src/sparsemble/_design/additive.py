@@ -9,24 +9,19 @@ import numpy as np
 
 from sparsemble._design.ensemble import LinearEnsemble, LinearModels
 from sparsemble._design.pipeline import Pipeline, Step
+from sparsemble._design.spectra import window_for
+from sparsemble._design.spectral_transforms import Derivative, SecondDerivative, StandardNormalVariate
 from sparsemble._design.transforms import (
     Bend,
     Bounded,
     ContinuedQuantile,
-    Derivative,
     LowerHinge,
     MiddleHinge,
     Quantile,
-    SecondDerivative,
-    StandardNormalVariate,
     Transform,
     UpperHinge,
 )
 from sparsemble._typing import Floats, Ints
-
-# A window that went on growing with the columns would make the work quadratic.
-_WIDEST_WINDOW = 101
-
 
 HINGES = {kind.name: kind for kind in (LowerHinge, MiddleHinge, UpperHinge)}
 # Each view's transformation, and the view that it takes if not the design itself. It comes after that parent.
@@ -37,6 +32,10 @@ VIEWS: dict[str, tuple[type[Transform], str | None]] = {
     "snv": (StandardNormalVariate, None),
     "derivative": (Derivative, None),
     "second derivative": (SecondDerivative, None),
+    "narrow second derivative": (SecondDerivative, None),
+    "derivative snv": (StandardNormalVariate, "derivative"),
+    "second derivative snv": (StandardNormalVariate, "second derivative"),
+    "narrow second derivative snv": (StandardNormalVariate, "narrow second derivative"),
     "snv derivative": (Derivative, "snv"),
     "snv second derivative": (SecondDerivative, "snv"),
     **{name: (kind, None) for name, kind in HINGES.items()},
@@ -81,13 +80,15 @@ class Views(Pipeline):
         return np.unique(np.concatenate([chosen, lacking, also]))
 
 
-def view_steps(columns: Mapping[str, Ints]) -> dict[str, Step]:
-    """Return the views, not yet learnt, of these columns."""
-    return {
-        name: Step(kind(min(kind.default_window(len(columns[name])), _WIDEST_WINDOW)), columns[name])
-        for name, (kind, _) in VIEWS.items()
-        if name in columns
-    }
+def view_steps(columns: Mapping[str, Ints], peak_width: float = 0.0) -> dict[str, Step]:
+    """Return the views, not yet learnt, of these columns, and any others that those take."""
+    columns = {parent: own for name, own in columns.items() if (parent := VIEWS[name][1])} | dict(columns)
+    steps = {}
+    for name, (kind, _) in VIEWS.items():
+        if name in columns:
+            window = window_for(peak_width, len(columns[name]), is_wide=name == "second derivative")
+            steps[name] = Step(kind(window * issubclass(kind, Derivative)), columns[name])
+    return steps
 
 
 @dataclass(frozen=True)
@@ -170,7 +171,9 @@ def term_gains(views: Views, used: Floats, terms: Floats, shares: Floats) -> Flo
     variances = shares @ centred**2
     for name, span in views.spans.items():
         columns = views.owners[span]
-        if "snv" in (name, VIEWS[name][1]):
+        if (parent := VIEWS[name][1]) and VIEWS[name][0] is StandardNormalVariate:
+            gains[span] = 1 / (shares @ terms[:, views.spans[parent]].std(axis=1, ddof=1) or 1.0)
+        elif "snv" in (name, parent):
             gains[span] = 1 / (shares @ used[:, columns].std(axis=1, ddof=1) or 1.0)
         elif name != "values" and name not in SPECTRAL_VIEWS:
             covariances = shares @ (centred[:, columns] * terms[:, span])
@@ -183,7 +186,7 @@ def _slopes(views: Views, names: list[str], by_term: Floats) -> Floats:
     slopes = np.zeros((*by_term.shape[:-1], len(views.names)))
     for name in names:
         step, own = views.by_name[name], by_term[..., views.spans[name]]
-        if isinstance(step.transform, Derivative):
-            own = step.transform.unfiltered(own)
+        for transform in (views.by_name[one].transform for one in (name, VIEWS[name][1]) if one):
+            own = transform.unfiltered(own) if isinstance(transform, Derivative) else own
         slopes[..., step.columns] += own
     return slopes

@@ -1,5 +1,6 @@
 """The declared steps from a design matrix to the terms of a model, and what training rows teach them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,7 +9,8 @@ from typing import Self
 import numpy as np
 
 from sparsemble._design.encoding import Encoding
-from sparsemble._design.spectra import wavelength_order
+from sparsemble._design.spectra import axis_of, wavelength_order
+from sparsemble._design.spectral_transforms import OutOfRange
 from sparsemble._design.transforms import TRANSFORMS, DetectionLimit, Totals, Transform, WithPseudoCount
 from sparsemble._settings import as_values, match_names, spelt, suggest
 from sparsemble._text import count, enumerate_names
@@ -62,9 +64,12 @@ class Pipeline:
         """
         if setting is None or (isinstance(setting, list | tuple) and not setting):
             return cls((), encoding.column_names)
-        steps = []
-        for text in [setting] if isinstance(setting, dict) else as_values("transforms", setting):
-            step = _read_step(text, encoding, covariates)
+        texts = [setting] if isinstance(setting, dict) else as_values("transforms", setting)
+        ranges = [str(text) for text in texts if str(text).startswith("range:")]
+        outside = _outside(ranges, encoding)
+        steps = [Step(OutOfRange(), outside)] if len(outside) else []
+        for text in (text for text in texts if text != "none" and text not in ranges):
+            step = _read_step(text, encoding, covariates, outside)
             if isinstance(step.transform, WithPseudoCount):
                 steps.append(Step(Totals(), step.columns))
             steps.append(step)
@@ -129,10 +134,19 @@ class Pipeline:
                 table[:, absent] = np.nan
         return table
 
+    def settings(self) -> list[str]:
+        """Return the names of the steps, each with any window, as the setting `transforms` has them."""
+        named = [step.transform for step in self.steps if step.transform.is_named]
+        return [one.name + f":{one.window}" * bool(one.window) for one in named]
+
     def describe(self) -> list[str]:
         """Return a sentence on each step."""
         sentences = []
         for step in self.steps:
+            if isinstance(step.transform, OutOfRange):
+                sentences.append(
+                    f"We set aside {count(len(step.columns), 'channel')} outside the wavelength ranges."
+                )
             if not step.transform.is_named:
                 continue
             transform, names = step.transform, [self.names[j] for j in step.columns]
@@ -175,7 +189,30 @@ class Pipeline:
         return np.where(negative, np.nan, block)
 
 
-def _read_step(text: object, encoding: Encoding, covariates: Ints | None) -> Step:
+def _outside(ranges: list[str], encoding: Encoding) -> Ints:
+    """Return the channels that lie in none of some ranges such as ``range:1100-1650,1700-1800``."""
+    if not ranges:
+        return np.empty(0, dtype=np.int64)
+    channels, positions, _ = axis_of(encoding.column_names)
+    is_kept = np.zeros(len(channels), dtype=bool)
+    for part in ",".join(text.removeprefix("range:") for text in ranges).split(","):
+        ends = re.fullmatch(r" *(\d+\.?\d*) *- *(\d+\.?\d*) *", part)
+        low, high = sorted(map(float, ends.groups())) if ends else (np.nan, np.nan)
+        if not (is_inside := (low <= positions) & (positions <= high)).any():
+            known = (
+                f"{positions.min():g}-{positions.max():g}"
+                if len(positions)
+                else "none, as no name has a number"
+            )
+            raise SettingError(
+                f"{spelt('transforms')} has the range {part!r}, which holds no channel. The whole range is "
+                f"{known}."
+            )
+        is_kept |= is_inside
+    return channels[~is_kept]
+
+
+def _read_step(text: object, encoding: Encoding, covariates: Ints | None, outside: Ints) -> Step:
     if not isinstance(text, str):
         raise SettingError(
             f"{spelt('transforms')} holds {text!r}; give text such as 'log' or 'gene_*=log', or a "
@@ -185,9 +222,11 @@ def _read_step(text: object, encoding: Encoding, covariates: Ints | None) -> Ste
     name, has_window, window = (part.strip() for part in label.partition(":"))
     if name not in OFFERED:
         raise SettingError(
-            f"{spelt('transforms')} names {name!r}, which is not known. {suggest(name, OFFERED)}"
+            f"{spelt('transforms')} names {name!r}, which is not known. "
+            f"{suggest(name, [*OFFERED, 'range:LOW-HIGH', 'none'])}"
         )
     kind, columns = OFFERED[name], numeric_columns("transforms", chosen if has_columns else None, encoding)
+    columns = np.setdiff1d(columns, outside)
     if kind.is_across_row and not has_columns and covariates is not None:
         columns = columns[~np.isin(encoding.owners[columns], covariates)]
     if kind.is_spectral:

@@ -22,6 +22,7 @@ from sparsemble._design.matrix import (
 )
 from sparsemble._design.pipeline import Pipeline, Step
 from sparsemble._design.scaling import Scaling, centred_within_strata, standardise, sums_by_group
+from sparsemble._design.spectra import Spectrum
 from sparsemble._design.transforms import Clip, DetectionLimit
 from sparsemble._losses import Objective
 from sparsemble._outcomes import Response
@@ -93,6 +94,7 @@ class TrainingData:
     encoding: Encoding = field(default_factory=lambda: Encoding(()))
     forced_variables: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))
     pipeline: Pipeline = field(default_factory=Pipeline)
+    spectrum: Spectrum | None = None
     # What the user said of each column's gaps, if anything, and once they are judged the counts behind that.
     gap_kinds: Ints | None = None
     gap_counts: Mapping[str, float] = field(default_factory=dict)

@@ -1,8 +1,10 @@
-"""Recognising a spectrum among a table's columns, and the order of its wavelengths."""
+"""Recognising a spectrum in a table, the order of its wavelengths, and the width of its peaks."""
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -18,7 +20,9 @@ _LEAST_COLUMNS = 20
 _LEAST_VALUES = 8
 # The last number of a name, other than the power in a unit such as cm-1, and the text on each side of it.
 _NUMBERED = re.compile(r"(.*?)(-?\d+(?:[.,]\d+)?)(\D*(?:cm\D{1,2}1\W?)?)")
-_LEAST_SERIES = 5
+_LEAST_SERIES, _GLANCED = 5, 40
+# A window that went on growing with the columns would make the work quadratic.
+_WIDEST_WINDOW = 101
 
 
 def numbered_series(names: Sequence[str]) -> dict[tuple[str, str], dict[int, float]]:
@@ -69,3 +73,85 @@ def find_spectrum(X: Floats, weights: Floats) -> Ints:
     columns = np.arange(starts[0], starts[-1] + _LEAST_RUN + 2) if len(starts) else starts
     is_spectrum = len(columns) >= _LEAST_COLUMNS and np.isin(columns, links).mean() > 0.5
     return columns if is_spectrum else columns[:0]
+
+
+def bridged(X: Floats) -> Floats:
+    """Return rows with a straight line across each run of gaps. An empty row becomes zeros."""
+    whole, places = np.nan_to_num(X), np.arange(X.shape[1])
+    for row, gaps in zip(whole, np.isnan(X), strict=True):
+        if gaps.any() and not gaps.all():
+            row[gaps] = np.interp(places[gaps], places[~gaps], row[~gaps])
+    return whole
+
+
+def axis_of(names: Sequence[str]) -> tuple[Ints, Floats, str]:
+    """Return the places, numbers and text of the longest series of names that differ in one number."""
+    (before, after), numbers = max(
+        numbered_series(names).items(), key=lambda one: len(one[1]), default=(("", ""), {})
+    )
+    positions = np.array(list(numbers.values()))
+    # In band-900 the dash is no sign.
+    positions = np.abs(positions) if before and (positions <= 0).all() else positions
+    return np.array(list(numbers), dtype=np.int64), positions, f"{before} {after}".strip(" _.-")
+
+
+def peak_width(X: Floats) -> float:
+    """Return the standard deviation, in channels, of a Gaussian peak as sharp as those of the mean spectrum.
+
+    That is about where the autocorrelation of its curvature first falls to 0. It is taken between two halves
+    of the rows, whose noise is independent.
+    """
+    means = (standardise(X[half::2])[1].mean for half in (0, 1))
+    first, second = (np.convolve(mean, [2, -1, -2, -1, 2], "valid") for mean in means)
+    products = np.fft.irfft(
+        np.real(
+            np.fft.rfft(first - first.mean(), 2 * len(first))
+            * np.fft.rfft(second - second.mean(), 2 * len(first)).conj()
+        )
+    )
+    lag = int(np.argmax(products <= 0))
+    return float(lag - products[lag] / (products[lag] - products[lag - 1])) if lag else 1.0
+
+
+def window_for(width: float, n_columns: int, *, is_wide: bool) -> int:
+    """Return a filter's window: about a peak's width at half its height, or at its foot, but never tiny."""
+    wanted = max(5 * width, 19) if is_wide else max(2.5 * width, 9)
+    return max(int(min(wanted, n_columns / 4, _WIDEST_WINDOW)) | 1, 5)
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The columns of a spectrum in the order of their wavelengths, its mean, and its `peak_width`."""
+
+    columns: Ints
+    mean: Floats
+    peak_width: float
+
+    def __post_init__(self) -> None:
+        if (
+            self.columns.ndim != 1
+            or self.mean.shape != self.columns.shape
+            or not 0 < self.peak_width <= 2 * len(self.mean)
+        ):
+            raise ValueError("a spectrum should have a mean for each column, and a width")
+
+    @classmethod
+    def find(cls, X: Floats, weights: Floats, names: Sequence[str]) -> Self | None:
+        """Return the spectrum among the columns, if there is one. The rows all have some weight."""
+        if X.shape[1] < _LEAST_COLUMNS or len(X) < 4:
+            return None
+        # A glance at a few pairs of neighbours rules out most tables at no cost.
+        firsts = np.linspace(0, X.shape[1] - 2, _GLANCED).astype(np.int64)
+        left, right = (
+            one - np.fmin.reduce(one) for one in (X[:_GLANCED].take(firsts + k, axis=1) for k in (0, 1))
+        )
+        if (
+            np.count_nonzero(np.fmax.reduce(np.abs(left - right)) > 0.5 * np.fmax.reduce(np.abs(left)))
+            > 0.85 * _GLANCED
+        ):
+            return None
+        order = wavelength_order(names)
+        if not len(columns := order[find_spectrum(X.take(order, axis=1), weights)]):
+            return None
+        own = X.take(columns, axis=1)
+        return cls(columns, standardise(own, weights=weights)[1].mean, peak_width(own))

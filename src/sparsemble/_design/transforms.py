@@ -15,10 +15,6 @@ TRANSFORMS: dict[str, type["Transform"]] = {}
 _OUTLYING = 3.0
 # The squared correlation of a column with its quantiles. A normal column has 0.95, an exponential one 0.75.
 _NEARLY_STRAIGHT = 0.88
-_FILTER_DEGREE = 2
-_LEAST_WINDOW = 5
-# A row whose spread is below this share of its level holds rounding error alone.
-_FLAT = 1e-12
 # New totals are on another scale if they lie outside the training range by this factor. It takes less where
 # only one of the two tables is of whole numbers.
 _MARGIN_OF_LIKE_CELLS, _MARGIN_OF_UNLIKE_CELLS = 10.0, 2.0
@@ -259,7 +255,7 @@ class TimesTreatment(Transform):
     name, is_across_row, is_named = "times treatment", False, False
 
     def learn(self, X: Floats, weights: Floats) -> Floats:
-        return _means(X, weights)[np.newaxis]
+        return column_means(X, weights)[np.newaxis]
 
     def apply(self, X: Floats, learnt: Floats) -> Floats:
         centred = X - learnt
@@ -284,7 +280,7 @@ class Totals(Transform):
     name, n_learnt, keeps_units, is_named = "totals", 4, True, False
 
     def learn(self, X: Floats, weights: Floats) -> Floats:
-        totals = _totals(X, means := _means(X, weights))
+        totals = _totals(X, means := column_means(X, weights))
         positive = totals[totals > 0] if (totals > 0).any() else np.ones(1)
         return np.array(np.broadcast_arrays(means, positive.min(), positive.max(), _are_whole(X)))
 
@@ -316,7 +312,7 @@ class CentredLogRatio(WithPseudoCount):
 
     def learn(self, X: Floats, weights: Floats) -> Floats:
         zeros = np.full(X.shape[1], _half_least(X, axis=None))
-        return np.array([zeros, _means(_safe_log(X, zeros), weights)])
+        return np.array([zeros, column_means(_safe_log(X, zeros), weights)])
 
     def apply(self, X: Floats, learnt: Floats) -> Floats:
         zeros, usual = learnt
@@ -331,86 +327,10 @@ class LogCountsPerMillion(WithPseudoCount):
     name, description = "log-cpm", "log counts per million"
 
     def learn(self, X: Floats, weights: Floats) -> Floats:
-        return _means(X, weights)[np.newaxis]
+        return column_means(X, weights)[np.newaxis]
 
     def apply(self, X: Floats, learnt: Floats) -> Floats:
         return np.log2((X + 0.5) / (_totals(X, learnt[0])[:, np.newaxis] + 1) * 1e6)
-
-
-class _OfSpectra(Transform):
-    """Learns the mean spectrum. While a row is transformed, its gaps follow that spectrum's shape."""
-
-    least_columns, is_spectral = 3, True
-
-    def learn(self, X: Floats, weights: Floats) -> Floats:
-        means = np.where(np.isnan(X).all(axis=0), np.nan, _means(X, weights))
-        return _bridged(means[np.newaxis])
-
-    def apply(self, X: Floats, learnt: Floats) -> Floats:
-        if not (gaps := np.isnan(X)).any():
-            return self._of_whole(X, learnt[0])
-        whole = np.where(gaps, learnt + _bridged(X - learnt), X)
-        return np.where(gaps, np.nan, self._of_whole(whole, learnt[0]))
-
-    @abstractmethod
-    def _of_whole(self, X: Floats, mean: Floats) -> Floats:
-        """Return the transformation of rows that have no gaps."""
-
-
-class StandardNormalVariate(_OfSpectra):
-    """Each row is given mean 0 and standard deviation 1 (divisor p - 1)."""
-
-    name, description = "snv", "the standard normal variate"
-
-    def _of_whole(self, X: Floats, mean: Floats) -> Floats:
-        return _rescaled(X, X.std(axis=1, ddof=1))
-
-
-class ScatterCorrection(_OfSpectra):
-    """Each row loses the intercept and slope of its regression on the mean spectrum."""
-
-    name, description = "msc", "multiplicative scatter correction"
-
-    def _of_whole(self, X: Floats, mean: Floats) -> Floats:
-        shape = mean - mean.mean()
-        covariances, variance = (X - X.mean(axis=1, keepdims=True)) @ shape, shape @ shape or 1.0
-        return _rescaled(X, covariances / variance, np.sqrt(variance)) + mean.mean()
-
-
-class Derivative(_OfSpectra):
-    """The slope, for one column's step, of a quadratic that is fitted within the window."""
-
-    name, description = "derivative", "the Savitzky-Golay first derivative"
-    least_columns = _LEAST_WINDOW
-    order: ClassVar[int] = 1
-
-    @classmethod
-    def default_window(cls, n_columns: int) -> int:
-        return max(cls.order * n_columns // 40 | 1, _LEAST_WINDOW)
-
-    def _of_whole(self, X: Floats, mean: Floats) -> Floats:
-        # It is slow to import, and few tables are spectra.
-        from scipy.signal import savgol_filter
-
-        return savgol_filter(X, self.window, _FILTER_DEGREE, deriv=self.order, axis=1)
-
-    def unfiltered(self, coefs: Floats) -> Floats:
-        """Return coefficients that give a spectrum the scores that `coefs` give its derivative."""
-        # Row i holds the filter at place i of a window. The middle one serves all but the two ends.
-        filters, half = self._of_whole(np.eye(self.window), np.empty(0)).T, self.window // 2
-        n_windows, result = coefs.shape[-1] - 2 * half, np.zeros_like(coefs)
-        for place, weight in enumerate(filters[half]):
-            result[..., place : place + n_windows] += weight * coefs[..., half:-half]
-        result[..., : self.window] += coefs[..., :half] @ filters[:half]
-        result[..., -self.window :] += coefs[..., -half:] @ filters[-half:]
-        return result
-
-
-class SecondDerivative(Derivative):
-    """The curvature of that quadratic."""
-
-    name, description = "second-derivative", "the Savitzky-Golay second derivative"
-    order = 2
 
 
 def _half_least(X: Floats, axis: int | None) -> Floats:
@@ -422,7 +342,8 @@ def _safe_log(X: Floats, zeros: Floats) -> Floats:
     return np.log(np.where(X == 0, zeros, X))
 
 
-def _means(X: Floats, weights: Floats) -> Floats:
+def column_means(X: Floats, weights: Floats) -> Floats:
+    """Return the weighted means of the cells that are no gaps."""
     return standardise(X, weights=weights)[1].mean
 
 
@@ -434,19 +355,3 @@ def _totals(X: Floats, means: Floats) -> Floats:
 
 def _are_whole(X: Floats) -> bool:
     return not (np.floor(X) < X).any()
-
-
-def _bridged(X: Floats) -> Floats:
-    """Return rows with a straight line across each run of gaps. An empty row becomes zeros."""
-    whole, places = np.nan_to_num(X), np.arange(X.shape[1])
-    for row, gaps in zip(whole, np.isnan(X), strict=True):
-        if gaps.any() and not gaps.all():
-            row[gaps] = np.interp(places[gaps], places[~gaps], row[~gaps])
-    return whole
-
-
-def _rescaled(X: Floats, divisors: Floats, unit: float = 1.0) -> Floats:
-    """Return centred rows over their divisors, which `unit` takes to the size of a row. A flat row is 0."""
-    levels = X.mean(axis=1)
-    divisors = np.where(np.abs(divisors) * unit > _FLAT * np.abs(levels), divisors, np.inf)
-    return (X - levels[:, np.newaxis]) / divisors[:, np.newaxis]

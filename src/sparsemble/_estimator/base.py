@@ -1,5 +1,6 @@
 """The base of every estimator that learns from a table and ends in linear models."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,11 +15,15 @@ from sparsemble._design.encoding import Encoding
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.file_conventions import FrameWithConventions
 from sparsemble._design.imputation import LowRankImputer
+from sparsemble._design.matrix import Matrix
 from sparsemble._design.outliers import CellScreen
 from sparsemble._design.pipeline import Pipeline
 from sparsemble._design.problem import TrainingData
+from sparsemble._design.spectra import Spectrum
 from sparsemble._design.treatment import with_modifier_step
-from sparsemble._estimator.fitted import FittedModel, TrainingFacts, without_single_score
+from sparsemble._design.unusual import UsualRows
+from sparsemble._estimator.bands import bands_table
+from sparsemble._estimator.fitted import FittedModel, TrainingFacts, over_scores, without_single_score
 from sparsemble._estimator.inputs import (
     as_data_error,
     as_frame,
@@ -30,7 +35,7 @@ from sparsemble._estimator.inputs import (
     read_gap_kinds,
     with_text_names,
 )
-from sparsemble._outcomes import ALL_TASKS, ByRow, ResponseSettings, Task, read_response
+from sparsemble._outcomes import ALL_TASKS, ByRow, Response, ResponseSettings, Task, read_response
 from sparsemble._typing import Bools, Floats, Ints, TableLike
 
 # Each is compared with every other column, which for a dense model would be quadratic work.
@@ -93,6 +98,42 @@ class TableEstimator(BaseEstimator):
             return {}
         names = [fitted.pipeline.names[j] for j in step.columns]
         return dict(zip(names, step.learnt[0].tolist(), strict=True))
+
+    def is_unusual(self, X: TableLike) -> Bools:
+        """Return whether each row is unlike those of training, so that its prediction should not be trusted.
+
+        A row is judged whole, by the numeric columns that the model needs, with or without gaps. It is
+        unusual if its Q or its Hotelling's T² under their principal components is over twice the 95th
+        percentile of left-out training rows. For a spectrum, so are the steps between neighbouring channels.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            New rows, as for `predict`.
+
+        Returns
+        -------
+        ndarray of bool of shape (n_samples,)
+        """
+        return np.asarray(fitted_model(self).distances(X).max(axis=1) > 1)
+
+    def bands(self) -> pd.DataFrame:
+        """Return the bands of a spectrum that the model draws on, the heaviest first.
+
+        Returns
+        -------
+        DataFrame
+            Each band's `first`, `last` and `peak` channel, its number of `channels`, and its `weight`. That
+            is its share of the sizes of the effects or, for a subset selector, the sum of its frequencies. It
+            is empty unless the table holds a spectrum.
+        """
+        if (spectrum := (fitted := fitted_model(self)).spectrum) is None:
+            return pd.DataFrame()
+        return bands_table(spectrum, fitted.encoding.column_names, self._column_weights()[spectrum.columns])
+
+    def _column_weights(self) -> Floats:
+        sizes = np.abs(over_scores(fitted_model(self).averaged_effects))
+        return sizes / (sizes.sum() or 1.0)
 
     @available_if(lambda estimator: estimator.treatment is not None)
     def predict_benefit(self, X: TableLike) -> Floats:
@@ -165,6 +206,7 @@ class TableEstimator(BaseEstimator):
             encoding=encoding,
             forced_variables=forced,
             pipeline=with_modifier_step(Pipeline.read(self.transforms, encoding.inputs, forced), encoding),
+            spectrum=_spectrum_of(design, response, encoding.inputs),
             gap_kinds=read_gap_kinds(self.gaps, encoding.inputs),
         )
 
@@ -193,7 +235,7 @@ class TableEstimator(BaseEstimator):
         """Make the record, in which the outcome learns what it needs from the filled, `used` columns."""
         response, columns = data.response, ensemble.models.columns
         scores = ensemble.average().scores_of_used(used)[0]
-        self._fitted = FittedModel(
+        fitted = FittedModel(
             encoding=data.encoding,
             pipeline=data.pipeline,
             imputer=imputer,
@@ -205,7 +247,9 @@ class TableEstimator(BaseEstimator):
                 used, response, self._may_bound(data.encoding)[columns], data.gap_counts
             ),
             screen=screen,
+            spectrum=data.spectrum,
         )
+        self._fitted = replace(fitted, usual=_usual_rows(fitted, data))
 
     def _model_scores(self, X: TableLike) -> Floats:
         """Return the models x K x rows scores, after scikit-learn's checks on columns that go by position."""
@@ -226,6 +270,34 @@ class TableEstimator(BaseEstimator):
         """Return a column for each of `classes_`."""
         outcome = fitted_model(self).outcome
         return outcome.probabilities(self._scores(X))[:, np.argsort(np.asarray(outcome.labels))]
+
+
+def _spectrum_of(design: Matrix, response: Response, inputs: Encoding) -> Spectrum | None:
+    if not isinstance(design, np.ndarray):
+        return None
+    rows = response.counted if response.is_weighted else slice(None)
+    return Spectrum.find(design[rows, : len(inputs.owners)], response.weights[rows], inputs.column_names)
+
+
+def _usual_rows(fitted: FittedModel, data: TrainingData) -> UsualRows | None:
+    """Return what the training rows are like in the numeric columns that the model needs, if any."""
+    columns = fitted.needed_columns[fitted.encoding.is_numeric[fitted.needed_columns]]
+    in_order = (
+        columns[:0]
+        if data.spectrum is None
+        else data.spectrum.columns[np.isin(data.spectrum.columns, columns)]
+    )
+    columns, rows = (
+        UsualRows.thinned(np.append(in_order, np.setdiff1d(columns, in_order))),
+        data.response.counted,
+    )
+    if not len(columns) or len(rows) < 2:
+        return None
+    observed = data.X[rows[:, np.newaxis], columns]
+    if data.gaps is not None:
+        observed = np.where(data.gaps[rows[:, np.newaxis], columns], np.nan, observed)
+    filled = fitted.imputer.fill(data.X, columns)[rows]
+    return UsualRows.of(columns, filled, observed, len(in_order) > len(columns) / 2)
 
 
 def _leading(ensemble: LinearEnsemble, imputer: LowRankImputer) -> Ints:

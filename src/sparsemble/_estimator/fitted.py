@@ -13,12 +13,15 @@ from sklearn.utils import gen_batches
 from sparsemble._design.encoding import Encoding, column_names
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.file_conventions import FrameWithConventions
+from sparsemble._design.grids import refuse_other_grid
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.matrix import BLOCK_CELLS, CompactMatrix
 from sparsemble._design.outliers import CellScreen
 from sparsemble._design.pipeline import Pipeline
 from sparsemble._design.scaling import standardise
+from sparsemble._design.spectra import Spectrum
 from sparsemble._design.transforms import Bounded
+from sparsemble._design.unusual import UsualRows
 from sparsemble._estimator.inputs import (
     as_frame,
     as_matrix,
@@ -96,6 +99,9 @@ class FittedModel:
     screen: CellScreen | None = None
     # What makes prediction intervals, once the model is calibrated.
     noise: Noise | None = None
+    # What tells an unusual row, if the model has numeric columns and is not from an earlier release.
+    usual: UsualRows | None = None
+    spectrum: Spectrum | None = None
 
     @property
     def column_names(self) -> list[str]:
@@ -166,6 +172,11 @@ class FittedModel:
 
     def design(self, X: TableLike, *, quietly: bool = False, arm: int | None = None) -> Floats:
         """Return the design matrix of new rows, transformed, with its gaps. They may be put in one `arm`."""
+        design, absent = self.encoded(X, quietly=quietly, arm=arm)
+        return self.pipeline.apply(design, self.needed_columns, absent)
+
+    def encoded(self, X: TableLike, *, quietly: bool = False, arm: int | None = None) -> tuple[Floats, Ints]:
+        """Return the same before the pipeline, and the columns that the table lacks."""
         inputs, frame, used = self.encoding.inputs, as_frame(X), self.needed_variables
         names, is_absent = inputs.names, np.zeros(len(inputs.names), dtype=bool)
         used = used if arm is None else used[used != self.encoding.treatment]
@@ -175,6 +186,10 @@ class FittedModel:
             stand_ins = frame.conventions.absent_columns if isinstance(frame, FrameWithConventions) else []
             frame = with_text_names(frame)
             if absent := [names[j] for j in used if names[j] not in frame.columns]:
+                if self.spectrum is not None:
+                    refuse_other_grid(
+                        names, list(frame.columns), "pass sparsemble.interpolate_spectra(X, model)"
+                    )
                 raise DataError(
                     f"The model uses columns that the table lacks: {list_names(absent, most=100)}. "
                     "Add them; their cells may be empty where nothing was measured."
@@ -192,19 +207,12 @@ class FittedModel:
         if arm is not None:
             design = np.where(inputs.owners == self.encoding.treatment, arm, design)
             is_absent[self.encoding.treatment] = False
-        return self.pipeline.apply(design, self.needed_columns, np.flatnonzero(is_absent[inputs.owners]))
+        return design, np.flatnonzero(is_absent[inputs.owners])
 
     def used_columns(self, X: TableLike) -> Floats:
         """Return the columns that the models use, with their gaps, and any wrong cells, filled."""
-        if (
-            isinstance(X, pd.DataFrame)
-            and not self.encoding.levels
-            and column_names(X) == self.encoding.names
-        ):
-            X = X if (stored := compact_cells(X)) is None else stored
-        if is_compact(X) and X.shape[1] == len(self.encoding.names) and not self.encoding.levels:
-            return self._used_of_compact(CompactMatrix.of(compact_cells(X)))
-        return self._used_of(self.design(X))
+        matrix = self._as_compact(X)
+        return self._used_of(self.design(X)) if matrix is None else self._used_of_compact(matrix)
 
     def _used_of(self, design: Floats) -> Floats:
         if self.screen is not None:
@@ -262,14 +270,45 @@ class FittedModel:
 
     def scores_by_arm(self, X: TableLike) -> tuple[Floats, Floats]:
         """Return the scores were every row a control, and were every row treated."""
-        average, arms = (
-            self.ensemble.average(),
-            (self.design(X, quietly=bool(arm), arm=arm) for arm in (0, 1)),
-        )
         control, treated = (
-            average.scores_of_used(self.training.within_bounds(self._used_of(one)))[0] for one in arms
+            self.scores_of_design(self.design(X, quietly=bool(arm), arm=arm)) for arm in (0, 1)
         )
         return control, treated
+
+    def filled_and_bounded(self, design: Floats) -> Floats:
+        """Return what the coefficients multiply, in rows that have been through the pipeline."""
+        return self.training.within_bounds(self._used_of(design))
+
+    def scores_of_design(self, design: Floats) -> Floats:
+        """Return the K x rows scores of such rows."""
+        return self.ensemble.average().scores_of_used(self.filled_and_bounded(design))[0]
+
+    def distances(self, X: TableLike) -> Floats:
+        """Return the rows x 2 Q and T² of new rows, as multiples of their limits."""
+        if self.usual is not None:
+            return self.usual.distances(self._columns_of(X, self.usual.columns))
+        if self.encoding.is_numeric[self.needed_columns].any():
+            raise SettingError(
+                "This model's file is from an earlier release, and cannot judge rows. Fit it again."
+            )
+        return np.zeros((len(self.used_columns(X)), 2))
+
+    def _columns_of(self, X: TableLike, columns: Ints) -> Floats:
+        """Return some columns of the design, with their gaps, without making a compact table dense."""
+        if not self.pipeline.changes_units and (matrix := self._as_compact(X)) is not None:
+            return matrix[:, columns]
+        return self.design(X, quietly=True)[:, columns]
+
+    def _as_compact(self, X: TableLike) -> CompactMatrix | None:
+        if self.encoding.levels:
+            return None
+        if isinstance(X, pd.DataFrame) and column_names(X) == self.encoding.names:
+            X = compact_cells(X)
+        return (
+            CompactMatrix.of(compact_cells(X))
+            if is_compact(X) and X.shape[1] == len(self.encoding.names)
+            else None
+        )
 
     def arms(self, X: TableLike) -> Floats:
         """Return 1 for each treated row, 0 for a control, and NaN if that is not known."""

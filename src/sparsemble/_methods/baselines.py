@@ -32,6 +32,7 @@ from sparsemble._solvers.best_split.subsets import SubsetProblem
 from sparsemble._solvers.elastic_net import ROUGH, SplitNet, alpha_grid
 from sparsemble._solvers.forward import ForwardSearch, with_fixed_columns
 from sparsemble._solvers.newton import newton_fit_all
+from sparsemble._solvers.preprocessing import with_each_preprocessing
 from sparsemble._typing import Floats, RandomState, TableLike
 from sparsemble._validation.folds import Path
 from sparsemble.linear_model._base import EnsembleEstimator
@@ -135,6 +136,16 @@ class TunedPath(EnsembleEstimator):
     ) -> None:
         self.path, self.transforms, self.gaps, self.treatment = path, transforms, gaps, treatment
         self.random_state = random_state
+
+    def _fit_data(self, data: TrainingData) -> None:
+        if (
+            self.path is pls_path
+            and self.transforms is None
+            and len(options := with_each_preprocessing(data)) > 1
+        ):
+            errors = [self._folds(one.preprocessed()).score(self.path).mean_errors.min() for one in options]
+            data = options[int(np.argmin(errors))]
+        super()._fit_data(data)
 
     def _tune(self, data: TrainingData) -> None:
         is_single = self.path is null_path

@@ -121,6 +121,8 @@ class Predicted:
     folds: Ints
     fitted: Sequence["Outcome"] = ()
     cutoffs: Cutoffs = field(default_factory=Cutoffs)
+    # The table holds a spectrum, whose field has measures of its own.
+    is_spectral: bool = False
 
     def take(self, rows: Ints) -> Self:
         """Return some of the rows."""

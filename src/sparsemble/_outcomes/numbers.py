@@ -1,6 +1,6 @@
 """Numbers, counts and positive amounts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -94,7 +94,32 @@ class Numbers(Outcome):
                 is_key=True,
             ),
             slope_measure(response, held_out.scores),
+            *(_calibration_measures(response, pair[1], rmse) if held_out.is_spectral else ()),
         ]
+
+
+def _calibration_measures(
+    response: Response, predictions: Floats, rmse: Callable[[], float]
+) -> list[Measure]:
+    """Return the figures by which chemometricians judge a calibration."""
+
+    def spread(values: Floats) -> float:
+        variance = (values - values @ response.shares) ** 2 @ response.shares
+        return float(np.sqrt(variance * response.size / max(response.size - 1, 1)))
+
+    sep = spread(predictions - response.values)
+    return [
+        Measure("rmsep", "RMSEP", "positive", rmse, "The RMSE of prediction, on held-out samples", ideal=0),
+        Measure("sep", "SEP", "positive", lambda: sep, "The same without the bias", ideal=0),
+        Measure(
+            "rpd",
+            "RPD",
+            "positive",
+            lambda: spread(response.values) / (sep or np.nan),
+            "The outcome's standard deviation over SEP",
+            ideal=np.inf,
+        ),
+    ]
 
 
 class Gaussian(Numbers):

@@ -35,6 +35,16 @@ def reporting_progress(listener: ProgressListener | None) -> AbstractContextMana
     return state.setting(_listener, listener)
 
 
+def n_cores() -> int:
+    """Return the number of cores that this process may use."""
+    return int(joblib.cpu_count())
+
+
+def using_workers(count: int) -> AbstractContextManager[Any]:
+    """Give this many workers to the loops that are told no other number."""
+    return joblib.parallel_config(n_jobs=count)
+
+
 def task_seeds(random_state: RandomState, count: int) -> list[int]:
     """Return one seed per task, which depends on the task's index and never on its worker."""
     if isinstance(random_state, np.random.RandomState | np.random.Generator):

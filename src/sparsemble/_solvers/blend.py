@@ -19,7 +19,7 @@ from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.pipeline import Pipeline
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._design.scaling import Scaling
-from sparsemble._design.spectra import find_spectrum, wavelength_order
+from sparsemble._design.spectra import find_spectrum, peak_width, wavelength_order
 from sparsemble._parallel import run_tasks
 from sparsemble._solvers.best_split import tuning
 from sparsemble._solvers.best_split.choice import held_out_slopes
@@ -41,10 +41,18 @@ _USUAL: dict[tuple[str, ...], tuple[str, ...]] = {
     ("values", "quantiles"): (_BEST_SPLIT, "adaptive ridge"),
     ("quantiles", "bends"): (_BEST_SPLIT, "correlation ridge"),
 }
+_SPECTRAL = (
+    "snv",
+    "derivative",
+    "second derivative",
+    "derivative snv",
+    "second derivative snv",
+    "narrow second derivative snv",
+)
 _FOR_SPECTRA: dict[tuple[str, ...], tuple[str, ...]] = {
     ("values",): (_BEST_SPLIT, "ridge", "unscaled ridge", "adaptive ridge"),
     ("values", "quantiles"): (_BEST_SPLIT,),
-    **{(name,): (_BEST_SPLIT, "unscaled ridge") for name in SPECTRAL_VIEWS},
+    **{(name,): (_BEST_SPLIT, "unscaled ridge") for name in _SPECTRAL},
 }
 
 # Held-out errors are noisier than a likelihood, so their evidence is divided by these. Members differ more
@@ -103,7 +111,10 @@ def suited_to(data: TrainingData) -> tuple[Views, list[Member]]:
 
     plan = _FOR_SPECTRA if len(columns["snv"]) else _USUAL
     plan = {names: methods for names, methods in plan.items() if all(len(columns[name]) for name in names)}
-    steps = view_steps({name: columns[name] for names in plan for name in names})
+    steps = view_steps(
+        {name: columns[name] for names in plan for name in names},
+        peak_width(X[:, spectrum]) if len(spectrum) else 0.0,
+    )
     views = Views.of(steps, data.pipeline.names)
     grid = automatic_grid(_N_MODELS, data.response.size, tuning.largest_size(data, _N_MODELS))
     if len(views.spectrum):

@@ -15,6 +15,7 @@ from sparsemble.cli.panel import panel
 from sparsemble.cli.predict import predict
 from sparsemble.cli.select import select
 from sparsemble.cli.study import study
+from sparsemble.cli.transfer import transfer
 from sparsemble.cli.validate import validate
 
 
@@ -53,5 +54,5 @@ def main() -> None:
     """Regression with many variables and few rows: what predicts, what matters, and how sure."""
 
 
-for _command in check, compare, demo, export, fit, panel, predict, select, study, validate:
+for _command in check, compare, demo, export, fit, panel, predict, select, study, transfer, validate:
     main.add_command(_command)

@@ -102,6 +102,7 @@ _TARGET = _role("target", required=True)
 _EXPOSURE, _BY = _role("exposure"), _role("by")
 _WEIGHTS = [_role("sample-weight"), _role("frequency-weight")]
 _ALLOW_MISSING = _option("--allow-missing-columns", None, "Treat absent variables as gaps.", is_flag=True)
+_INTERPOLATE = _option("--interpolate", None, "Move spectra to the model's wavelengths.", is_flag=True)
 _READING_OPTIONS = [
     _option("--numeric", "COLUMNS", "Read as numbers; other cells become gaps.", multiple=True),
     _option("--id", "COLUMN", "The sample identifiers."),
@@ -193,7 +194,7 @@ any_table = _passes_source(_role("target", "The response, if any."), *_WEIGHTED_
 assessed_table = _passes_source(_TARGET, *_WEIGHTED_OPTIONS, _BY)
 _STRATA = _role("strata", "The strata or matched sets, if they have another name than in training.")
 _ENTRY = _role("entry", "A time at which each row is free of events, from which its risk counts.")
-new_table = _passes_source(_EXPOSURE, _STRATA, _ENTRY, _ALLOW_MISSING)
+new_table = _passes_source(_EXPOSURE, _STRATA, _ENTRY, _ALLOW_MISSING, _INTERPOLATE)
 cohort_table = _passes_source(
     _role("target", "The response, if it has another name than in training."),
     _role("event", "The event of a censored time, likewise."),
@@ -202,7 +203,7 @@ cohort_table = _passes_source(
     _option("--positive", "LABEL", "The event's code, if not as in training."),
     *_SHEET_OPTIONS,
     _role("groups", "The subject or site of each row, which the intervals respect."),
-    *(_EXPOSURE, _STRATA, *_WEIGHTS, _BY, _ALLOW_MISSING),
+    *(_EXPOSURE, _STRATA, *_WEIGHTS, _BY, _ALLOW_MISSING, _INTERPOLATE),
 )
 
 

@@ -58,9 +58,9 @@ _transform_option = click.option(
     "transforms",
     multiple=True,
     metavar="[COLUMNS=]NAME",
-    help="log, quantile, clip, clr, log-cpm, snv, msc, derivative or second-derivative, of all numeric "
-    "columns or, as in 'otu_*=clr', of some. From clr on, all means all but --always-include. Repeat it "
-    "for more steps.",
+    help="log, quantile, clip, clr, log-cpm, snv, msc, emsc, baseline, derivative or second-derivative, of "
+    "all numeric columns or, as in 'otu_*=clr', of some. From clr on, all means all but --always-include. "
+    "range:LOW-HIGH keeps those wavelengths, and none leaves a spectrum as it is. Repeat it for more steps.",
 )
 
 

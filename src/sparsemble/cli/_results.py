@@ -16,23 +16,26 @@ if TYPE_CHECKING:
 
 
 def variable_files(model: "TableEstimator", variables: "pd.DataFrame") -> dict[str, "pd.DataFrame"]:
-    """Return the table of variables and, apart from it, that of the modifiers of any treatment."""
+    """Return the table of variables and those of any treatment's modifiers and any spectrum's bands."""
     from sparsemble._estimator.base import fitted_model
     from sparsemble._estimator.summary import split_modifiers
 
     prognostic, modifiers = split_modifiers(fitted_model(model).encoding, variables)
-    return {"variables.csv": prognostic} | ({} if model.treatment is None else {"modifiers.csv": modifiers})
+    files = {"variables.csv": prognostic} | ({} if model.treatment is None else {"modifiers.csv": modifiers})
+    return files | ({"bands.csv": bands} if len(bands := model.bands()) else {})
 
 
 def say_preprocessing(model: "TableEstimator") -> None:
     """Print what was done to the variables before the fit."""
     from sparsemble._estimator.base import fitted_model
-    from sparsemble.report._methods import describe_limits, describe_treatment
+    from sparsemble.report._methods import describe_limits, describe_transforms, describe_treatment
+    from sparsemble.report._profile_plot import describe_bands
 
     fitted = fitted_model(model)
     sentences = {
         "Gaps": describe_limits(fitted),
-        "Transform": fitted.pipeline.describe(),
+        "Transform": describe_transforms(model),
+        "Bands": describe_bands(model),
         "Treatment": describe_treatment(fitted),
     }
     for label, own in sentences.items():

@@ -110,7 +110,7 @@ def computes(command: Command) -> Command:
 
 
 def _workers(jobs: int, scheduler: str | None) -> AbstractContextManager[Any]:
-    import joblib
+    from sparsemble._parallel import n_cores, using_workers
 
     if scheduler is not None:
         if jobs != 1:
@@ -122,12 +122,12 @@ def _workers(jobs: int, scheduler: str | None) -> AbstractContextManager[Any]:
         except ImportError:
             raise SettingError("A scheduler needs Dask. Run: pip install 'sparsemble[dask]'") from None
         return using_cluster(scheduler)
-    cores = joblib.cpu_count()
+    cores = n_cores()
     if jobs != -1 and not 1 <= jobs <= max(cores, _MOST_JOBS):
         raise SettingError(f"--jobs is {jobs}; give 1 to {cores} on this machine, or -1 for every core.")
     if jobs > cores:
         say(f"Using --jobs {cores}, the number of cores here: more would be slower.", err=True)
-    return joblib.parallel_config(n_jobs=min(jobs, cores))
+    return using_workers(min(jobs, cores))
 
 
 def results_folder(*names: str, default: str = "run") -> Callable[[Command], Command]:

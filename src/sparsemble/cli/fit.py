@@ -60,6 +60,7 @@ _TUNED = ("model_size", "max_sharing", "shrinkage", "alpha", "diversity")
     "subgroups.csv",
     "blocks.csv",
     "modifiers.csv",
+    "bands.csv",
     "treatment_effects.csv",
 )
 @seed_option

@@ -63,7 +63,15 @@ def _costs(_context: click.Context, _option: click.Parameter, texts: tuple[str, 
 )
 @preprocessing_options
 @results_folder(
-    *("model.json", "variables.csv", "modifiers.csv", "report.html", "metrics.csv", "held_out.csv"),
+    *(
+        "model.json",
+        "variables.csv",
+        "modifiers.csv",
+        "bands.csv",
+        "report.html",
+        "metrics.csv",
+        "held_out.csv",
+    ),
     *("subgroups.csv", "treatment_effects.csv", "sizes.csv", "rivals.csv", "members.csv"),
     *(f"rival-{k}.json" for k in range(1, _MOST_RIVALS + 1)),
 )

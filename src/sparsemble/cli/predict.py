@@ -46,8 +46,9 @@ def predict(
     """Predict the rows of the table DATA with MODEL, the model.json that `fit` or `select` wrote.
 
     Columns are matched by name, in any order. Only those that the model uses are needed, and their cells may
-    be empty. Standard output holds only CSV; notes go to standard error. If rows lie far outside the training
-    data, a last column, `outside`, names the variables.
+    be empty. Standard output holds only CSV; notes go to standard error. The column `unusual` marks the rows
+    that are unlike those of training. If rows lie far outside the training data, a last column, `outside`,
+    names the variables.
     """
     check_outputs([] if out is None else [out])
 
@@ -69,6 +70,10 @@ def predict(
         predictions, cohort = _predictions(model, X, columns, level, horizon), Cohort(fitted, X)
     warn_of(cohort.empty_warnings() if source.reading["allow_missing_columns"] else [])
     warn_of(outside := cohort.outside_warnings())
+    if fitted.usual is not None:
+        predictions["unusual"] = cohort.unusual
+        warn_of(cohort.unusual_warnings())
+        say(f"{cohort.unusual_count()} unlike those of training", label="Unusual", err=True)
     text = csv_text(predictions.assign(outside=cohort.marks()) if outside else predictions)
     if out is None and sys.stdout.isatty():
         click.echo("\n".join(map(printable, text.split("\n"))), nl=False)

@@ -83,7 +83,7 @@ def _count(flag: str, metavar: str, text: str, least: int = 1) -> Callable[[Comm
     metavar="HOW",
     help="Random subsets: impute or complete_case.  [default: impute]",
 )
-@results_folder("model.json", "variables.csv", "modifiers.csv", "report.html")
+@results_folder("model.json", "variables.csv", "modifiers.csv", "bands.csv", "report.html")
 @seed_option
 @computes
 def select(
@@ -104,6 +104,7 @@ def select(
     """
     from sparsemble.io._model_file import model_text
     from sparsemble.report import selection_report
+    from sparsemble.report._profile_plot import describe_bands
     from sparsemble.selection._results import SelectionResults
 
     selector = _build(method, {name: value for name, value in settings.items() if value is not None})
@@ -124,6 +125,8 @@ def select(
     texts = {"model.json": model_text(selector), **variable_files(selector, results.table)}
     with saving_results(out, texts) as files:
         say(describe_selector(selector).brief, label="Method")
+        for sentence in describe_bands(selector):
+            say(sentence, label="Bands")
         _show(results, table.target)
         files["report.html"] = selection_report(
             selector, table.response, X=table.X, notes=table.account, cautions=[*table.cautions, *cautions]

@@ -89,6 +89,8 @@ def validate(
             say(warning, label="Warning:")
         if sentences := verdict_sentences(evidence):
             say(" ".join(sentences), label="Verdict")
+        if fitted.usual is not None:
+            say(f"{validation._cohort.unusual_count()} unlike those of training", label="Unusual")
         for table in (
             measure_table(evidence),
             *part_tables(evidence),

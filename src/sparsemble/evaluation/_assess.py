@@ -356,7 +356,14 @@ def gather(
     columns = zip(*(vars(one).values() for one in each), strict=True)
     return Evidence(
         rounds=rounds,
-        predicted=Predicted(rounds.held_out.response, scores, rounds.held_out.folds, fitted, cutoffs),
+        predicted=Predicted(
+            rounds.held_out.response,
+            scores,
+            rounds.held_out.folds,
+            fitted,
+            cutoffs,
+            any(one.is_spectral for one in trials),
+        ),
         baseline_scores=stacked([null_scores(response.take(train), len(test)) for train, test in splits]),
         model_scores=None if singles is None else stacked(singles),
         benefits=Benefits(*map(stacked, columns)) if len(each) == len(trials) else None,

@@ -8,8 +8,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import bdtrc
 
 from sparsemble._design.file_conventions import FileConventions
+from sparsemble._design.grids import interpolated, refuse_other_grid
+from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._estimator.fitted import FittedModel, over_scores
 from sparsemble._estimator.inputs import as_frame, with_text_names
 from sparsemble._estimator.summary import effects_table
@@ -27,6 +30,7 @@ _LEAST_MOVE = 0.25
 # From so many rows, a column is on another scale if its spread is below this share of training's.
 _LEAST_ROWS, _COLLAPSED = 10, 0.03
 _LEAST_EFFECT = 0.02
+_USUAL_SHARE, _CHANCE = 0.08, 0.001
 
 
 def variable_shares(fitted: FittedModel) -> Floats:
@@ -43,6 +47,10 @@ def with_absent_columns(fitted: FittedModel, X: TableLike, is_allowed: bool) -> 
     frame, needed = with_text_names(frame), [fitted.encoding.names[j] for j in fitted.needed_variables]
     if not (absent := [name for name in needed if name not in frame.columns]):
         return frame
+    if fitted.spectrum is not None:
+        refuse_other_grid(
+            fitted.encoding.names, list(frame.columns), "pass sparsemble.interpolate_spectra(X, model)"
+        )
     if len(absent) == len(needed) or not is_allowed:
         way_out = ", or set allow_missing_columns=True to treat them as gaps" * (len(absent) < len(needed))
         raise DataError(
@@ -81,6 +89,29 @@ class Cohort:
     def outside(self) -> Bools:
         """The rows x terms cells that lie far outside the training data, or in a column on another scale."""
         return self._far_cells | (self._rescaled & ~np.isnan(self._standardised))
+
+    @cached_property
+    def unusual(self) -> Bools:
+        """The rows that are unlike those of training as a whole, as far as the model can tell."""
+        if self.fitted.usual is None:
+            return np.zeros(len(self._gaps), dtype=bool)
+        return np.asarray(self.fitted.distances(self.X).max(axis=1) > 1)
+
+    def unusual_count(self) -> str:
+        """Return how many rows are unusual."""
+        return f"{self.unusual.sum():,} of {count(len(self.unusual), 'row')}"
+
+    def unusual_warnings(self) -> list[str]:
+        """Return a warning if more rows are unusual than those of the training source would be."""
+        # Rows that lie outside have a warning of their own, which names the cause.
+        unexplained = self.unusual & ~self.outside.any(axis=1)
+        if bdtrc(unexplained.sum() - 1, len(self.unusual), _USUAL_SHARE) > _CHANCE:
+            return []
+        return [
+            f"Unlike the training rows: {self.unusual_count()}, where about 1 in 20 or fewer should be. Do "
+            f"not trust those marked as unusual. If they come from another instrument, site or batch, make a "
+            f"model for it with `sparsemble transfer`."
+        ]
 
     def marks(self) -> list[str]:
         """Return, for each row, the variables in which it lies outside."""
@@ -216,3 +247,23 @@ def warn_of(messages: Sequence[str]) -> None:
     """Give each message as a warning."""
     for message in messages:
         warnings.warn(message, SparsembleWarning, stacklevel=3)
+
+
+def interpolate_spectra(X: pd.DataFrame, model: TableEstimator) -> pd.DataFrame:
+    """Return spectra on a model's own wavelength grid, by cubic splines.
+
+    Parameters
+    ----------
+    X : DataFrame
+        New rows, whose channels are named by their wavelengths in the model's unit, as in ``nm900``.
+    model : estimator
+        A fitted or loaded model, whose columns are named likewise.
+
+    Returns
+    -------
+    DataFrame
+        X with the model's channels in place of its own, as far as its own span them.
+    """
+    if (frame := as_frame(X)) is None:
+        raise DataError("X has no column names, and so no wavelengths. Give a data frame.")
+    return interpolated(with_text_names(frame), fitted_model(model).encoding.inputs.names)

@@ -75,12 +75,18 @@ def measured(
     return results
 
 
+def _from_ideal(measure: Measure, value: float) -> float:
+    return 1 / (value or np.nan) if np.isinf(measure.ideal) else abs(value - measure.ideal)
+
+
 def _towards_ideal(
     measure: Measure, value: float, lower: float, upper: float, factor: float
 ) -> tuple[float, float]:
     if measure.scale == "real":
         # A slope is of predictions that other rows would have shrunk otherwise.
         return lower, max(value, measure.ideal) + _SLOPE_REACH * (upper - value)
+    if np.isinf(measure.ideal):
+        return lower, upper / factor
     return (lower * factor, upper) if measure.ideal == 0 else (lower, 1 - (1 - upper) * factor)
 
 
@@ -250,10 +256,12 @@ class Evidence:
         if self.training is None:
             return {}
         held_out = round_values(self.rounds, self.predicted).mean()
-        own = self.outcome.measures(replace(self.training, cutoffs=self.predicted.cutoffs))
+        own = self.outcome.measures(
+            replace(self.training, cutoffs=self.predicted.cutoffs, is_spectral=self.predicted.is_spectral)
+        )
         error = self.rounds.error_with_more_rows(self.predicted.scores, self.baseline_scores, self.training)
         return {"error": error} | {
-            one.name: with_more_rows(abs(held_out[one.name] - one.ideal), abs(one.value - one.ideal))
+            one.name: with_more_rows(*(_from_ideal(one, value) for value in (held_out[one.name], one.value)))
             for one in own
             if one.name in held_out and not np.isnan(one.ideal)
         }

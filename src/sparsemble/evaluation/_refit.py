@@ -144,6 +144,7 @@ class Trial:
     # What it gave its own training rows, if that was asked for.
     training_scores: Floats | None = None
     benefits: Benefits | None = None
+    is_spectral: bool = False
 
     @property
     def error(self) -> float:
@@ -184,6 +185,7 @@ def trial_of(
         n_variables=np.nan if (used := getattr(model, "used_features_", None)) is None else len(used),
         training_scores=scores_of(model, train)[0] if with_training else None,
         benefits=benefits_of(model, test),
+        is_spectral=isinstance(model, TableEstimator) and fitted_model(model).spectrum is not None,
     )
 
 

@@ -53,6 +53,11 @@ class Validation(Assessment):
         return table.sort_values("effect", key=np.abs, ascending=False, kind="stable", ignore_index=True)
 
     @property
+    def n_unusual(self) -> int:
+        """The number of rows for which the model's `is_unusual` is true."""
+        return int(self._cohort.unusual.sum())
+
+    @property
     def error_has_risen(self) -> bool:
         """Whether the error is clearly above that of the model's `held_out_residuals_`. False without any."""
         return self._evidence.rise is not None
@@ -73,10 +78,15 @@ class Validation(Assessment):
         Returns
         -------
         DataFrame
-            Its label, any `group` and `weight`, its outcome, its prediction, and the variables in which it
-            lies far `outside` the training data.
+            Its label, any `group` and `weight`, its outcome, its prediction, whether it is `unusual`, and the
+            variables in which it lies far `outside` the training data.
         """
-        return super().to_frame().drop(columns=["repeat", "fold"]).assign(outside=self._cohort.marks())
+        return (
+            super()
+            .to_frame()
+            .drop(columns=["repeat", "fold"])
+            .assign(unusual=self._cohort.unusual, outside=self._cohort.marks())
+        )
 
 
 @restoring_warning_filters
@@ -142,7 +152,7 @@ def validate(
         strata=strata,
     )
     table = as_table(X, y=y, by=by, **by_row)
-    response = _read_outcome(fitted, table, y, positive, by_row)
+    response = read_outcome(fitted, table, y, positive, by_row)
     if time_scale is not None:
         check_number("time_scale", time_scale, strict=True)
     response = fitted.outcome.in_training_unit(response, time_scale)
@@ -156,7 +166,9 @@ def validate(
     if (benefits := benefits_of(estimator, sample)) is not None and np.isnan(benefits.arms).any():
         raise DataError("The treatment is missing in some rows. Give each its arm, or drop those rows.")
     one_fold = np.zeros(len(rows), dtype=np.int64)
-    predicted = Predicted(sample.judged, scores, one_fold, [fitted.outcome], cutoffs)
+    predicted = Predicted(
+        sample.judged, scores, one_fold, [fitted.outcome], cutoffs, fitted.spectrum is not None
+    )
     residuals = getattr(estimator, "held_out_residuals_", None)
     evidence = Evidence(
         rounds=Rounds(HeldOut(rows, one_fold, response.units[rows], sample.judged), one_fold),
@@ -172,13 +184,14 @@ def validate(
         earlier_errors=residuals**2 if residuals is not None and response.loss.is_quadratic else None,
     )
     cohort = Cohort(fitted, sample.X)
-    warn_of([*cohort.empty_warnings(), *cohort.outside_warnings()])
+    warn_of([*cohort.empty_warnings(), *cohort.outside_warnings(), *cohort.unusual_warnings()])
     return Validation(evidence, cohort)
 
 
-def _read_outcome(
+def read_outcome(
     fitted: FittedModel, table: TableLike, y: TableLike, positive: object, by_row: ByRow
 ) -> Response:
+    """Return the response of new rows, coded as in training. What is not given is found in the table."""
     frame, roles = as_frame(table), fitted.roles
     columns = pd.DataFrame() if frame is None else with_text_names(frame)
     if y is None:

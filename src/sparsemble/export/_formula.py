@@ -9,6 +9,7 @@ import numpy as np
 
 from sparsemble._design.additive import HINGES, AdditiveModels
 from sparsemble._design.file_conventions import FileConventions
+from sparsemble._design.spectral_transforms import OutOfRange
 from sparsemble._design.transforms import Bounded, TimesTreatment
 from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._estimator.fitted import FittedModel
@@ -127,8 +128,10 @@ def _refuse_unsuited(fitted: FittedModel) -> None:
         raise SettingError(
             f"A robust model screens each new row for wrong cells, which no export does. {remedy}"
         )
-    for step in (step for step in fitted.pipeline.steps if step.transform.is_across_row):
-        name = step.transform.name if step.transform.is_named else "a step before it"
+    for step in (
+        across := [step.transform for step in fitted.pipeline.steps if step.transform.is_across_row]
+    ):
+        name = next((one.name for one in across if one.is_named), step.name)
         raise SettingError(f"{name!r} works across all the columns of a row, which no export does. {remedy}")
 
 
@@ -155,7 +158,7 @@ def _columns(fitted: FittedModel, conventions: FileConventions, places: dict[int
             if isinstance(step.transform, TimesTreatment):
                 treatment = [float(step.learnt[0, -1]), places[int(step.columns[-1])]]
                 steps[term] = [*steps[column], ("times", learnt + treatment)]
-            else:
+            elif not isinstance(step.transform, OutOfRange):
                 steps[term].append((step.transform.name, learnt))
     needed, columns = set(fitted.needed_variables.tolist()), []
     for j in places:

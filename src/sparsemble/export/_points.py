@@ -38,10 +38,8 @@ def points_tables(formula: Formula) -> tuple[pd.DataFrame, pd.DataFrame]:
             f"this is {fitted.outcome.description}."
         )
     steps = {step for term in formula.terms for step, _ in formula.columns[term.column].steps}
-    if steps & {"times", "quantile"} or not formula.terms:
-        raise SettingError(
-            "A points table needs variables, and takes no quantiles and no modifiers of a treatment."
-        )
+    if steps & {"times", "quantile", "transfer"} or not formula.terms:
+        raise SettingError("A points table needs variables, and takes no quantiles, transfer or modifiers.")
     for term in formula.terms:
         by_variable[formula.columns[term.column].variable].append(term)
     # The first terms are the used columns, in order.

@@ -172,6 +172,8 @@ class _Sheets:
                 value = f"LN(IF({value}=0,{learnt[0]!r},{value}))"
             elif step == "clip":
                 value = _clipped(value, *learnt)
+            elif step == "transfer":
+                value = f"({1 + learnt[2]!r}*{value}+({learnt[1] - learnt[2] * learnt[0]!r}))"
             elif step == "quantile":
                 ramps = [
                     f"SIGN({value}-({a!r}))/2"

@@ -120,6 +120,8 @@ def model_text(model: TableEstimator) -> str:
         training=fitted.training,
         screen=fitted.screen,
         noise=fitted.noise,
+        usual=fitted.usual,
+        spectrum=fitted.spectrum,
         transforms=[_step_entry(step.transform.name, step) for step in fitted.pipeline.steps],
     )
     document = msgspec.to_builtins(file, enc_hook=lambda array: array.tolist())
@@ -174,6 +176,8 @@ def _restore(file: schema.ModelFile) -> TableEstimator:
         training=file.training,
         screen=file.screen,
         noise=file.noise,
+        usual=file.usual,
+        spectrum=file.spectrum,
         pipeline=Pipeline(tuple(steps), encoding.column_names),
         response_scale=check_shape("scale", np.array(scale), n_scores) if isinstance(scale, list) else scale,
         roles=file.response.roles,

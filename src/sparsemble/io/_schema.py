@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from sparsemble import linear_model, selection
 from sparsemble._design.imputation import LowRankImputer
 from sparsemble._design.outliers import CellScreen
+from sparsemble._design.spectra import Spectrum
+from sparsemble._design.unusual import UsualRows
 from sparsemble._estimator.base import TableEstimator
 from sparsemble._estimator.fitted import TrainingFacts
 from sparsemble._settings import list_names
@@ -108,6 +110,8 @@ class ModelFile(Header, omit_defaults=True):
     training: TrainingFacts
     screen: CellScreen | None = None
     noise: Noise | None = None
+    usual: UsualRows | None = None
+    spectrum: Spectrum | None = None
     transforms: list[Step] = field(default_factory=list)
 
     def check_shapes(self, results: Results, n_columns: int) -> None:
@@ -128,6 +132,8 @@ class ModelFile(Header, omit_defaults=True):
         for name, values in vars(pairs).items():
             check_shape(name, values, pairs.slopes.size)
         require(np.isin([pairs.columns, pairs.stand_ins], range(n_columns)).all(), "a pair has no column")
+        for part in filter(None, [self.usual, self.spectrum]):
+            check_positions("columns", part.columns, n_columns)
         n_used = len(check_positions("columns", self.ensemble.columns, n_columns))
         check_shape("lowest", self.training.lowest, n_used)
         check_shape("highest", self.training.highest, n_used)

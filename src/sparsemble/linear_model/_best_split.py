@@ -15,6 +15,7 @@ from sparsemble._estimator.inputs import find_variables
 from sparsemble._settings import as_values, check_choice, check_flag, check_integer, check_number, spelt
 from sparsemble._solvers.best_split import grid, tuning
 from sparsemble._solvers.best_split.choice import RULES
+from sparsemble._solvers.preprocessing import with_best_preprocessing
 from sparsemble._typing import Bools, Ints, RandomState, Splitter
 from sparsemble.exceptions import SettingError
 from sparsemble.linear_model._robust import RobustEstimator
@@ -128,6 +129,14 @@ class _BestSplitCV(_BestSplitBase):
     cv: Splitter = 5
     n_jobs: int | None = None
     random_state: RandomState = None
+
+    def _fit_data(self, data: TrainingData) -> None:
+        if self.transforms is None and self.search == "swap" and self.rule != "min":
+            chosen = with_best_preprocessing(data)
+            if data.spectrum is not None:
+                self.preprocessing_ = chosen.pipeline.settings()
+            data = chosen
+        super()._fit_data(data)
 
     def _may_bound(self, encoding: Encoding) -> Bools:
         exempt = [*find_variables("always_include", self.always_include, encoding), *encoding.levels]
@@ -329,6 +338,9 @@ class BestSplitRegressorCV(_BestSplitCV, EnsembleRegressor):
         is optimistic; use `sparsemble.assess` to estimate the error on new rows.
     best_index_ : int
         The chosen grid point.
+    preprocessing_ : list of str
+        For a spectrum, the `transforms` that were chosen, if none were given. ``transforms="none"`` keeps the
+        spectra as they are.
 
     See Also
     --------

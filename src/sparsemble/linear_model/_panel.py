@@ -89,7 +89,7 @@ class Panel(AdditiveEstimator):
         seed = self.random_state if isinstance(self.random_state, int) else seed
         if self.reference is None:
             is_large = not isinstance(data.X, np.ndarray) and np.prod(data.X.shape) > _MOST_CELLS_TO_BLEND
-            shared = self.get_params(deep=False) | {"random_state": seed}
+            shared = self.get_params(deep=False) | {"random_state": seed, "transforms": self.transforms or ()}
             model = self._references[int(is_large)]()
             model.set_params(**{name: shared[name] for name in shared.keys() & model.get_params()})
             reference = fit_own(model, data if is_large else replace(data, X=data.dense))

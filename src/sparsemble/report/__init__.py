@@ -10,6 +10,7 @@ from sparsemble.report._evidence_plots import (
     plot_stability,
 )
 from sparsemble.report._fit_page import fit_report
+from sparsemble.report._new_rows import plot_unusual
 from sparsemble.report._panel import plot_sizes
 from sparsemble.report._profile_plot import plot_profile
 from sparsemble.report._selection_page import selection_report
@@ -37,6 +38,7 @@ __all__ = [
     "plot_stability",
     "plot_tradeoff",
     "plot_tuning",
+    "plot_unusual",
     "selection_report",
     "validation_report",
 ]

@@ -45,10 +45,11 @@ from sparsemble.report._methods import (
     references,
     response_name,
 )
+from sparsemble.report._new_rows import unusual_section
 from sparsemble.report._page import Block, Page, Plot, Section
 from sparsemble.report._panel import describe_loss, describe_panel, panel_sections
 from sparsemble.report._presenters import present
-from sparsemble.report._profile_plot import profile_blocks
+from sparsemble.report._profile_plot import describe_bands, profile_blocks
 from sparsemble.report._tuning_plot import plot_tuning, varied_settings
 from sparsemble.report._unusual_rows import (
     influence_blocks,
@@ -125,6 +126,7 @@ def fit_report(
         warnings=[*cautions, *verdict_warnings(evidence)],
         answer=[
             *_answer(model, target, assessment, stability),
+            *describe_bands(model),
             *outlier_summary(model, sample, evidence),
             *checks.failures,
         ],
@@ -137,6 +139,7 @@ def fit_report(
             Section("How sure is the choice of variables?", _stability(stability)),
             Section("Outliers", outlier_blocks(model, sample, target)),
             Section("Predictions and unusual rows", _diagnostics(model, target, sample, evidence)),
+            unusual_section(fitted, None if sample is None else sample.X),
             checks.section,
             models,
             Section("How the settings were chosen", _tuning(model)),

@@ -94,6 +94,18 @@ def describe_limits(fitted: FittedModel) -> list[str]:
     ]
 
 
+def describe_transforms(model: TableEstimator) -> list[str]:
+    """Return a sentence on each transformation, and on how any was chosen."""
+    sentences = fitted_model(model).pipeline.describe()
+    if (chosen := getattr(model, "preprocessing_", None)) is not None:
+        sentences.append(
+            "The table holds a spectrum. Among the standard normal variate, Savitzky-Golay derivatives and "
+            f"both, the leave-one-out error of a ridge regression chose "
+            f"{' then '.join(chosen) or 'no preprocessing'}."
+        )
+    return sentences
+
+
 def describe_treatment(fitted: FittedModel) -> list[str]:
     """Return how any treatment entered the model, and what its effects assume."""
     if (variable := fitted.encoding.treatment) is None:
@@ -150,7 +162,7 @@ def fit_methods(
             "Rousseeuw and Van den Bossche, 2018), and rows with outlying held-out errors were left out, in "
             "a share chosen by a robust held-out error (after Christidis and Cohen-Freue, 2023)."
         )
-    if steps := fitted.pipeline.describe():
+    if steps := describe_transforms(model):
         sentences += [*steps, "In any cross-validation, transformations were learnt inside each fold."]
     if len(fitted.training.bounded):
         sentences.append(

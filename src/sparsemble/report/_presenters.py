@@ -92,6 +92,8 @@ class Presenter(Generic[Kind]):
         if "concordance" in known:
             return [("concordance; chance is 0.5", f"{known['concordance']:.2f}")]
         shown = [("R²", f"{known['r2']:.2f}")] if "r2" in known else []
+        if "rpd" in known:
+            shown += [(title, figure(known[title.lower()])) for title in ("RMSEP", "bias", "SEP", "RPD")]
         if "accuracy" in known:
             phrase = f"of labels right; the commonest label is {known['commonest_share']:.0%}"
             shown.append((phrase, f"{known['accuracy']:.0%}"))

@@ -9,23 +9,26 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from sparsemble._design.spectra import numbered_series, wavelength_order
+from sparsemble._design.spectra import axis_of, wavelength_order
 from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._estimator.fitted import over_scores
+from sparsemble._text import enumerate_names
 from sparsemble._typing import Floats, Ints
 from sparsemble.evaluation._refit import check_type
 from sparsemble.exceptions import SettingError
 from sparsemble.report import _canvas as canvas
-from sparsemble.report._canvas import BLUE, CUT_OFF, GREY, RED
+from sparsemble.report._canvas import BLUE, CUT_OFF, GREY, PALE, RED
 from sparsemble.report._page import Block, Plot
 from sparsemble.selection._frequencies import FrequencySelector
 
-_FEWEST_COLUMNS = 20
+_FEWEST_COLUMNS, _MOST_BANDS = 20, 6
 _NEIGHBOUR_CORRELATION = 0.9
 
 
 def _is_ordered(model: TableEstimator) -> bool:
     """Return whether the columns look like points on an axis: by their names, or by being smooth."""
+    if fitted_model(model).spectrum is not None:
+        return True
     columns, positions, _ = _axis(model)
     if len(columns) < _FEWEST_COLUMNS:
         return False
@@ -39,18 +42,14 @@ def _is_ordered(model: TableEstimator) -> bool:
 
 def _axis(model: TableEstimator) -> tuple[Ints, Floats, str]:
     """Return the largest run of columns whose names differ in one number, those numbers, and a label."""
-    encoding = fitted_model(model).encoding
+    encoding = fitted_model(model).encoding.inputs
     numeric = np.flatnonzero(encoding.is_numeric)
     names = np.array(encoding.names, dtype=object)[encoding.owners[numeric]]
     order = wavelength_order(names.tolist())
-    series = numbered_series(names[order].tolist()).items()
-    (before, after), numbers = max(series, key=lambda one: len(one[1]), default=(("", ""), {}))
-    positions = np.array(list(numbers.values()))
-    # In band-900 the dash is no sign.
-    positions = np.abs(positions) if before and (positions <= 0).all() else positions
+    places, positions, text = axis_of(names[order].tolist())
     steps = np.diff(positions)
-    if 2 * len(numbers) > len(numeric) and ((steps > 0).all() or (steps < 0).all()):
-        return numeric[order[list(numbers)]], positions, f"{before} {after}".strip(" _.-") or "Position"
+    if 2 * len(places) > len(numeric) and ((steps > 0).all() or (steps < 0).all()):
+        return numeric[order[places]], positions, text or "Position"
     return numeric, (numeric + 1).astype(np.float64), "Column"
 
 
@@ -85,7 +84,14 @@ def plot_profile(
         entries = _draw_frequencies(ax, estimator, fitted_model(estimator).encoding.owners[columns], x)
     else:
         entries = _draw_effects(ax, estimator, columns, x)
-    means = fitted_model(estimator).imputer.scaling.mean[columns]
+    fitted = fitted_model(estimator)
+    means, names = fitted.imputer.mean.copy(), np.array(fitted.encoding.column_names)[columns]
+    if fitted.spectrum is not None:
+        means[fitted.spectrum.columns] = fitted.spectrum.mean
+    for band in estimator.bands().head(_MOST_BANDS).itertuples():
+        if len(ends := x[np.isin(names, [band.first, band.last])]):
+            entries["Bands"] = ax.axvspan(ends.min(), ends.max(), color=PALE, zorder=-1)
+    means = means[columns]
     heights = 0.05 + 0.9 * (means - means.min()) / (np.ptp(means) or 1)
     style: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "alpha": 0.6, "zorder": 0}
     (entries["Column means"],) = ax.plot(x, heights, transform=ax.get_xaxis_transform(), **style)
@@ -99,14 +105,14 @@ def _given_axis(model: TableEstimator, positions: ArrayLike) -> tuple[Ints, Floa
     places = np.asarray(positions)
     if places.shape != (model.n_features_in_,) or places.dtype.kind not in "iuf":
         raise SettingError(f"positions must be {model.n_features_in_:,} numbers, one for each variable.")
-    x = places[fitted_model(model).encoding.owners].astype(np.float64)
+    x = places[fitted_model(model).encoding.inputs.owners].astype(np.float64)
     columns = np.argsort(x, kind="stable")
     columns = columns[np.isfinite(x[columns])]
     return columns, x[columns], "Position"
 
 
 def _draw_frequencies(ax: Axes, selector: FrequencySelector, variables: Ints, x: Floats) -> dict[str, Artist]:
-    frequencies, selected = selector.selection_frequencies_[variables], selector.get_support()[variables]
+    frequencies, selected = selector.selection_frequencies_[variables], selector._selected()[variables]
     ax.plot(x, frequencies, color=BLUE, linewidth=1, rasterized=len(x) > 5000)
     canvas.dots(ax, x[selected], frequencies[selected])
     canvas.share_axis(ax.yaxis)
@@ -135,3 +141,15 @@ def profile_blocks(model: TableEstimator) -> list[Block]:
         "information, so read regions and not single columns. The grey trace of their means has no scale."
     )
     return [Plot("Profile", caption, partial(plot_profile, model))]
+
+
+def describe_bands(model: TableEstimator) -> list[str]:
+    """Return the leading bands, if the table holds a spectrum."""
+    if (bands := model.bands().head(_MOST_BANDS)).empty:
+        return []
+    if isinstance(model, FrequencySelector):
+        form, meaning = ".2f", "the number of its channels that are expected to matter"
+    else:
+        form, meaning = ".0%", "its share of the effects"
+    listed = [f"{one.first} to {one.last} ({one.weight:{form}})" for one in bands.itertuples()]
+    return [f"The leading bands, each with {meaning}: {enumerate_names(listed, _MOST_BANDS)}."]

@@ -15,7 +15,7 @@ from sparsemble.report import _selection_text as text
 from sparsemble.report._assumptions import assumptions, check_assumptions
 from sparsemble.report._methods import describe_factors, describe_gaps, references, response_name
 from sparsemble.report._page import Block, Page, Plot, Section, Table
-from sparsemble.report._profile_plot import profile_blocks
+from sparsemble.report._profile_plot import describe_bands, profile_blocks
 from sparsemble.report._selection_plots import (
     plot_convergence,
     plot_effects,
@@ -80,7 +80,13 @@ def selection_report(
         warnings=cautions,
         answer=[
             paragraph
-            for paragraph in (_answer(results), text.describe_test(results), meaning, *checks.failures)
+            for paragraph in (
+                _answer(results),
+                *describe_bands(selector),
+                text.describe_test(results),
+                meaning,
+                *checks.failures,
+            )
             if paragraph
         ],
         key_figures=_key_figures(results),

@@ -20,6 +20,7 @@ from sparsemble.report._evidence import (
     verdict_warnings,
 )
 from sparsemble.report._methods import response_name, software
+from sparsemble.report._new_rows import unusual_section
 from sparsemble.report._page import Block, Page, Section, Table
 from sparsemble.report._presenters import present
 
@@ -56,12 +57,18 @@ def validation_report(validation: Validation, *, notes: Sequence[str] = ()) -> s
     return Page(
         title=f"Validating the model of {target}",
         subtitle=f"{rows} of a new cohort · {variables} in the model",
-        warnings=[*cohort.outside_warnings(), *verdict_warnings(evidence), *cohort.empty_warnings()],
+        warnings=[
+            *cohort.outside_warnings(),
+            *cohort.unusual_warnings(),
+            *verdict_warnings(evidence),
+            *cohort.empty_warnings(),
+        ],
         answer=[" ".join([opening, *verdict_sentences(evidence)]), *checks.failures],
         key_figures=key_figures(evidence),
         evidence=[
             *evidence_sections(validation, "Performance in the cohort"),
             Section("Predictions", [plots, *tables]),
+            unusual_section(cohort.fitted, cohort.X),
             checks.section,
             Section("The cohort beside the training data", [_outcomes(validation), *_variables(validation)]),
         ],

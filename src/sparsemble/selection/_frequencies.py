@@ -181,6 +181,9 @@ class FrequencySelector(TableSelector):
         """Select above the threshold, and the leader of any cluster that only passes it as a whole."""
         return np.maximum(self.selection_frequencies_, self._merged_frequencies()) > self._threshold(forced)
 
+    def _column_weights(self) -> Floats:
+        return self.selection_frequencies_[self._known_encoding().owners]
+
     def _selected(self) -> Bools:
         return self._support(np.flatnonzero(self.adjusted_for_))
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sparsemble._design.file_conventions import FileConventions
+from sparsemble._design.grids import Grid, interpolated, refuse_other_grid
 from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._settings import list_names
 from sparsemble._text import level_label
@@ -26,7 +27,7 @@ Match = tuple[int, bool]
 class ModelInputs:
     """What a fitted model needs of a table, and what its training file meant."""
 
-    def __init__(self, estimator: TableEstimator) -> None:
+    def __init__(self, estimator: TableEstimator, interpolates: bool) -> None:
         fitted = fitted_model(estimator)
         inputs, treatment = fitted.encoding.inputs, fitted.encoding.treatment
         self.names, self.target = inputs.names, fitted.roles.get("target")
@@ -40,6 +41,7 @@ class ModelInputs:
             for j, low in zip(fitted.ensemble.models.columns, fitted.training.lowest, strict=True)
         }
         self._limits = lowest | estimator.detection_limits_ | self.conventions.marked_limits
+        self._interpolates, self._has_spectrum = interpolates, fitted.spectrum is not None
         self._is_named = "feature_names_in_" in vars(estimator)
 
     def match(self, table: RawTable, *, may_lack: bool) -> dict[str, Match]:
@@ -59,7 +61,15 @@ class ModelInputs:
             if match is not None and self.levels.get(name) != ():
                 refuse_repeated_name(table, columns)
                 found[name] = match
-        absent = [name for name in self.needed if name not in found and name != self._optional]
+        made = set(Grid.of(self.names).names if self._interpolates else ())
+        if made:
+            found = {name: match for name, match in found.items() if name not in made}
+            found |= {name: (table.names.index(name), False) for name in Grid.of(table.names).names}
+        absent = [
+            name for name in self.needed if not (name in found or name in made or name == self._optional)
+        ]
+        if absent and self._has_spectrum:
+            refuse_other_grid(self.names, table.names, "add --interpolate")
         if absent and not (may_lack and found):
             other_way = (
                 "To treat them as gaps, add --allow-missing-columns."
@@ -98,7 +108,9 @@ class ModelInputs:
         variables: dict[str, Column] = {}
         for name, (j, is_swapped) in matches.items():
             limit = self._limits.get(name, np.inf)
-            column = reader.as_in_training(j, self.levels.get(name), limit, is_needed=name in self.needed)
+            column = reader.as_in_training(
+                j, self.levels.get(name), limit, is_needed=name in self.needed or self._interpolates
+            )
             if is_swapped and isinstance(column, pd.Categorical):
                 column = column.rename_categories({"0": "2", "2": "0"})
             elif is_swapped:
@@ -106,6 +118,18 @@ class ModelInputs:
             variables[name] = column
         if n_swapped := sum(is_swapped for _, is_swapped in matches.values()):
             reader.notes.append(f"Recoded the variants that count the other allele: {n_swapped:,}.")
+        if self._interpolates:
+            variables = {
+                name: one.array for name, one in interpolated(pd.DataFrame(variables), self.names).items()
+            }
+            reader.notes.append("Interpolated the spectra to the model's wavelengths.")
+            if lacking := [
+                name for name in Grid.of(self.names).names if name in self.needed and name not in variables
+            ]:
+                raise DataError(
+                    f"The spectra do not reach the model's {list_names(lacking)}. Fit it on their range, "
+                    f"with --transform range:LOW-HIGH."
+                )
         absent = [name for name in self.needed if name not in variables]
         variables |= {name: np.full(len(index), np.nan) for name in absent}
         if self.needed and len(blank := index[np.all([pd.isna(variables[v]) for v in self.needed], axis=0)]):

@@ -61,6 +61,7 @@ def read_table(
     encoding: str | None = None,
     separator: str | None = None,
     decimal: str | None = None,
+    interpolate: bool = False,
 ) -> pd.DataFrame:
     """Read a table as it was saved: text, a workbook, Parquet, Arrow, SPSS, Stata, R, AnnData or PLINK.
 
@@ -110,6 +111,8 @@ def read_table(
         One character, ``"tab"``, or ``"space"`` for any whitespace. By default it is found.
     decimal : {".", ","}, default=None
         The decimal mark. By default it is found.
+    interpolate : bool, default=False
+        With `model`, whether to move spectra from another wavelength grid to the model's.
 
     Returns
     -------
@@ -154,7 +157,7 @@ def read(
     For new rows, a role that has no column is left out.
     """
     notes: list[str] = []
-    model = None if estimator is None else ModelInputs(estimator)
+    model = None if estimator is None else ModelInputs(estimator, options.interpolate)
     saved = FileConventions() if model is None else model.conventions
     spared = [name for role, name in {**roles, "id": options.id}.items() if name and role != "by"]
     with _naming(path):

@@ -72,6 +72,7 @@ class ReadOptions:
     response: Path | None = None
     response_sheet: str | int | None = None
     join_by_order: bool = False
+    interpolate: bool = False
     # For the commands alone.
     always_include: Sequence[str] = ()
     allow_missing_columns: bool = False
