@@ -29,6 +29,7 @@ BENCHMARKS = {
         commands.start_up,
         commands.tall_gaps,
         commands.compare,
+        commands.large_files,
         commands.first_run,
     )
 }

@@ -7,7 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from benchmarks.measuring import (
     children_time,
@@ -21,6 +23,10 @@ from benchmarks.measuring import (
 )
 from sparsemble._typing import Floats
 
+# A process would inherit its parent's peak, so the command is the child of a small one.
+_MEASURED = """import resource, subprocess, sys
+subprocess.run([sys.executable, "-m", "sparsemble", *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL)
+print((usage := resource.getrusage(resource.RUSAGE_CHILDREN)).ru_utime, usage.ru_maxrss)"""
 _FIRST_RUNS = [
     ("fit", "gaussian"),
     ("fit", "cox"),
@@ -69,6 +75,37 @@ def compare(folder: Path | None) -> Iterator[str]:
         with _commands(X, y) as run:
             times = race(partial(run, "compare"), partial(run, "fit"), children_time)
         yield row(f"`compare` against `fit`, {shape(X)}", *times)
+
+
+def large_files(folder: Path | None) -> Iterator[str]:
+    """The peak memory of each command on a sparse AnnData file and on PLINK files, against the table's."""
+    import anndata
+    import bed_reader
+
+    rng = np.random.default_rng(0)
+    cells = sparse.random_array((20_000, 20_000), density=0.01, format="csr", dtype=np.float32, rng=rng)
+    genotypes = rng.integers(3, size=(2000, 100_000), dtype=np.int8)
+    with TemporaryDirectory() as scratch:
+        h5ad, bed = Path(scratch, "cells.h5ad"), Path(scratch, "genotypes.bed")
+        y = 5 * cells[:, :10].sum(axis=1) + rng.normal(size=cells.shape[0])
+        anndata.AnnData(cells, {"PHENOTYPE": y}).write_h5ad(h5ad)
+        y = genotypes[:, :10].sum(axis=1) / 2 + rng.normal(size=len(genotypes))
+        bed_reader.to_bed(bed, genotypes, {"pheno": y})
+        for path, size in (h5ad, cells.data.nbytes + cells.indices.nbytes), (bed, genotypes.nbytes):
+            flags = [path, "--target", "PHENOTYPE", "--out", scratch]
+            for words in (
+                ["fit", *flags],
+                ["select", *flags],
+                ["panel", *flags],
+                ["predict", Path(scratch, "model.json"), path],
+            ):
+                duration, peak = map(float, run_python("-c", _MEASURED, *words).stdout.split())
+                yield row(
+                    f"Peak memory: `{words[0]}`, {path.name}, in {duration:.0f} s",
+                    peak / 1e6,
+                    size / 1e9,
+                    "GB",
+                )
 
 
 def first_run(folder: Path | None) -> Iterator[str]:

@@ -7,17 +7,38 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.measuring import OUTCOMES, fitting, method, race, row, shape, simulated_family, with_gaps
+from benchmarks.measuring import (
+    OUTCOMES,
+    fitting,
+    method,
+    race,
+    read_real,
+    row,
+    shape,
+    simulated_family,
+    with_gaps,
+)
 from sparsemble import ConditionedSubsetSelector, RandomSubsetSelector
+
+_BLENDED = {
+    "eyedata": ("gaussian", 120, 200),
+    "riboflavin": ("gaussian", 71, 4088),
+    "nir_soil": ("gaussian", 200, 700),
+    "colon": ("binomial", 62, 2000),
+    "sorlie": ("cox", 115, 549),
+}
 
 
 def blend(folder: Path | None) -> Iterator[str]:
-    """The blend against the default fit."""
-    sizes = [(100, 200), (100, 5000), (1000, 500)]
-    for family, size in [*(("gaussian", size) for size in sizes), ("binomial", (100, 1000))]:
-        X, y = simulated_family(family, *size)
-        times = race(*(fitting(method(name, family, y), X, y) for name in ("blend", "best-split")))
-        yield row(f"Blend against best split: {family}, {shape(X)}", *times)
+    """The blend against the default fit, and a panel of 10 against the blend."""
+    for name, (family, *size) in _BLENDED.items():
+        X, y = simulated_family(family, *size) if folder is None else read_real(folder / f"{name}.csv.gz")
+        default, blended, panel = (method(one, family, y) for one in ("best-split", "blend", "panel"))
+        label, blending = f"{name if folder else family}, {shape(X)}", fitting(blended, X, y)
+        yield row(f"Blend against best split: {label}", *race(blending, fitting(default, X, y)))
+        yield row(
+            f"Panel against the blend: {label}", *race(fitting(panel.set_params(size=10), X, y), blending)
+        )
 
 
 def gaps(folder: Path | None) -> Iterator[str]:

@@ -34,7 +34,6 @@ VIEWS: dict[str, tuple[type[Transform], str | None]] = {
     "second derivative": (SecondDerivative, None),
     "narrow second derivative": (SecondDerivative, None),
     "derivative snv": (StandardNormalVariate, "derivative"),
-    "second derivative snv": (StandardNormalVariate, "second derivative"),
     "narrow second derivative snv": (StandardNormalVariate, "narrow second derivative"),
     "snv derivative": (Derivative, "snv"),
     "snv second derivative": (SecondDerivative, "snv"),
@@ -75,9 +74,11 @@ class Views(Pipeline):
 
     def terms_of(self, names: Sequence[str], also: Ints) -> Ints:
         """Return the terms of some views, with the values of the columns that they lack and of `also`."""
-        chosen = np.r_[tuple(self.spans[name] for name in names)]
-        lacking = np.setdiff1d(np.arange(len(self.names)), self.owners[chosen])
-        return np.unique(np.concatenate([chosen, lacking, also]))
+        is_chosen = np.zeros(len(self.owners), dtype=bool)
+        is_chosen[np.r_[tuple(self.spans[name] for name in names)]] = True
+        is_chosen[: len(self.names)] |= np.bincount(self.owners[is_chosen], minlength=len(self.names)) == 0
+        is_chosen[also] = True
+        return np.flatnonzero(is_chosen)
 
 
 def view_steps(columns: Mapping[str, Ints], peak_width: float = 0.0) -> dict[str, Step]:

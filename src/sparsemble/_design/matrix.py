@@ -12,10 +12,13 @@ from typing import Any, Literal, Protocol, Self, cast
 import numpy as np
 from scipy import sparse
 
+from sparsemble._kernels.narrow import sum_by_column, sum_by_row
 from sparsemble._typing import Floats, Ints
 
-# A tile is converted and multiplied while it is in the processor's cache.
-_TILE_ROWS, _TILE_COLUMNS = 128, 512
+# A tile is converted and multiplied while it is in the processor's cache. Its long side follows the memory.
+_TILE = 32, 2048
+# For more than this, converting a tile once is quicker than reading the cells for each.
+_FEW_VECTORS = 3
 BLOCK_CELLS = 1 << 22
 _MOST_DENSE_CELLS = 1 << 24
 # An int8 has no NaN, so readers of PLINK files put this in its place.
@@ -84,9 +87,7 @@ class CompactMatrix:
         return block
 
     def __rmatmul__(self, left: Floats) -> Floats:
-        products = self._column_sums(left, self._observed)
-        if self.fills is not None:
-            products += self._column_sums(left, np.isnan) * self.fills
+        products = self._filled_sums(left)
         products -= left.sum(axis=-1, keepdims=True) * self.shift
         products *= self.factor
         return products
@@ -101,11 +102,23 @@ class CompactMatrix:
     def raw_moments(self, shares: Floats) -> tuple[Floats, Floats]:
         """Return the weighted mean and mean square of each column of the stored cells."""
         squares = self._column_sums(shares, lambda values: np.square(self._observed(values)))
-        means = self._column_sums(shares, self._observed)
         if self.fills is not None:
-            filled = self._column_sums(shares, np.isnan) * self.fills
-            means, squares = means + filled, squares + filled * self.fills
-        return means, squares
+            squares += self._column_sums(shares, np.isnan) * self.fills**2
+        return self._filled_sums(shares), squares
+
+    def _filled_sums(self, left: Floats) -> Floats:
+        """Return ``left @ cells[rows]``, with the gaps filled."""
+        cells, vectors = self.cells, np.atleast_2d(left)
+        if sparse.issparse(cells) or len(vectors) > _FEW_VECTORS or cells.dtype not in (np.int8, np.float32):
+            sums = self._column_sums(left, self._observed)
+            return sums if self.fills is None else sums + self._column_sums(left, np.isnan) * self.fills
+        add, lines = (sum_by_column, cells.T) if cells.flags.f_contiguous else (sum_by_row, cells)
+        sums, code = np.zeros((len(vectors), cells.shape[1])), float(self.gap_code or np.nan)
+        fills = np.zeros(cells.shape[1]) if self.fills is None else self.fills
+        for vector, out in zip(vectors, sums, strict=True):
+            weights = np.bincount(self.rows, vector, len(cells)).astype(np.float64, copy=False)
+            add(np.asarray(lines), weights, code, fills, out)
+        return sums.reshape(*left.shape[:-1], -1)
 
     def _as_floats(self, stored: np.ndarray, order: Literal["C", "K"] = "K", copy: bool = True) -> Floats:
         values = stored.astype(np.float64, order=order, copy=copy)
@@ -141,8 +154,9 @@ class CompactMatrix:
                 sparse.csc_array((values, cells.indices, cells.indptr), cells.shape),
             )
             return
-        for i, j in product(range(0, cells.shape[0], _TILE_ROWS), range(0, cells.shape[1], _TILE_COLUMNS)):
-            place = slice(i, i + _TILE_ROWS), slice(j, j + _TILE_COLUMNS)
+        height, width = _TILE[::-1] if cells.flags.f_contiguous else _TILE
+        for i, j in product(range(0, cells.shape[0], height), range(0, cells.shape[1], width)):
+            place = slice(i, i + height), slice(j, j + width)
             yield *place, np.asarray(mapped(self._as_floats(cells[place])), dtype=np.float64)
 
 

@@ -1,9 +1,11 @@
 """The transformations of a spectrum: scatter, baselines, derivatives, ranges, and a second instrument."""
 
 from abc import abstractmethod
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
+from scipy.ndimage import correlate1d
 
 from sparsemble._design.spectra import bridged
 from sparsemble._design.transforms import Transform, column_means
@@ -156,15 +158,15 @@ class Derivative(_OfSpectra):
         return max(cls.order * n_columns // 40 | 1, _LEAST_WINDOW)
 
     def _of_whole(self, X: Floats, mean: Floats) -> Floats:
-        # It is slow to import, and few tables are spectra.
-        from scipy.signal import savgol_filter
-
-        return savgol_filter(X, self.window, _FILTER_DEGREE, deriv=self.order, axis=1)
+        filters, half = _savitzky_golay(self.window, self.order), self.window // 2
+        result = correlate1d(X, filters[half], axis=1)
+        result[:, :half] = X[:, : self.window] @ filters[:half].T
+        result[:, -half:] = X[:, -self.window :] @ filters[-half:].T
+        return result
 
     def unfiltered(self, coefs: Floats) -> Floats:
         """Return coefficients that give a spectrum the scores that `coefs` give its derivative."""
-        # Row i holds the filter at place i of a window. The middle one serves all but the two ends.
-        filters, half = self._of_whole(np.eye(self.window), np.empty(0)).T, self.window // 2
+        filters, half = _savitzky_golay(self.window, self.order), self.window // 2
         n_windows, result = coefs.shape[-1] - 2 * half, np.zeros_like(coefs)
         for place, weight in enumerate(filters[half]):
             result[..., place : place + n_windows] += weight * coefs[..., half:-half]
@@ -178,6 +180,15 @@ class SecondDerivative(Derivative):
 
     name, description = "second-derivative", "the Savitzky-Golay second derivative"
     order = 2
+
+
+@cache
+def _savitzky_golay(window: int, order: int) -> Floats:
+    """Return the filter at each place of a window, in rows. The middle one serves all but the two ends."""
+    # It is slow to import, and few tables are spectra.
+    from scipy.signal import savgol_filter
+
+    return savgol_filter(np.eye(window), window, _FILTER_DEGREE, deriv=order, axis=0)
 
 
 def _rescaled(X: Floats, divisors: Floats, unit: float = 1.0) -> Floats:

@@ -213,7 +213,8 @@ def exchange_members(
     while settled < n_models:
         g = turn % n_models
         empty_model(gram, starts[g], shrinkage, slopes, pivots)
-        size = 0
+        # A plain 0 is typed as a literal, for which the callees would be compiled a second time.
+        size = int(np.int64(0))
         for k in range(largest):
             if members[g, k] >= 0:
                 enter(gram, members[g, k], k, factor, slopes, pivots, root_gains, scratch)
@@ -271,7 +272,7 @@ def fit_blocks(
     factor, scratch = np.empty((len(members), len(gram))), np.empty(len(members))
     root_gains, slopes, pivots = np.zeros(coefs.shape), np.empty(start.shape), np.empty(len(gram))
     empty_model(gram, start, shrinkage, slopes, pivots)
-    size, explained = 0, 0.0
+    size, explained = int(np.int64(0)), 0.0
     for block in blocks:
         for column in range(bounds[block], bounds[block + 1]):
             if pivots[column] > LEAST_PIVOT:

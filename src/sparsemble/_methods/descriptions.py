@@ -22,7 +22,6 @@ _VIEWS = {
     "derivative": "the Savitzky-Golay first derivative",
     "second derivative": "the second derivative",
     "derivative snv": "the standard normal variate of the first derivative",
-    "second derivative snv": "that of the second",
     "narrow second derivative snv": "that of a second derivative over a narrower window",
     "snv derivative": "the first derivative of the standard normal variate",
     "snv second derivative": "its second derivative",

@@ -19,7 +19,7 @@ from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.pipeline import Pipeline
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._design.scaling import Scaling
-from sparsemble._design.spectra import find_spectrum, peak_width, wavelength_order
+from sparsemble._design.spectra import Spectrum
 from sparsemble._parallel import run_tasks
 from sparsemble._solvers.best_split import tuning
 from sparsemble._solvers.best_split.choice import held_out_slopes
@@ -36,23 +36,16 @@ _MOST_BENT = 2000
 _BEST_SPLIT = "best split"
 # The methods that see each set of views.
 _USUAL: dict[tuple[str, ...], tuple[str, ...]] = {
-    ("values",): (_BEST_SPLIT, "ridge", "correlation ridge", "adaptive ridge"),
-    ("quantiles",): (_BEST_SPLIT, "ridge", "correlation ridge", "adaptive ridge"),
-    ("values", "quantiles"): (_BEST_SPLIT, "adaptive ridge"),
-    ("quantiles", "bends"): (_BEST_SPLIT, "correlation ridge"),
+    ("values",): (_BEST_SPLIT, "ridge", "adaptive ridge"),
+    ("quantiles",): (_BEST_SPLIT, "ridge"),
+    ("quantiles", "bends"): (_BEST_SPLIT,),
 }
-_SPECTRAL = (
-    "snv",
-    "derivative",
-    "second derivative",
-    "derivative snv",
-    "second derivative snv",
-    "narrow second derivative snv",
-)
 _FOR_SPECTRA: dict[tuple[str, ...], tuple[str, ...]] = {
-    ("values",): (_BEST_SPLIT, "ridge", "unscaled ridge", "adaptive ridge"),
-    ("values", "quantiles"): (_BEST_SPLIT,),
-    **{(name,): (_BEST_SPLIT, "unscaled ridge") for name in _SPECTRAL},
+    ("values",): (_BEST_SPLIT, "ridge", "adaptive ridge"),
+    **{
+        (name,): (_BEST_SPLIT, "unscaled ridge")
+        for name in ("snv", "second derivative", "derivative snv", "narrow second derivative snv")
+    },
 }
 
 # Held-out errors are noisier than a likelihood, so their evidence is divided by these. Members differ more
@@ -99,10 +92,10 @@ def suited_to(data: TrainingData) -> tuple[Views, list[Member]]:
     """Return the views, not yet learnt, and the members. The response has no say in them."""
     X = data.X[rows := data.response.counted]
     # A treatment's modifiers are as smooth as the wavelengths that they are made of.
-    own = set(data.encoding.inputs.column_names)
-    order = wavelength_order([name for name in data.pipeline.names if name in own])
-    spectrum = order[find_spectrum(X.take(order, axis=1), data.response.weights[rows])]
-    columns = dict.fromkeys(SPECTRAL_VIEWS, spectrum)
+    inputs = set(data.encoding.inputs.column_names)
+    own = [name for name in data.pipeline.names if name in inputs]
+    spectrum = Spectrum.find(X[:, : len(own)], data.response.weights[rows], own)
+    columns = dict.fromkeys(SPECTRAL_VIEWS, np.arange(0) if spectrum is None else spectrum.columns)
     # The quantiles of two values are those values over again, and a forced column stays a straight line.
     inner = (np.fmin.reduce(X) < X) & (np.fmax.reduce(X) > X)
     curved = np.setdiff1d(np.flatnonzero(inner.any(axis=0)), data.forced)
@@ -113,7 +106,7 @@ def suited_to(data: TrainingData) -> tuple[Views, list[Member]]:
     plan = {names: methods for names, methods in plan.items() if all(len(columns[name]) for name in names)}
     steps = view_steps(
         {name: columns[name] for names in plan for name in names},
-        peak_width(X[:, spectrum]) if len(spectrum) else 0.0,
+        0.0 if spectrum is None else spectrum.peak_width,
     )
     views = Views.of(steps, data.pipeline.names)
     grid = automatic_grid(_N_MODELS, data.response.size, tuning.largest_size(data, _N_MODELS))

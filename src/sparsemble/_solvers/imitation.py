@@ -29,8 +29,9 @@ from sparsemble._typing import Floats, Ints
 AUTOMATIC_SIZES = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30)
 
 _LEAST_ROWS, _MOST_ROWS = 1000, 5000
-# Of a wider table, only the variables that matter most to the reference are candidates.
-_MOST_CANDIDATES = 2000
+# Of a wider table, only the variables that matter most to the reference are candidates. With many rows the
+# reference is surer of them, and fewer fit in memory.
+_LEAST_CANDIDATES, _MOST_CANDIDATES = 400, 2000
 _MOST_CURVES, _LEAST_CURVE_VALUES = 20, 8
 # A modifier, or a variable's usual cost over again, must take the greater of these off the logarithm of the
 # error, the first over the number of rows. A curve must take twice that.
@@ -106,16 +107,14 @@ class Imitation:
         Z, scaling = standardise(data.X, weights=data.response.weights, filled=data.gaps)
         variables = encoding.sources[encoding.owners]
         kept = np.unique(variables[scaling.scale > 0])
-        if len(kept) > _MOST_CANDIDATES:
+        if len(kept) > (most := np.clip(BLOCK_CELLS // len(Z), _LEAST_CANDIDATES, _MOST_CANDIDATES)):
             correlations = np.linalg.norm((self._own * data.response.shares) @ Z, axis=0)
             ranks = np.argsort(np.argsort(-correlations, kind="stable"))
             if reference.effects is not None:
                 by_effect = np.argsort(np.argsort(-reference.effects, kind="stable"))
                 ranks = np.where(reference.effects > 0, np.minimum(ranks, by_effect), ranks)
             order = variables[np.argsort(ranks, kind="stable")]
-            kept = np.intersect1d(
-                kept, order[np.sort(np.unique(order, return_index=True)[1])][:_MOST_CANDIDATES]
-            )
+            kept = np.intersect1d(kept, order[np.sort(np.unique(order, return_index=True)[1])][:most])
         return np.flatnonzero(
             np.isin(variables, np.union1d(kept if len(kept) else [0], data.forced_variables))
         )

@@ -80,10 +80,6 @@ def _by_spread(seen: _LeastSquares) -> Floats:
     return seen.scales
 
 
-def _by_correlation(seen: _LeastSquares) -> Floats:
-    return np.linalg.norm(seen.targets @ seen.X, axis=0)
-
-
 def _by_earlier_fits(seen: _LeastSquares) -> Floats:
     """Favour the columns that a ridge favours, a few times over, which leads part of the way to a lasso."""
     # This penalty suits a signal as strong as the noise.
@@ -97,7 +93,6 @@ def _by_earlier_fits(seen: _LeastSquares) -> Floats:
 RIDGES = {
     "ridge": Ridge(_even),
     "unscaled ridge": Ridge(_by_spread),
-    "correlation ridge": Ridge(_by_correlation, screens=True),
     "adaptive ridge": Ridge(_by_earlier_fits, screens=True),
 }
 
