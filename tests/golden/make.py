@@ -87,6 +87,11 @@ def cases():
     yield "robust", sparsemble.BestSplitRegressorCV(robust=True, **quick), "number"
     yield "whole-factors", sparsemble.BestSplitRegressorCV(whole_factors=True, **quick), "number"
     yield "blend-multinomial", sparsemble.BlendedClassifier(random_state=0), "class"
+    yield "ordinal", sparsemble.PanelClassifier(size=3, random_state=0), "grade"
+    yield "several", sparsemble.BestSplitRegressorCV(**quick), "numbers"
+    yield "late-entry", sparsemble.BestSplitSurvivalCV(**quick), "late"
+    yield "competing", sparsemble.BestSplitSurvivalCV(**quick), "causes"
+    yield "low-gaps", sparsemble.BestSplitRegressorCV(gaps="dose=low", **quick), "number"
     yield "knockoff-plus", sparsemble.KnockoffSelector(offset=1, fdr=0.3, n_draws=2, random_state=0), "number"
     sampled = {"n_passes": 50, "random_state": 0}
     yield "selector-fdr", sparsemble.ConditionedSubsetSelector(fdr=0.1, n_permutations=3, **sampled), "number"

@@ -22,9 +22,8 @@ def test_a_transfer_mends_a_second_instrument_and_leaves_the_first_model(kind, g
     known = {"X_old": X[:20], "y": y[:20]}
     moved = transfer(model, on_second_instrument(X[:20]), **{name: known[name] for name in given})
     assert rmsep(moved, second, y_test) < 0.5 * rmsep(model, second, y_test)
-    assert moved.transfer_["before"] == pytest.approx(
-        rmsep(model, second, y_test) ** (2 if "y" in given else 1), rel=0.5
-    )
+    before = rmsep(model, on_second_instrument(X[:20]), y[:20] if "y" in given else model.predict(X[:20]))
+    assert moved.transfer_["before"] == pytest.approx(before ** (2 if "y" in given else 1))
     assert moved.transfer_["after"] < moved.transfer_["before"]
     assert moved.is_unusual(second).mean() < 0.1
     np.testing.assert_array_equal(model.predict(X_test), first)

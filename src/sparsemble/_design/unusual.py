@@ -13,7 +13,7 @@ from sparsemble._design.scaling import Scaling, standardise
 from sparsemble._typing import Floats, Ints
 
 _MOST_COMPONENTS, _EXPLAINED = 20, 0.9999
-_MOST_COLUMNS, _MOST_ROWS = 1000, 1000
+_MOST_SAMPLED = 1000
 # A limit is this many times the statistic's 95th percentile on rows that are left out.
 _MARGIN, _LEVEL = 2.0, 0.95
 _LEAST_Q, _DECIMALS = 1e-9, 8
@@ -91,20 +91,25 @@ class UsualRows:
     @classmethod
     def of(cls, columns: Ints, filled: Floats, observed: Floats, is_spectrum: bool) -> Self:
         """Learn from rows of these columns, with their gaps filled and as they are."""
-        kept = slice(None, None, -(-len(filled) // _MOST_ROWS))
-        tables = filled[kept], observed[kept]
+        tables = filled, observed
         steps = Components.of(*map(np.diff, tables)) if is_spectrum and len(columns) > 2 else None
         return cls(columns, Components.of(*tables), steps)
 
     @staticmethod
-    def thinned(columns: Ints) -> Ints:
-        """Return evenly spaced columns, as far as all would be too many."""
-        return columns[:: -(-len(columns) // _MOST_COLUMNS) or 1]
+    def thinned(places: Ints) -> Ints:
+        """Return evenly spaced rows or columns, as far as all would be too many."""
+        return places[:: -(-len(places) // _MOST_SAMPLED) or 1]
 
     def distances(self, X: Floats) -> Floats:
         """Return the rows x 2 Q and T² of rows of its columns, as multiples of their limits."""
-        parts = [(self.values, X)] + ([] if self.steps is None else [(self.steps, np.diff(X))])
-        return np.max([own.statistics(rows) / own.limits for own, rows in parts], axis=0)
+        found = np.zeros((len(X), 2))
+        for rows in (slice(first, first + _MOST_SAMPLED) for first in range(0, len(X), _MOST_SAMPLED)):
+            found[rows] = self.values.statistics(X[rows]) / self.values.limits
+            if self.steps is not None:
+                found[rows] = np.maximum(
+                    found[rows], self.steps.statistics(np.diff(X[rows])) / self.steps.limits
+                )
+        return found
 
     def moved_to(self, X: Floats) -> Self:
         """Return what takes rows like these for usual."""

@@ -287,16 +287,14 @@ def _usual_rows(fitted: FittedModel, data: TrainingData) -> UsualRows | None:
         if data.spectrum is None
         else data.spectrum.columns[np.isin(data.spectrum.columns, columns)]
     )
-    columns, rows = (
-        UsualRows.thinned(np.append(in_order, np.setdiff1d(columns, in_order))),
-        data.response.counted,
-    )
+    columns = UsualRows.thinned(np.append(in_order, np.setdiff1d(columns, in_order)))
+    rows = UsualRows.thinned(data.response.counted)
     if not len(columns) or len(rows) < 2:
         return None
     observed = data.X[rows[:, np.newaxis], columns]
     if data.gaps is not None:
         observed = np.where(data.gaps[rows[:, np.newaxis], columns], np.nan, observed)
-    filled = fitted.imputer.fill(data.X, columns)[rows]
+    filled = fitted.imputer.fill(data.X if len(rows) == len(data.X) else data.X[rows], columns)
     return UsualRows.of(columns, filled, observed, len(in_order) > len(columns) / 2)
 
 

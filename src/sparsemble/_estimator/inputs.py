@@ -240,6 +240,12 @@ def compact_cells(X: TableLike) -> Any:
     return np.asarray(X) if is_compact(X) else None
 
 
+def sparse_columns(matrix: Any) -> Iterator[pd.arrays.SparseArray]:
+    """Yield the columns of a sparse matrix, for a data frame. pandas' own frame would take zeros for gaps."""
+    matrix = sparse.csc_matrix(matrix)
+    return (pd.arrays.SparseArray.from_spmatrix(matrix[:, j : j + 1]) for j in range(matrix.shape[1]))
+
+
 def is_compact(X: TableLike) -> bool:
     """Return whether X is a sparse matrix, or a large array of a narrow type."""
     is_plain = isinstance(X, np.ndarray) and not np.ma.isMaskedArray(X) and X.ndim == 2

@@ -103,8 +103,8 @@ class Cohort:
 
     def unusual_warnings(self) -> list[str]:
         """Return a warning if more rows are unusual than those of the training source would be."""
-        # Rows that lie outside have a warning of their own, which names the cause.
-        unexplained = self.unusual & ~self.outside.any(axis=1)
+        # Rows that lie outside have their own warning, which names the cause unless it is the instrument.
+        unexplained = self.unusual & (~self.outside.any(axis=1) | (self.fitted.spectrum is not None))
         if bdtrc(unexplained.sum() - 1, len(self.unusual), _USUAL_SHARE) > _CHANCE:
             return []
         return [

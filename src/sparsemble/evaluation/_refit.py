@@ -17,7 +17,7 @@ from sparsemble._design.pipeline import Pipeline
 from sparsemble._design.treatment import split_treatment
 from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings
 from sparsemble._estimator.foreign import ask_foreign, fit_any, is_own, seeded, wrapped
-from sparsemble._estimator.inputs import as_table, find_variables
+from sparsemble._estimator.inputs import as_table, compact_cells, find_variables, sparse_columns
 from sparsemble._methods import build
 from sparsemble._outcomes import ByRow, Outcome, Predicted, Response, read_response
 from sparsemble._parallel import ignoring_warnings
@@ -68,8 +68,20 @@ class Sample:
 
     def take(self, rows: Ints) -> Self:
         """Return the chosen rows."""
-        X = self.X.iloc[rows] if isinstance(self.X, pd.DataFrame) else self.X[rows]
+        if not isinstance(self.X, pd.DataFrame):
+            X = self.X[rows]
+        elif self._sparse_cells is None:
+            X = self.X.iloc[rows]
+        else:
+            X = pd.DataFrame(dict(enumerate(sparse_columns(self._sparse_cells[rows]))), copy=False)
+            X.index, X.columns = self.X.index[rows], self.X.columns
         return type(self)(X, self.response.take(rows))
+
+    @cached_property
+    def _sparse_cells(self) -> Any:
+        """A sparse frame as a matrix, since pandas takes rows at the cost of a dense one."""
+        is_sparse = any(isinstance(kind, pd.SparseDtype) for kind in self.X.dtypes)
+        return cells if is_sparse and sparse.issparse(cells := compact_cells(self.X)) else None
 
 
 def read_sample(estimator: BaseEstimator, X: TableLike, y: Any, **by_row: Unpack[ByRow]) -> Sample:

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from sparsemble._estimator.inputs import sparse_columns
 from sparsemble._settings import list_names
 from sparsemble._text import level_label
 from sparsemble.exceptions import DataError, SettingError, SparsembleError
@@ -172,8 +173,7 @@ def _from_frame(frame: pd.DataFrame, factors: Collection[object] = ()) -> RawTab
 def _from_matrix(samples: pd.DataFrame, names: Iterable[object], matrix: Any) -> RawTable:
     is_compact = matrix.shape[0] * matrix.shape[1] >= _LEAST_COMPACT_CELLS
     if sparse.issparse(matrix) and is_compact:
-        matrix = sparse.csc_matrix(matrix)
-        columns = (pd.arrays.SparseArray.from_spmatrix(matrix[:, j : j + 1]) for j in range(matrix.shape[1]))
+        columns = sparse_columns(matrix)
     else:
         columns = (matrix.toarray(order="F") if sparse.issparse(matrix) else matrix).T
     return replace(_table(samples, names, columns), is_compact=is_compact)

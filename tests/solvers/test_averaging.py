@@ -1,0 +1,44 @@
+"""The averages that steady tuning on few rows, each against the same fit without it."""
+
+import numpy as np
+import pytest
+
+from sparsemble import BestSplitRegressorCV, BlendedRegressor
+from sparsemble.datasets import make_split_regression
+
+
+def diffuse(seed):
+    """Every column has a small effect, of either sign."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(340, 100)) + rng.normal(size=(340, 5)).repeat(20, axis=1)
+    coef = rng.normal(size=100)
+    return X, X @ coef + (X @ coef).std() * rng.normal(size=340), coef
+
+
+def correlated(seed):
+    """Many correlated columns share the signal."""
+    return make_split_regression(40, 200, correlation=0.5, snr=1, n_test=300, random_state=seed)
+
+
+def error_on_new_rows(kind, design):
+    errors = []
+    for X, y, coef in map(design, range(12)):
+        errors.append(
+            np.mean((kind(random_state=0).fit(X[:40], y[:40]).predict(X[40:]) - X[40:] @ coef) ** 2)
+        )
+    return np.mean(errors)
+
+
+@pytest.mark.parametrize(
+    ("kind", "design", "constant", "off"),
+    [
+        (BestSplitRegressorCV, diffuse, "best_split.choice._TEMPERATURE", 1e-6),
+        (BestSplitRegressorCV, correlated, "best_split.choice._CAUTION", 0.0),
+        (BlendedRegressor, diffuse, "blend._CELL_TEMPERATURE", 1e-6),
+        (BlendedRegressor, diffuse, "blend._MEMBER_TEMPERATURE", 1e-6),
+    ],
+)
+def test_a_dense_noisy_signal_is_predicted_worse_without_it(kind, design, constant, off, monkeypatch):
+    with_it = error_on_new_rows(kind, design)
+    monkeypatch.setattr(f"sparsemble._solvers.{constant}", off)
+    assert error_on_new_rows(kind, design) > 1.02 * with_it
