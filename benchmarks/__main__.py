@@ -20,6 +20,8 @@ BENCHMARKS = {
         peers.split_net,
         peers.reading,
         features.blend,
+        features.panel_growth,
+        features.designs,
         features.gaps,
         features.likelihoods,
         features.levels,

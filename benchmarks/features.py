@@ -18,7 +18,13 @@ from benchmarks.measuring import (
     simulated_family,
     with_gaps,
 )
-from sparsemble import ConditionedSubsetSelector, RandomSubsetSelector
+from sparsemble import (
+    BestSplitRegressorCV,
+    BestSplitSurvivalCV,
+    ConditionedSubsetSelector,
+    PanelRegressor,
+    RandomSubsetSelector,
+)
 
 _BLENDED = {
     "eyedata": ("gaussian", 120, 200),
@@ -39,6 +45,40 @@ def blend(folder: Path | None) -> Iterator[str]:
         yield row(
             f"Panel against the blend: {label}", *race(fitting(panel.set_params(size=10), X, y), blending)
         )
+
+
+def panel_growth(folder: Path | None) -> Iterator[str]:
+    """A panel of 10 among ten times the columns."""
+    tables = [simulated_family("gaussian", 100, n_columns) for n_columns in (100_000, 10_000)]
+    fits = [fitting(PanelRegressor(size=10, random_state=0), X, y) for X, y in tables]
+    yield row("Panel: 100,000 columns against 10,000", *race(*fits))
+
+
+def designs(folder: Path | None) -> Iterator[str]:
+    """Each study design against its plain counterpart."""
+    (X, y), (_, times) = (simulated_family(family, 200, 500) for family in ("gaussian", "cox"))
+    times, coin = pd.DataFrame(times), np.arange(len(y)) % 2
+    regressor, survival = (
+        partial(kind, random_state=0) for kind in (BestSplitRegressorCV, BestSplitSurvivalCV)
+    )
+    plain, cox = fitting(regressor(), X, y), partial(survival().fit, X, times)
+    for name, work, against in [
+        ("Late entry", partial(survival().fit, X, times.assign(entry=times["time"] * coin / 2)), cox),
+        (
+            "Two causes",
+            partial(survival().fit, X, times.assign(event=times["event"] * (1 + coin), cause=1)),
+            cox,
+        ),
+        ("A treatment", partial(regressor(treatment=0).fit, np.column_stack([coin, X]), y), plain),
+        ("Two outcomes", partial(regressor().fit, X, np.column_stack([y, y + X[:, 0]])), plain),
+        (
+            "Deciding the kind of gap",
+            partial(regressor().fit, with_gaps(X), y),
+            partial(regressor(gaps="random").fit, with_gaps(X), y),
+        ),
+    ]:
+        work(), against()
+        yield row(f"{name}, against none: {shape(X)}", *race(work, against))
 
 
 def gaps(folder: Path | None) -> Iterator[str]:

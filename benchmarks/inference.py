@@ -30,13 +30,16 @@ def figures(family: str, gaps: float, runs: int) -> list[str]:
     active, selected, lists = [], [], []
     for seed in range(runs):
         X, y, coef = draw(family, seed)
-        X, settings = with_gaps(X, gaps), {"family": family, "random_state": seed}
+        if gaps:
+            X[:, ::2] = np.where(X[:, ::2] < np.quantile(X, gaps), np.nan, X[:, ::2])
+            X[:, 1::2] = with_gaps(X[:, 1::2], gaps)
+        settings = {"family": family, "random_state": seed}
         selector = ConditionedSubsetSelector(**settings).fit(X, y)
         lower, upper = selector.posterior_intervals_
         covers = (lower <= coef) & (coef <= upper)
         active += covers[coef != 0].tolist()
         selected += covers[selector.get_support()].tolist()
-        knockoffs = KnockoffSelector(fdr=FDR, offset=1, **settings).fit(X, y)
+        knockoffs = KnockoffSelector(fdr=FDR, **settings).fit(X, y)
         kept = [coef[one.get_support()] for one in (selector.set_params(fdr=FDR), knockoffs)]
         lists.append([[np.count_nonzero(one), np.sum(one == 0) / max(len(one), 1)] for one in kept])
     rates = [f"{found:.1f}, {rate:.2f}" for found, rate in np.mean(lists, axis=0)]
@@ -47,4 +50,4 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for family, gaps in [*((family, 0.0) for family in SLOPES), ("gaussian", 0.15)]:
         cells = figures(family, gaps, int(sys.argv[1]) if sys.argv[1:] else 50)
-        print(f"| {family}{f', {gaps:.0%} gaps' * bool(gaps)} | {' | '.join(cells)} |", flush=True)
+        print(f"| {family}{f', {gaps:.0%} mixed gaps' * bool(gaps)} | {' | '.join(cells)} |", flush=True)

@@ -5,6 +5,8 @@ import importlib
 import pkgutil
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -59,17 +61,21 @@ def test_links_lead_to_files_and_headings(page):
 
 def test_the_readme_leads_to_every_page():
     readme, *others = PAGES
-    assert [page.name for page in others if f"(docs/{page.name})" not in PAGES[readme]] == []
+    assert [page.name for page in others if f"(docs/{page.name})" not in PAGES[readme]] == ["index.md"]
 
 
-def test_every_public_name_is_in_the_reference():
-    reference = PAGES[ROOT / "docs/api.md"] + PAGES[ROOT / "docs/reports.md"]
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", folder]
+    built = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert built.returncode == 0, built.stderr
+    return {path.stem: path.read_text("utf-8") for path in folder.glob("*.html")}
+
+
+def test_the_site_builds_with_every_public_name_and_flag(site):
     members = [getattr(sparsemble, name) for name in sparsemble.__all__]
     names = [name for holder in [sparsemble, *members] for name in getattr(holder, "__all__", [])]
-    assert [name for name in names if not re.search(rf"[`.]{name}\b", reference)] == []
-
-
-def test_every_flag_is_in_the_reference():
-    reference = PAGES[ROOT / "docs/commands.md"] + PAGES[ROOT / "docs/input-files.md"]
+    assert [name for name in names if not re.search(rf'id="sparsemble[\w.]*\.{name}"', site["api"])] == []
     flags = {flag for command in main.commands.values() for option in command.params for flag in option.opts}
-    assert [flag for flag in flags if flag[0] == "-" and not re.search(f"`{flag}[ `]", reference)] == []
+    assert [flag for flag in flags if flag[0] == "-" and flag not in site["commands"]] == []

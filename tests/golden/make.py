@@ -14,10 +14,12 @@ from click.testing import CliRunner
 from sklearn.base import is_classifier
 
 import sparsemble
+from sparsemble._estimator.base import fitted_model
 from sparsemble.cli import main as command
 from sparsemble.io._model_file import FORMAT_VERSION
 
 QUICK = {"n_models": 3, "n_passes": 50, "n_subsets": 200, "subset_size": 4, "random_state": 0}
+STRATA = np.arange(80) % 10
 
 
 def mixed_table(n_rows, seed):
@@ -30,7 +32,7 @@ def mixed_table(n_rows, seed):
     X["treated"] = (rng.random(n_rows) < 0.5).astype(float)
     y = 2 * X["dose"] - X["âge"] + 4 * (X["site"] == "south") + 2 * (X["sex"] == "f")
     y = (y + rng.normal(size=n_rows)).round(3)
-    return X.mask(rng.random(X.shape) < 0.1), y
+    return X.mask(rng.random(X.shape) < 0.1).assign(arm=np.arange(n_rows) % 2), y
 
 
 def spectral_table(n_rows, seed):
@@ -48,12 +50,20 @@ def spectral_table(n_rows, seed):
 
 def response_of(kind, y):
     """Return a response of the named kind that rises with the number y."""
-    if kind == "time":
-        return pd.DataFrame({"event": np.arange(len(y)) % 4 > 0, "time": np.exp(-y / 8).round(1)})
+    times = pd.DataFrame({"event": np.arange(len(y)) % 4 > 0, "time": np.exp(-y / 8).round(1)})
+    frames = {
+        "time": times,
+        "late": times.assign(entry=times["time"] * (np.arange(len(y)) % 3) / 4),
+        "causes": times.assign(event=np.arange(len(y)) % 3, cause=1),
+        "numbers": pd.DataFrame({"first": y, "second": y.clip(0)}),
+    }
+    if kind in frames:
+        return frames[kind]
     return {
         "number": y,
         "label": pd.Series(np.where(y > 2, "high", "low")),
         "class": pd.Series(np.select([y > 4, y > 1], ["high", "middle"], "low")),
+        "grade": pd.cut(y, [-np.inf, 1, 4, np.inf], labels=["low", "middle", "high"]),
         "count": np.exp(y / 4).round(),
         "amount": np.exp(y / 4),
     }[kind].rename(kind)
@@ -91,8 +101,11 @@ def cases():
     yield "several", sparsemble.BestSplitRegressorCV(**quick), "numbers"
     yield "late-entry", sparsemble.BestSplitSurvivalCV(**quick), "late"
     yield "competing", sparsemble.BestSplitSurvivalCV(**quick), "causes"
+    yield "treatment", sparsemble.BestSplitRegressorCV(treatment="arm", **quick), "number"
+    yield "matched", sparsemble.BestSplitClassifierCV(**quick), "label"
+    yield "stratified", sparsemble.BestSplitSurvivalCV(**quick), "time"
     yield "low-gaps", sparsemble.BestSplitRegressorCV(gaps="dose=low", **quick), "number"
-    yield "knockoff-plus", sparsemble.KnockoffSelector(offset=1, fdr=0.3, n_draws=2, random_state=0), "number"
+    yield "knockoff-plus", sparsemble.KnockoffSelector(offset=1, fdr=0.5, n_draws=2, random_state=0), "number"
     sampled = {"n_passes": 50, "random_state": 0}
     yield "selector-fdr", sparsemble.ConditionedSubsetSelector(fdr=0.1, n_permutations=3, **sampled), "number"
     for response in ("class", "count", "time"):
@@ -102,7 +115,20 @@ def cases():
 
 def spectral_cases():
     yield "blend", sparsemble.BlendedRegressor(random_state=0), "number"
-    for steps in (None, "quantile", "clip", "log", "clr", "log-cpm", "snv", "msc", "second-derivative:7"):
+    yield "transferred", sparsemble.BestSplitRegressorCV(random_state=0), "number"
+    for steps in (
+        None,
+        "quantile",
+        "clip",
+        "log",
+        "clr",
+        "log-cpm",
+        "snv",
+        "msc",
+        "emsc",
+        "baseline",
+        "second-derivative:7",
+    ):
         transforms = steps and f"nm*={steps}"
         model = sparsemble.BestSplitRegressorCV(transforms=transforms, model_size=3, random_state=0)
         yield str(steps).partition(":")[0].lower(), model, "number"
@@ -111,17 +137,28 @@ def spectral_cases():
 def answers(model, rows):
     """Return all that a fitted model says of new rows and of itself."""
     found = {"predict": model.predict(rows), "coef_": model.coef_, "intercept_": model.intercept_}
+    is_matched = fitted_model(model).outcome.name == "conditional_logistic"
     for method in ("predict_proba", "decision_function", "predict_models"):
-        if hasattr(model, method):
+        if hasattr(model, method) and not (is_matched and method == "predict_proba"):
             found[method] = getattr(model, method)(rows)
     if hasattr(model, "predict_survival"):
-        found["predict_survival"] = model.predict_survival(rows, [0.5, 1.0])
+        strata = STRATA[: len(rows)] if "strata" in fitted_model(model).roles else None
+        found["predict_survival"] = model.predict_survival(rows, [0.5, 1.0], strata=strata)
+    if hasattr(model, "predict_benefit"):
+        found["predict_benefit"] = model.predict_benefit(rows)
+    if fitted_model(model).usual is not None:
+        found["distances"] = fitted_model(model).distances(rows)
     if hasattr(model, "held_out_residuals_"):
         found["predict_interval"] = model.predict_interval(rows, 0.8)
     summary = model.summary()
     for column in summary.columns.intersection(["variable", "effect", "n_models", "selected", "frequency"]):
         found[f"summary {column}"] = summary[column].fillna(0).to_numpy()
     return {name: np.asarray(value).tolist() for name, value in found.items()}
+
+
+def fitted(name, model, X, y):
+    model.fit(X, y, **({"strata": STRATA} if name in ("matched", "stratified") else {}))
+    return sparsemble.transfer(model, 1.1 * X[:20], X[:20], y[:20]) if name == "transferred" else model
 
 
 def run(*arguments):
@@ -136,7 +173,7 @@ def write_estimators(folder, table=mixed_table, cases=cases):
     rows, stored = table(6, seed=1)[0], {}
     rows.to_csv(folder / "rows.csv", index=False)
     for name, model, response in cases():
-        model.fit(X, response_of(response, y))
+        model = fitted(name, model, X, response_of(response, y))
         if name.endswith("RegressorCV") or name == "lognormal":
             model.calibrate(sparsemble.assess(model, X, response_of(response, y), random_state=0).residuals)
         sparsemble.save_model(model, folder / f"{name}.json")

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from golden.make import answers, response_of, run
+from golden.make import answers, fitted, response_of, run
 from sklearn.base import clone
 
-from sparsemble import load_model, save_model
+from sparsemble import assess, load_model, save_model
 
 HERE = Path(__file__).parent
 STORED = {
@@ -65,11 +65,15 @@ def test_a_released_file_answers_as_it_did_and_again_once_saved_anew(path, tmp_p
 @pytest.mark.parametrize("path", [path for path in STORED if label(path) not in IMPROVED], ids=label)
 def test_a_released_fit_has_not_moved(path):
     table, released = pd.read_csv(path.with_name("train.csv")), load_model(path)
-    model = clone(released).fit(
-        table[released.feature_names_in_], response_of(STORED[path]["response"], table["number"])
-    )
+    y = response_of(STORED[path]["response"], table["number"])
+    model = fitted(path.stem, clone(released), table[released.feature_names_in_], y)
     if hasattr(released, "held_out_residuals_"):
-        model.calibrate(released.held_out_residuals_)
+        # An earlier format kept no predictions beside its residuals, and so has intervals of one width.
+        is_early = path.parts[-3] < "format-3"
+        X = table[released.feature_names_in_]
+        model.calibrate(
+            released.held_out_residuals_ if is_early else assess(model, X, y, random_state=0).residuals
+        )
     assert_answers(model, path, 1e-4)
 
 

@@ -77,7 +77,9 @@ def test_the_commands_flag_and_then_mend_a_second_instrument(tmp_path, monkeypat
     assert pd.read_csv(io.StringIO(before.stdout))["unusual"].all()
     assert "transfer" in before.stderr
     assert "200 of 200 rows" in run("validate run/model.json second.csv").output
-    run("transfer run/model.json standards.csv --old first.csv")
+    assert "root mean squared difference" in " ".join(
+        run("transfer run/model.json standards.csv --old first.csv").stdout.split()
+    )
     after = pd.read_csv(io.StringIO(run("predict transferred/model.json second.csv").stdout))
     assert np.sqrt(np.mean((after["prediction"] - y_test) ** 2)) < 0.25 * y_test.std()
 

@@ -256,9 +256,9 @@ class FittedModel:
         if tell and clipped is not used and len(places := np.flatnonzero((clipped != used).any(axis=0))):
             names = self.column_names
             warnings.warn(
-                f"Some cells of {list_names([names[j] for j in self.ensemble.models.columns[places]])} lie "
-                "further outside the training range than it is wide, and were held at that distance. Check "
-                "their units, or fit with a transformation such as the logarithm.",
+                f"Some cells of {list_names([names[j] for j in self.ensemble.models.columns[places]])} are "
+                "extreme outliers, and were clipped to within one range of the training values. Check their "
+                "units, or fit with a transformation such as the logarithm.",
                 SparsembleWarning,
                 stacklevel=2,
             )

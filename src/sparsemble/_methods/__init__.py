@@ -149,7 +149,7 @@ ENSEMBLES = {
         describe=descriptions.random_glm,
     ),
     "blend": Ensemble(
-        description="a blend of best split ensembles and ridge fits over views of the predictors",
+        description="a blend of best split ensembles and ridge fits on transformed predictors",
         classes={
             "regression": "BlendedRegressor",
             "classification": "BlendedClassifier",

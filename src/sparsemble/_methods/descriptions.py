@@ -51,10 +51,10 @@ def blend(model: Any) -> str:
     spectrum = model.spectrum_
     found = f", of which {spectrum[0]} to {spectrum[-1]} were taken for a spectrum" if len(spectrum) else ""
     return (
-        "blending best split ensembles (Christidis et al., 2023) and ridge fits to views of the predictors"
-        f"{found}: {enumerate_names([_VIEWS[view] for view in views], len(views))}. Each of these members "
-        "was an average over its own settings. Settings and members were weighted by the tempered "
-        "likelihood of their errors on shared folds, within which the views were learnt"
+        "blending best split ensembles (Christidis et al., 2023) and ridge fits to the predictors in several "
+        f"forms{found}: {enumerate_names([_VIEWS[view] for view in views], len(views))}. Each of these "
+        f"members was an average over its own settings. Settings and members were weighted by the tempered "
+        "likelihood of their errors on shared folds, within which the transformations were learnt"
     )
 
 

@@ -53,7 +53,7 @@ def check_table(
 ) -> list[Finding]:
     """Look for faults in a table that would make a result wrong without a sign.
 
-    It finds codes for missing values, zeros that stand apart, gross cells, repeated subjects and rows,
+    It finds codes for missing values, zeros that stand apart, extreme values, repeated subjects and rows,
     columns that leak the response, separation, a response that may be of another kind, and columns with
     too little in them.
     It changes nothing, and an empty list does not prove that the table is sound.

@@ -16,8 +16,8 @@ from sparsemble.cli._runtime import reports_errors
 def check(source: Source) -> None:
     """Look for faults in the table DATA that would make a result wrong without a sign.
 
-    It finds codes for missing values, zeros that stand apart, gross cells, repeated subjects and rows, and
-    columns with too little in them. With --target it also finds leaks of the response, separation, and a
+    It finds codes for missing values, zeros that stand apart, extreme values, repeated subjects and rows,
+    and columns with too little in them. With --target it also finds leaks of the response, separation, and a
     response that may be of another kind. fit, select and compare run the same check.
     """
     from sparsemble.checking import check_table

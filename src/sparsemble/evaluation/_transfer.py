@@ -113,8 +113,8 @@ def transfer(
             errors, noise = _held_out(response, splits, as_judged(fitted.outcome, before), moved, scores)
             result, name = replace(result, noise=noise), fitted.outcome.error_name
     restore_fitted_model(other := copy.deepcopy(model), result)
-    for name in {"held_out_residuals_", "_training_"} & set(vars(other)):
-        delattr(other, name)
+    for stale in {"held_out_residuals_", "_training_"} & set(vars(other)):
+        delattr(other, stale)
     other.transfer_ = {
         "samples": len(everyone),
         "error": name,

@@ -309,7 +309,7 @@ def _members(model: EnsembleEstimator) -> Table:
     members = pd.DataFrame(model.members_).sort_values("weight", ascending=False, kind="stable")
     columns = {
         "Method": members["method"].str.capitalize(),
-        "View of the table": members["views"],
+        "Variables as": members["views"],
         "Weight": map(percent, members["weight"]),
         "Error": map(figure, members["mean_error"]),
         "Standard error": [figure(spread, 2) for spread in members["standard_error"]],

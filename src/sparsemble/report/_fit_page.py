@@ -242,7 +242,7 @@ def _tuning(model: EnsembleEstimator) -> list[Block]:
     caption += f" The choice is {chosen}."
     if errors[model.best_index_] > errors.min():
         caption += (
-            " The lowest of many noisy errors is partly luck, so the guarded rule took the setting that "
+            " The lowest of many noisy errors is partly luck, so tuning took the setting that "
             "predicts most like the good ones together."
         )
     caption += " These errors guided the choice, and so tend to understate the error on new rows."
