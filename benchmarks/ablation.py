@@ -42,6 +42,7 @@ DEFAULT: dict[str, Change] = {
     "The held-out slope": _set("_solvers.best_split.choice._REACH", 0),
     "Rescaling each model": _set("_solvers.best_split.tuning.recalibrate", lambda *_: None),
     "Exchanges": partial(patch.object, swap_search.ColumnSearcher, "exchange", lambda *_: None),
+    "Exchanges at the fitted model": _set("_solvers.best_split.swap_search._MAX_ROUNDS", 0),
     "Screening by matching pursuit": _set("_solvers.best_split.swap_search.screen", _marginal_screen),
     "Smaller penalties": _set("_solvers.best_split.tuning.SLIGHT_SHRINKAGES", ()),
     "Larger sizes": _set("_solvers.best_split.grid._ROWS_TO_EXTEND", np.inf),

@@ -32,9 +32,15 @@ def errors(path: Path, family: str) -> dict[str, float]:
     response = read_response(y, len(y), family=family)
     splitter = ShuffleSplit if response.stratify is None else StratifiedShuffleSplit
     cv = splitter(N_SPLITS, train_size=min(2 * len(y) // 3, MOST_ROWS), random_state=2024)
-    methods = [name for name in PEERS + OTHERS if METHODS[name].takes(response)]
-    table = compare(X, y, family=family, methods=methods, cv=cv, n_jobs=-1, random_state=0).table
-    found, floor = table.set_index("method")["error"], LOG_LOSS_FLOOR * (response.outcome.labels is not None)
+    parts = []
+    # The peers see the columns as they are, and ours choose for themselves.
+    for names, transforms in ([*PEERS, "extra-trees"], "none"), (["best-split", "blend"], None):
+        methods = [name for name in names if METHODS[name].takes(response)]
+        settings = {"family": family, "transforms": transforms, "cv": cv, "n_jobs": -1, "random_state": 0}
+        parts.append(
+            compare(X, y, methods=methods, **settings).table.set_index("method")["error"].drop("mean")
+        )
+    found, floor = pd.concat(parts), LOG_LOSS_FLOOR * (response.outcome.labels is not None)
     ratios = (found.reindex(OTHERS) + floor) / (found.reindex(PEERS).min() + floor)
     return {**found.reindex(PEERS + OTHERS), **ratios.add_suffix(" ratio")}
 

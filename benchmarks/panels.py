@@ -23,12 +23,12 @@ SIZES, N_SPLITS = (5, 10, 20), 5
 def predictions(X: Floats, y: Floats, new: Floats) -> Iterator[tuple[str, int, Floats]]:
     """Yield each method's predictions at each size. The relaxed lasso refits by a tuned ridge."""
     blend, scaler = BlendedRegressor(random_state=0).fit(X, y).predict(new), StandardScaler().fit(X)
-    Z, Z_new = scaler.transform(X), scaler.transform(new)
+    Z, Z_new = (scaler.transform(rows)[:, np.ptp(X, axis=0) > 0] for rows in (X, new))
     path = lars_path(Z, y - y.mean(), method="lasso", max_iter=10 * SIZES[-1])[2].T
     for size in SIZES:
         coefs = path[np.flatnonzero(np.count_nonzero(path, axis=1) <= size)[-1]]
         relaxed = RidgeCV(np.geomspace(1e-6, 1e3, 19)).fit(Z[:, coefs != 0], y)
-        subset = abess.LinearRegression(support_size=[min(size, X.shape[1])], thread=1).fit(Z, y)
+        subset = abess.LinearRegression(support_size=[min(size, Z.shape[1])], thread=1).fit(Z, y)
         yield "Panel", size, PanelRegressor(size=size, random_state=0).fit(X, y).predict(new)
         yield "Lasso", size, y.mean() + Z_new @ coefs
         yield "Relaxed lasso", size, relaxed.predict(Z_new[:, coefs != 0])

@@ -105,7 +105,7 @@ def test_a_blend_is_fitted_reported_validated_and_used(run, X, rng, tmp_path, fa
     table = X.join(y.rename(columns={"time": "y"})) if is_time else X.assign(y=y)
     table.insert(0, "idle", 1.0)
     flags = ["--target", "y", "--method", "blend", "--folds", "2", "--repeats", "1"]
-    assert "blend: 12 models" in run("fit", table, *flags, *["--event", "event"] * is_time)
+    assert "blend: 6 models" in run("fit", table, *flags, *["--event", "event"] * is_time)
     page, model = (tmp_path / "report.html").read_text("utf-8"), load_model(tmp_path / "model.json")
     assert "The members of the blend" in page
     assert f"The effect of {model.summary()['variable'][0]}" in page

@@ -29,10 +29,9 @@ IMPROVED |= {
 IMPROVED |= {"format-1/ConditionedSubsetSelector", "format-2/ConditionedSubsetSelector"}
 IMPROVED |= {"format-2/ConditionedSubsetSelector-labels"}
 IMPROVED |= {f"format-2/selector-{name}" for name in ("fdr", "class", "count", "time")}
-# A spectrum gets its preprocessing, the blend has fewer members, and a shrunk fit no exchanges after tuning.
-IMPROVED |= {f"format-2/{name}" for name in ("none", "blend", "blend-multinomial", "poisson")}
+# A spectrum gets its preprocessing, and the blend has fewer members.
+IMPROVED |= {f"format-2/{name}" for name in ("none", "blend", "blend-multinomial")}
 IMPROVED |= {f"format-2/Blended{name}" for name in ("Regressor", "Classifier", "Survival")}
-IMPROVED |= {"format-2/BestSplitSurvivalCV"}
 
 pytestmark = pytest.mark.filterwarnings("ignore::sparsemble.exceptions.SparsembleWarning")
 

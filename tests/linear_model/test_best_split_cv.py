@@ -182,7 +182,7 @@ def test_an_outlying_value_is_clipped_only_in_a_free_column_with_heavy_tails(rng
     save_model(BestSplitRegressorCV(always_include=[2], random_state=0).fit(X, y), tmp_path / "model.json")
     model, outlying = load_model(tmp_path / "model.json"), np.full((1, 3), 1e4)
     np.testing.assert_allclose(model.predict(X), X @ model.coef_ + model.intercept_)
-    with pytest.warns(SparsembleWarning, match="cells of 'x1' lie"):
+    with pytest.warns(SparsembleWarning, match="cells of 'x1' are extreme"):
         (prediction,) = model.predict(outlying)
     clipped = [1e4, X[:, 1].max() + np.ptp(X[:, 1]), 1e4]
     assert prediction == pytest.approx(clipped @ model.coef_ + model.intercept_)

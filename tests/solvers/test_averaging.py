@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from sparsemble import BestSplitRegressorCV, BlendedRegressor
-from sparsemble.datasets import make_split_regression
 
 
 def diffuse(seed):
@@ -12,20 +11,21 @@ def diffuse(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(340, 100)) + rng.normal(size=(340, 5)).repeat(20, axis=1)
     coef = rng.normal(size=100)
-    return X, X @ coef + (X @ coef).std() * rng.normal(size=340), coef
+    return X, X @ coef + (X @ coef).std() * rng.normal(size=340), X @ coef
 
 
 def correlated(seed):
-    """Many correlated columns share the signal."""
-    return make_split_regression(40, 200, correlation=0.5, snr=1, n_test=300, random_state=seed)
+    """Every column is a noisy measure of the signal."""
+    rng = np.random.default_rng(seed)
+    signal = rng.normal(size=340)
+    X = np.outer(signal, rng.normal(size=500)) + 1.5 * rng.normal(size=(340, 500))
+    return X, signal + 0.7 * rng.normal(size=340), signal
 
 
 def error_on_new_rows(kind, design):
     errors = []
-    for X, y, coef in map(design, range(12)):
-        errors.append(
-            np.mean((kind(random_state=0).fit(X[:40], y[:40]).predict(X[40:]) - X[40:] @ coef) ** 2)
-        )
+    for X, y, signal in map(design, range(12)):
+        errors.append(np.mean((kind(random_state=0).fit(X[:40], y[:40]).predict(X[40:]) - signal[40:]) ** 2))
     return np.mean(errors)
 
 

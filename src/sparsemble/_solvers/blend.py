@@ -36,8 +36,9 @@ _MOST_BENT = 2000
 _BEST_SPLIT = "best split"
 # The methods that see each set of views.
 _USUAL: dict[tuple[str, ...], tuple[str, ...]] = {
-    ("values",): (_BEST_SPLIT, "ridge", "adaptive ridge"),
+    ("values",): (_BEST_SPLIT, "ridge"),
     ("quantiles",): (_BEST_SPLIT, "ridge"),
+    ("values", "quantiles"): ("adaptive ridge",),
     ("quantiles", "bends"): (_BEST_SPLIT,),
 }
 _FOR_SPECTRA: dict[tuple[str, ...], tuple[str, ...]] = {

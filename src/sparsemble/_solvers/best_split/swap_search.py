@@ -77,11 +77,11 @@ def _points_to_exchange(grid: Grid, shrinkage: float, sharing: int) -> list[int]
 def _refine(pool: SubsetProblem, grid: Grid, fits: SubsetFits) -> None:
     """Fit the objective itself. So far the search has seen only its least squares at the empty model."""
     fits.update_distinct(grid.points[:, 0], partial(_refit_from_first_step, pool))
-    # Under shrinkage these exchanges make a model predict worse, and tuning has not seen them.
-    is_exact = not pool.tuning and pool.owners is None and not any(grid.shrinkages)
-    for point, (_, sharing, _) in enumerate(grid.points if is_exact else []):
+    # Where the curvature is bounded, classes may separate, and further exchanges make a shrunk model overfit.
+    is_done = pool.tuning or pool.owners is not None or (pool.objective.is_bounded and any(grid.shrinkages))
+    for point, (shrinkage, sharing, _) in enumerate([] if is_done else grid.points):
         own = fits[point, : 1 if sharing == grid.n_models else None]
-        _exchange_near(pool, int(sharing), own)
+        _exchange_near(pool, shrinkage, int(sharing), own)
         fits[point] = own
 
 
@@ -97,20 +97,20 @@ def _refit_from_first_step(pool: SubsetProblem, fits: SubsetFits, shrinkages: Fl
     fits[moving] = models
 
 
-def _exchange_near(pool: SubsetProblem, sharing: int, fits: SubsetFits) -> None:
+def _exchange_near(pool: SubsetProblem, shrinkage: float, sharing: int, fits: SubsetFits) -> None:
     """Exchange on the least squares around the current models, for as long as their objectives fall."""
 
     def total(models: SubsetFits) -> float:
-        return pool.terms(pool.scores(models)).value.sum()
+        return pool.terms(pool.scores(models)).value.sum() + shrinkage * np.sum(models.coefs**2) / 2
 
     for _ in range(_MAX_ROUNDS):
         terms = pool.terms(pool.scores(fits))
         gram = _gram(pool, terms.curvature.mean(axis=0))
         starts = fits.coefs @ gram[fits.members] - terms.gradient @ pool.X
         trial = SubsetFits(fits.members.copy(), np.zeros_like(fits.coefs), fits.base_coefs.copy())
-        if not exchange_members(gram, starts, 0.0, sharing, trial.members, trial.coefs):
+        if not exchange_members(gram, starts, shrinkage, sharing, trial.members, trial.coefs):
             return
-        pool.refit(trial, 0.0)
+        pool.refit(trial, shrinkage)
         if not total(trial) < total(fits) - _LEAST_FALL:
             return
         fits[:] = trial
