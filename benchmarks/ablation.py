@@ -47,7 +47,7 @@ DEFAULT: dict[str, Change] = {
     "Smaller penalties": _set("_solvers.best_split.tuning.SLIGHT_SHRINKAGES", ()),
     "Larger sizes": _set("_solvers.best_split.grid._ROWS_TO_EXTEND", np.inf),
     "Clipping heavy tails": _set("_estimator.fitted._HEAVY_TAILS", np.inf),
-    "Preprocessing a spectrum": _set("_solvers.preprocessing._CLEARLY_LESS", 0.0),
+    "Preprocessing a spectrum": _set("_solvers.preprocessing._MARGIN", np.inf),
 }
 BLEND: dict[str, Change] = {
     "Averaging a member's settings": _set("_solvers.blend._CELL_TEMPERATURE", 1e-6),

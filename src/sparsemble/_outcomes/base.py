@@ -156,6 +156,8 @@ class Measure:
     part: str = ""
     # Its value for perfect predictions, if it tends that way with more rows to learn from.
     ideal: float = math.nan
+    # Whether it counts the predictions on one side of a threshold, which each refit crosses in its own way.
+    is_at_threshold: bool = False
 
     @classmethod
     def fact(

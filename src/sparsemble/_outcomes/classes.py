@@ -371,7 +371,9 @@ def event_measures(held_out: Predicted, cases: str = "cases") -> list[Measure]:
         weights = weights * np.where(happened, prevalence / share, (1 - prevalence) / (1 - share))
     compute = partial(_share, is_called == happened, weights=weights)
     return measures + [
-        Measure(name, title, "share", partial(compute, rows), guide, support=rows, ideal=1)
+        Measure(
+            name, title, "share", partial(compute, rows), guide, support=rows, ideal=1, is_at_threshold=True
+        )
         for name, title, rows, guide in [
             ("sensitivity", "Sensitivity", happened, f"Share of {cases} given more than {threshold:g}"),
             ("specificity", "Specificity", ~happened, f"Share of the others given {threshold:g} or less"),

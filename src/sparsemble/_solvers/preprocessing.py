@@ -12,9 +12,9 @@ from sparsemble._design.spectral_transforms import Derivative, SecondDerivative,
 from sparsemble._design.transforms import Transform
 from sparsemble._typing import Floats
 
-# The least of several noisy errors is partly luck, so the spectra stay as they are unless one is this far
-# below.
-_CLEARLY_LESS = 0.7
+# The least of several noisy errors is partly luck. So the spectra stay as they are unless the logarithm of
+# another's error is lower by this over the root of the rows, which is about twice its standard error.
+_MARGIN = 5.0
 _PENALTIES = np.geomspace(1, 1e-8, 17)
 _LEAST_ROWS, _MOST_ROWS = 10, 200
 
@@ -54,7 +54,7 @@ def with_best_preprocessing(data: TrainingData) -> TrainingData:
     for option in options:
         terms = option.pipeline.learn(X, response.weights, np.arange(len(X)))[1]
         errors.append(_least_error(np.nan_to_num(standardise(terms)[0]), y))
-    errors[0] *= _CLEARLY_LESS
+    errors[0] *= np.exp(-_MARGIN / np.sqrt(len(rows)))
     return options[int(np.argmin(errors))]
 
 

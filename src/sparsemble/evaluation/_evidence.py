@@ -66,9 +66,11 @@ def measured(
             if np.isnan(spread := spreads[measure.name]):
                 # At worst, a group's rows are worth one.
                 spread = measure.standard_error() * np.sqrt(rounds.n_rows / rounds.n_units)
-            margin = t_quantile(n_batches) * rounds.widening * spread
+            # The power is set on simulations. A second cohort has no widening.
+            widening = rounds.widening ** (3 if measure.is_at_threshold else 1)
+            margin = t_quantile(n_batches) * widening * spread
             support = units if measure.support is None else units[measure.support]
-            ends = interval(measure.scale, value, margin, len(np.unique(support)) / rounds.widening**2)
+            ends = interval(measure.scale, value, margin, len(np.unique(support)) / widening**2)
             if measure.name in factors:
                 ends = _towards_ideal(measure, value, *ends, factors[measure.name])
         results.append(Result(measure, value, *ends))
