@@ -23,7 +23,9 @@ SIZES, N_SPLITS = (5, 10, 20), 5
 def predictions(X: Floats, y: Floats, new: Floats) -> Iterator[tuple[str, int, Floats]]:
     """Yield each method's predictions at each size. The relaxed lasso refits by a tuned ridge."""
     blend, scaler = BlendedRegressor(random_state=0).fit(X, y).predict(new), StandardScaler().fit(X)
-    Z, Z_new = (scaler.transform(rows)[:, np.ptp(X, axis=0) > 0] for rows in (X, new))
+    Z, Z_new = (
+        np.nan_to_num(scaler.transform(rows))[:, np.nanmax(X, 0) > np.nanmin(X, 0)] for rows in (X, new)
+    )
     path = lars_path(Z, y - y.mean(), method="lasso", max_iter=10 * SIZES[-1])[2].T
     for size in SIZES:
         coefs = path[np.flatnonzero(np.count_nonzero(path, axis=1) <= size)[-1]]

@@ -20,7 +20,7 @@ _LEAST_COLUMNS = 20
 _LEAST_VALUES = 8
 # The last number of a name, other than the power in a unit such as cm-1, and the text on each side of it.
 _NUMBERED = re.compile(r"(.*?)(-?\d+(?:[.,]\d+)?)(\D*(?:cm\D{1,2}1\W?)?)")
-_LEAST_SERIES, _GLANCED = 5, 24
+_LEAST_SERIES, _GLANCED = 5, 32
 # A window that went on growing with the columns would make the work quadratic.
 _WIDEST_WINDOW = 101
 
@@ -121,8 +121,9 @@ def window_for(width: float, n_columns: int, *, is_wide: bool) -> int:
 
 def _may_hold_spectrum(X: Floats) -> bool:
     """Rule out most tables from a few rows: no stretch of their columns is mostly like its neighbours."""
-    steps, spans = (np.fmax.reduce(one) - np.fmin.reduce(one) for one in (np.diff(X), X[:, 1:]))
-    is_alike = ~(steps > 0.5 * spans) & (spans != 0)
+    steps, spans = (np.fmax.reduce(one) - np.fmin.reduce(one) for one in (np.diff(X), X))
+    narrower = np.minimum(spans[1:], spans[:-1])
+    is_alike = ~(steps > 0.5 * narrower) & (narrower != 0)
     starts = np.flatnonzero(np.convolve(is_alike, np.ones(_LEAST_RUN), "valid") == _LEAST_RUN)
     return len(starts) > 0 and is_alike[starts[0] : starts[-1] + _LEAST_RUN].mean() > 0.45
 
@@ -146,7 +147,7 @@ class Spectrum:
     @classmethod
     def find(cls, X: Floats, weights: Floats, names: Sequence[str]) -> Self | None:
         """Return the spectrum among the columns, if there is one. The rows all have some weight."""
-        if X.shape[1] < _LEAST_COLUMNS or len(X) < 4 or not _may_hold_spectrum(X[:_GLANCED]):
+        if X.shape[1] < _LEAST_COLUMNS or len(X) < 4 or not _may_hold_spectrum(X[:: -(-len(X) // _GLANCED)]):
             return None
         order = wavelength_order(names)
         if not len(columns := order[find_spectrum(X.take(order, axis=1), weights)]):
