@@ -175,3 +175,13 @@ def test_a_wide_sparse_table_is_screened_and_stays_compact(rng, monkeypatch):
 def test_a_bad_setting_is_named(settings, message, rng):
     with pytest.raises(SettingError, match=message):
         panel(**settings).fit(table(rng), rng.normal(size=100))
+
+
+def test_a_sparse_table_is_assessed_as_its_dense_copy(rng):
+    X = rng.normal(size=(60, 12)) * (rng.random((60, 12)) < 0.5)
+    y = 2 * X[:, 0] + rng.normal(size=60)
+    dense, compact = (
+        sp.assess_panel(panel(size=2), one, y, cv=2, n_rivals=0, random_state=0)
+        for one in (X, sparse.csr_array(X))
+    )
+    assert compact.reference_error == pytest.approx(dense.reference_error)

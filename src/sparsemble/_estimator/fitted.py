@@ -1,7 +1,7 @@
 """The one record of a fitted model, which prediction, reports, files and evaluation all read."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -213,6 +213,14 @@ class FittedModel:
         """Return the columns that the models use, with their gaps, and any wrong cells, filled."""
         matrix = self._as_compact(X)
         return self._used_of(self.design(X)) if matrix is None else self._used_of_compact(matrix)
+
+    def design_in_batches(self, X: TableLike) -> Iterator[Floats]:
+        """Yield the design whole or, if the table is compact, a few rows at a time."""
+        if (matrix := self._as_compact(X)) is None:
+            yield self.design(X)
+        else:
+            for rows in gen_batches(len(matrix), max(4 * BLOCK_CELLS // matrix.shape[1], 1)):
+                yield self.design(matrix[np.r_[rows], :])
 
     def _used_of(self, design: Floats) -> Floats:
         if self.screen is not None:

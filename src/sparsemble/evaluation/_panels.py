@@ -200,7 +200,7 @@ def _fold(
     trials = [trial_of(panel, sample, split) for panel in panels]
 
     def scores(rows: Sample) -> Floats:
-        return reference.scores(fitted_model(panels[0]).design(rows.X))
+        return np.hstack(list(map(reference.scores, fitted_model(panels[0]).design_in_batches(rows.X))))
 
     outcome = train.response.outcome.fitted(train.response, train.response.with_offset(own := scores(train)))
     held_out, own = (as_judged(outcome, one) for one in (scores(sample.take(split[1])), own))
