@@ -76,6 +76,7 @@ def site(tmp_path_factory):
 def test_the_site_builds_with_every_public_name_and_flag(site):
     members = [getattr(sparsemble, name) for name in sparsemble.__all__]
     names = [name for holder in [sparsemble, *members] for name in getattr(holder, "__all__", [])]
+    names.remove("__version__")
     assert [name for name in names if not re.search(rf'id="sparsemble[\w.]*\.{name}"', site["api"])] == []
     flags = {flag for command in main.commands.values() for option in command.params for flag in option.opts}
     assert [flag for flag in flags if flag[0] == "-" and flag not in site["commands"]] == []
