@@ -91,9 +91,9 @@ class UsualRows:
     @classmethod
     def of(cls, columns: Ints, filled: Floats, observed: Floats, is_spectrum: bool) -> Self:
         """Learn from rows of these columns, with their gaps filled and as they are."""
-        tables = filled, observed
-        steps = Components.of(*map(np.diff, tables)) if is_spectrum and len(columns) > 2 else None
-        return cls(columns, Components.of(*tables), steps)
+        has_steps = is_spectrum and len(columns) > 2
+        steps = Components.of(np.diff(filled), np.diff(observed)) if has_steps else None
+        return cls(columns, Components.of(filled, observed), steps)
 
     @staticmethod
     def thinned(places: Ints) -> Ints:

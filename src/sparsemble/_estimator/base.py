@@ -115,7 +115,7 @@ class TableEstimator(BaseEstimator):
         -------
         ndarray of bool of shape (n_samples,)
         """
-        return np.asarray(fitted_model(self).distances(X).max(axis=1) > 1)
+        return fitted_model(self).is_unusual(X)
 
     def bands(self) -> pd.DataFrame:
         """Return the bands of a spectrum that the model draws on, the heaviest first.

@@ -186,10 +186,7 @@ class FittedModel:
             stand_ins = frame.conventions.absent_columns if isinstance(frame, FrameWithConventions) else []
             frame = with_text_names(frame)
             if absent := [names[j] for j in used if names[j] not in frame.columns]:
-                if self.spectrum is not None:
-                    refuse_other_grid(
-                        names, list(frame.columns), "pass sparsemble.interpolate_spectra(X, model)"
-                    )
+                self.check_grid(frame)
                 raise DataError(
                     f"The model uses columns that the table lacks: {list_names(absent, most=100)}. "
                     "Add them; their cells may be empty where nothing was measured."
@@ -300,6 +297,16 @@ class FittedModel:
                 "This model's file is from an earlier release, and cannot judge rows. Fit it again."
             )
         return np.zeros((len(self.used_columns(X)), 2))
+
+    def is_unusual(self, X: TableLike) -> Bools:
+        """Return whether each row is beyond either limit."""
+        return np.asarray(self.distances(X).max(axis=1) > 1)
+
+    def check_grid(self, frame: pd.DataFrame) -> None:
+        """Refuse a table whose reason for lacking columns is another wavelength grid."""
+        if self.spectrum is not None:
+            remedy = "pass sparsemble.interpolate_spectra(X, model)"
+            refuse_other_grid(self.encoding.inputs.names, list(frame.columns), remedy)
 
     def _columns_of(self, X: TableLike, columns: Ints) -> Floats:
         """Return some columns of the design, with their gaps, without making a compact table dense."""

@@ -43,11 +43,13 @@ def with_each_preprocessing(data: TrainingData) -> list[TrainingData]:
 def with_best_preprocessing(data: TrainingData) -> TrainingData:
     """Return the data with the preprocessing that suits their response, if they hold a spectrum."""
     options, rows = with_each_preprocessing(data), data.response.counted
+    if len(options) == 1:
+        return data
     # The replicates of a sample would predict each other.
     firsts = np.sort(np.unique(data.response.units[rows], return_index=True)[1])
     rows = rows[firsts] if len(firsts) >= 2 * _LEAST_ROWS else rows
     rows = rows[:: -(-len(rows) // _MOST_ROWS)]
-    if len(options) == 1 or len(rows) < _LEAST_ROWS or not (response := data.response.take(rows)).can_learn:
+    if len(rows) < _LEAST_ROWS or not (response := data.response.take(rows)).can_learn:
         return data
     X, errors = data.dense[rows], []
     y = standardise(response.outcome.linear_responses(response).T)[0]

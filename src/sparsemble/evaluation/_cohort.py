@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.special import bdtrc
 
 from sparsemble._design.file_conventions import FileConventions
-from sparsemble._design.grids import interpolated, refuse_other_grid
+from sparsemble._design.grids import interpolated
 from sparsemble._estimator.base import TableEstimator, fitted_model
 from sparsemble._estimator.fitted import FittedModel, over_scores
 from sparsemble._estimator.inputs import as_frame, with_text_names
@@ -47,10 +47,7 @@ def with_absent_columns(fitted: FittedModel, X: TableLike, is_allowed: bool) -> 
     frame, needed = with_text_names(frame), [fitted.encoding.names[j] for j in fitted.needed_variables]
     if not (absent := [name for name in needed if name not in frame.columns]):
         return frame
-    if fitted.spectrum is not None:
-        refuse_other_grid(
-            fitted.encoding.names, list(frame.columns), "pass sparsemble.interpolate_spectra(X, model)"
-        )
+    fitted.check_grid(frame)
     if len(absent) == len(needed) or not is_allowed:
         way_out = ", or set allow_missing_columns=True to treat them as gaps" * (len(absent) < len(needed))
         raise DataError(
@@ -95,7 +92,7 @@ class Cohort:
         """The rows that are unlike those of training as a whole, as far as the model can tell."""
         if self.fitted.usual is None:
             return np.zeros(len(self._gaps), dtype=bool)
-        return np.asarray(self.fitted.distances(self.X).max(axis=1) > 1)
+        return self.fitted.is_unusual(self.X)
 
     def unusual_count(self) -> str:
         """Return how many rows are unusual."""
