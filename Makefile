@@ -8,6 +8,7 @@ demo: $(VENV)/.core
 	$(BIN)/sparsemble demo
 
 test: $(VENV)/.with-test
+	$(BIN)/python -m compileall -q src
 	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
 
 lint: $(VENV)/.with-lint

@@ -5,6 +5,7 @@ from click.testing import CliRunner
 from numpy.testing import assert_allclose, assert_array_equal
 
 import sparsemble as sp
+from sparsemble._design.detection_limits import find_low_gaps
 from sparsemble.cli import main
 from sparsemble.exceptions import SettingError, SparsembleWarning
 
@@ -121,3 +122,15 @@ def test_a_command_says_what_it_decided_and_the_flag_overrides_it(command, rng, 
     assert "--gaps overrides that" in said
     assert "below a detection limit" in (tmp_path / "report.html").read_text("utf-8")
     assert "detection limit" not in CliRunner().invoke(main, [*words, "--gaps", "random"]).output
+
+
+def test_a_short_assay_with_a_limit_is_found_beside_a_long_series_with_random_gaps(rng):
+    X = rng.normal(size=(100, 1520))
+    X[:, 1500:] += 2 * rng.normal(size=(100, 1))
+    names = [f"gene{j}" for j in range(1500)] + [f"protein{j}" for j in range(20)]
+    gaps = rng.random(X.shape) < 0.1
+    assert not find_low_gaps(np.where(gaps, np.nan, X), names).is_low.any()
+    gaps[:, 1500:] = X[:, 1500:] < np.quantile(X[:, 1500:], 0.3, axis=0)
+    assert np.flatnonzero(find_low_gaps(np.where(gaps, np.nan, X), names).is_low).tolist() == [
+        *range(1500, 1520)
+    ]

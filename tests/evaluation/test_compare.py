@@ -22,8 +22,7 @@ def data():
 
 @pytest.fixture
 def small_ensembles(monkeypatch):
-    monkeypatch.setattr(baselines, "_MANY_ROWS", 0)
-    monkeypatch.setattr(baselines, "_FEWEST_TREES", 20)
+    monkeypatch.setattr(baselines, "_N_TREES", 20)
 
 
 def by_method(comparison):

@@ -6,11 +6,13 @@ import pytest
 import statsmodels.api as sm
 from outcomes import best_split, outcome
 from scipy.special import logit
+from scipy.stats import binomtest
 from sklearn import metrics
 from statsmodels.duration.survfunc import SurvfuncRight
 
 from sparsemble import assess
 from sparsemble.evaluation import validate
+from sparsemble.evaluation._evidence import binomial_interval
 from sparsemble.report._charts import decision_chart
 
 
@@ -162,3 +164,21 @@ def test_intervals_cover_the_truth_when_subjects_repeat(rng):
         covered += truth.between(table["lower"][truth.index], table["upper"][truth.index]).tolist()
     # Intervals over rows would cover about 70% of the time.
     assert 0.9 <= np.mean(covered) <= 0.99
+
+
+@pytest.mark.parametrize("successes", [0, 1, 7, 39, 40])
+def test_a_share_of_independent_trials_gets_the_exact_binomial_interval(successes):
+    share = successes / 40
+    margin = 1.959964 * np.sqrt(share * (1 - share) / 40) * (1 - 1e-6)
+    assert binomial_interval(share, margin, 40) == pytest.approx(binomtest(successes, 40).proportion_ci())
+
+
+def test_a_share_that_varies_more_counts_for_fewer_trials():
+    margin = 1.959964 * np.sqrt(0.25 / 10)
+    assert binomial_interval(0.5, margin, 40) == pytest.approx(binomtest(5, 10).proportion_ci(), abs=1e-6)
+
+
+def test_a_class_that_folds_seldom_predict_may_never_be_predicted():
+    lower, upper = binomial_interval(0.995, 0.004, 30)
+    assert upper == 1
+    assert 0.85 < lower < 0.9

@@ -32,6 +32,11 @@ IMPROVED |= {f"format-2/selector-{name}" for name in ("fdr", "class", "count", "
 # A spectrum gets its preprocessing, and the blend has fewer members.
 IMPROVED |= {f"format-2/{name}" for name in ("none", "blend", "blend-multinomial")}
 IMPROVED |= {f"format-2/Blended{name}" for name in ("Regressor", "Classifier", "Survival")}
+# The blend's members make no exchanges.
+IMPROVED |= {
+    f"format-3/{method}{task}" for method in ("Blended", "Panel") for task in ("Classifier", "Survival")
+}
+IMPROVED |= {"format-3/ordinal", "format-3/blend"}
 
 pytestmark = pytest.mark.filterwarnings("ignore::sparsemble.exceptions.SparsembleWarning")
 

@@ -12,7 +12,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score
 
 import sparsemble as sp
-from sparsemble._estimator import inputs
+from sparsemble._estimator import compact, inputs
 from sparsemble.cli import main
 from sparsemble.exceptions import SparsembleError, SparsembleWarning
 from sparsemble.selection import risk_of_few_rows
@@ -170,7 +170,7 @@ def test_a_large_sparse_matrix_is_kept_or_made_dense(X, y, monkeypatch):
 
 
 def test_gaps_of_a_dense_array_are_estimated_from_other_columns(X, y, monkeypatch):
-    monkeypatch.setattr(inputs, "_MOST_CELLS_TO_IMPUTE", 0)
+    monkeypatch.setattr(compact, "_MOST_CELLS_TO_IMPUTE", 0)
     gappy = X.assign(g0=X["g0"].mask(X.index < 20), g6=X["g0"], g7=X["g0"]).to_numpy()
     with advises("pass a dense array of float64"):
         Fixed().fit(sparse.csr_array(gappy), y)

@@ -8,10 +8,16 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from sparsemble import BestSplitClassifierCV, BestSplitRegressor, BestSplitRegressorCV, BestSplitSurvivalCV
+from sparsemble import (
+    BestSplitClassifierCV,
+    BestSplitRegressor,
+    BestSplitRegressorCV,
+    BestSplitSurvivalCV,
+    check_table,
+)
 from sparsemble._design.matrix import CompactMatrix, refilled
 from sparsemble._design.scaling import standardise
-from sparsemble._estimator import inputs
+from sparsemble._estimator import compact
 from sparsemble.exceptions import DataError, SparsembleWarning
 
 
@@ -27,7 +33,7 @@ def as_frame(X):
 
 @pytest.fixture
 def any_size(monkeypatch):
-    monkeypatch.setattr(inputs, "_LEAST_CELLS", 0)
+    monkeypatch.setattr(compact, "_LEAST_CELLS", 0)
 
 
 @pytest.mark.parametrize("store", [sparse.csc_array, np.ascontiguousarray, np.asfortranarray])
@@ -38,12 +44,12 @@ def test_products_and_blocks_are_those_of_the_dense_matrix(rng, store):
     rows = rng.integers(150, size=120)
     means = np.ma.average(np.ma.masked_invalid(X[rows].astype(float)), axis=0, weights=weights[rows]).data
     dense, expected = standardise(np.where(np.isnan(X), means, X), rows, weights)
-    compact, found = standardise(refilled(CompactMatrix.of(store(X), True), rows, weights), rows, weights)
+    matrix, found = standardise(refilled(CompactMatrix.of(store(X), True), rows, weights), rows, weights)
     left, right = rng.normal(size=(3, 120)), rng.normal(size=(600, 2))
     assert_allclose(found.scale, expected.scale, rtol=1e-9)
-    assert_allclose(compact[:, :], dense, atol=1e-8)
-    assert_allclose(left @ compact, left @ dense, atol=1e-7)
-    assert_allclose(compact @ right, dense @ right, atol=1e-7)
+    assert_allclose(matrix[:, :], dense, atol=1e-8)
+    assert_allclose(left @ matrix, left @ dense, atol=1e-7)
+    assert_allclose(matrix @ right, dense @ right, atol=1e-7)
 
 
 @pytest.mark.usefixtures("any_size")
@@ -94,7 +100,7 @@ def test_gaps_are_imputed_while_a_copy_is_small_and_then_take_the_mean(rng, monk
     model, wide = BestSplitRegressor(), X.astype(float)
     assert_allclose(model.fit(X, y).coef_, model.fit(wide, y).coef_)
     expected = model.fit(np.where(np.isnan(X), np.nanmean(wide, axis=0), X), y).coef_
-    monkeypatch.setattr(inputs, "_MOST_CELLS_TO_IMPUTE", 0)
+    monkeypatch.setattr(compact, "_MOST_CELLS_TO_IMPUTE", 0)
     with pytest.warns(SparsembleWarning, match="column's mean"):
         assert_allclose(model.fit(X, y).coef_, expected, atol=1e-9)
 
@@ -127,3 +133,37 @@ def test_a_sparse_frame_with_a_dense_covariate_is_never_made_dense(rng):
     tracemalloc.stop()
     np.testing.assert_allclose(predictions, y, atol=1e-6)
     assert peak < 2 * X.size
+
+
+@pytest.mark.usefixtures("any_size")
+def test_new_rows_stay_compact_with_their_columns_in_another_order_or_lacking(rng, monkeypatch):
+    monkeypatch.setattr(compact, "BLOCK_CELLS", 20_000)
+    G = rng.binomial(2, 0.3, (4000, 500)).astype(np.int8)
+    y = G[:, 0] - G[:, 1] + rng.normal(size=len(G))
+    model = BestSplitRegressor(n_models=1, model_size=2).fit(pd.DataFrame(G).add_prefix("v"), y)
+    G[rng.random(G.shape) < 0.05] = -127
+    new = pd.DataFrame(G).add_prefix("v").iloc[:, 490::-1]
+    expected = model.predict(new.astype(float).mask(new < 0))
+    tracemalloc.start()
+    predictions = model.predict(new)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_allclose(predictions, expected)
+    assert peak < 4 * G.size
+    with pytest.raises(DataError, match="lacks: 'v0'"):
+        model.predict(new.drop(columns="v0"))
+
+
+@pytest.mark.usefixtures("any_size")
+def test_a_missing_genotype_is_a_gap_beside_a_covariate_and_to_the_checks(rng, monkeypatch):
+    monkeypatch.setattr(compact, "_MOST_CELLS_TO_IMPUTE", 0)
+    G, age = rng.binomial(2, 0.3, (80, 30)).astype(np.int8), rng.integers(20, 80, 80).astype(float)
+    y = G[:, 0] + age / 20 + rng.normal(size=80) / 5
+    G[rng.random(G.shape) < 0.05] = -127
+    coded = pd.DataFrame(G).add_prefix("v").assign(age=age)
+    plain = coded.astype(np.float32).mask(coded < 0)
+    with pytest.warns(SparsembleWarning, match="column's mean"):
+        coefs = [BestSplitRegressor().fit(X, y).coef_ for X in (coded, plain)]
+    assert_allclose(*coefs)
+    assert_allclose(compact.missing_shares(coded), plain.isna().mean())
+    assert check_table(coded, y) == check_table(plain, y)

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 import sparsemble
 from sparsemble import BestSplitRegressor, ConditionedSubsetSelector, StepwiseSelector
-from sparsemble._estimator import inputs
+from sparsemble._estimator import compact
 from sparsemble.exceptions import DataError, SparsembleWarning
 
 NAMES = {
@@ -124,9 +124,9 @@ def test_a_factor_of_digits_stays_one_in_any_frame_and_through_a_selector(rng, l
 )
 def test_minus_127_among_int8_genotypes_is_a_gap(rng, monkeypatch, model, store, size):
     if size != "small":
-        monkeypatch.setattr(inputs, "_LEAST_CELLS", 0)
+        monkeypatch.setattr(compact, "_LEAST_CELLS", 0)
     if size == "too large to copy":
-        monkeypatch.setattr(inputs, "_MOST_CELLS_TO_IMPUTE", 0)
+        monkeypatch.setattr(compact, "_MOST_CELLS_TO_IMPUTE", 0)
     G, is_missing = rng.binomial(2, 0.3, (80, 8)), rng.random((80, 8)) < 0.05
     y = G[:, 0] - G[:, 1] + 0.1 * rng.normal(size=80)
     coded = store(np.where(is_missing, -127, G).astype(np.int8))

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from sparsemble import ConditionedSubsetSelector
 from sparsemble._design import matrix
-from sparsemble._estimator import inputs
+from sparsemble._estimator import compact
 from sparsemble.exceptions import SparsembleWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore:The chains disagree")
@@ -36,7 +36,7 @@ def selector(**settings):
     ],
 )
 def test_the_result_is_the_dense_one(rng, monkeypatch, store, kind, settings):
-    monkeypatch.setattr(inputs, "_LEAST_CELLS", 0)
+    monkeypatch.setattr(compact, "_LEAST_CELLS", 0)
     monkeypatch.setattr(matrix, "_MOST_DENSE_CELLS", 5000)
     X, score = counts(rng, 120, 200, 0.3)
     # Two constants, a near-copy, a gross cell, and a gross zero.
@@ -60,7 +60,7 @@ def test_groups_make_a_sparse_matrix_dense(rng):
 
 
 def test_the_gaps_of_a_table_too_large_to_copy_are_counted(rng, monkeypatch):
-    monkeypatch.setattr(inputs, "_MOST_CELLS_TO_IMPUTE", 0)
+    monkeypatch.setattr(compact, "_MOST_CELLS_TO_IMPUTE", 0)
     X, score = counts(rng, 100, 10, 0.5)
     X = X.astype(float)
     X[:5, 0], X[9, 0] = np.nan, -999

@@ -27,7 +27,10 @@ _MOST_ROWS, _MOST_PREDICTORS, _N_QUANTILES = 400, 300, 32
 _MOST_EVIDENCE, _PRIOR_ODDS = 3.0, 0.02
 # The columns of a series are more often all of one kind than their shares alone would say.
 _LIKENESS = 1.5
+# If none of this many columns of a series is low, their prior outweighs the most that another can show.
+_SAMPLED = 200
 _SHAPE_WEIGHT, _LEAST_SERIES = 3.0, 10
+_AFTER_STEM = re.compile(r"[\d_]")
 
 
 class GapEvidence(NamedTuple):
@@ -41,9 +44,20 @@ class GapEvidence(NamedTuple):
 def find_low_gaps(X: Floats, names: Sequence[str]) -> GapEvidence:
     """Judge numeric columns, in rows that all have weight."""
     X = X[:: -(-len(X) // (5 * _MOST_ROWS))]
-    found = GapEvidence(*np.zeros((3, X.shape[1]), dtype=bool))
     counts = len(X) - np.count_nonzero(np.isnan(X), axis=0)
     columns = np.flatnonzero((counts < len(X)) & (counts > 0))
+    if len(columns) > 2 * _SAMPLED:
+        series = _series([names[j] for j in columns.tolist()])
+        each = (columns[series == code] for code in np.unique(series))
+        sample = np.concatenate([own[:: len(own) // _SAMPLED or 1] for own in each])
+        if 2 * len(sample) < len(columns) and not (found := _judged(X, names, counts, sample)).is_low.any():
+            return found
+    return _judged(X, names, counts, columns)
+
+
+def _judged(X: Floats, names: Sequence[str], counts: Ints, columns: Ints) -> GapEvidence:
+    """Judge some columns, given every column's number of values."""
+    found = GapEvidence(*np.zeros((3, X.shape[1]), dtype=bool))
     ordered = np.sort(X.T[columns], axis=1)
     n_values = 1 + np.count_nonzero(ordered[:, 1:] > ordered[:, :-1], axis=1)
     is_measured = n_values >= np.minimum(_LEAST_VALUES, counts[columns])
@@ -68,7 +82,7 @@ def find_low_gaps(X: Floats, names: Sequence[str]) -> GapEvidence:
 
 def _series(names: Sequence[str]) -> Ints:
     """Return a code for each long series of names such as protein_1, and 0 for all the other names."""
-    stems = [re.split(r"[\d_]", name, maxsplit=1)[0] for name in names]
+    stems = [_AFTER_STEM.split(name, 1)[0] for name in names]
     _, codes, sizes = np.unique(stems, return_inverse=True, return_counts=True)
     return np.where(sizes[codes] >= _LEAST_SERIES, codes + 1, 0)
 

@@ -112,6 +112,8 @@ class Encoding:
     @cached_property
     def column_names(self) -> list[str]:
         """A name for each column: the variable's own, or ``variable=level``."""
+        if not self.levels:
+            return list(self.names)
         pairs = zip(self.owners.tolist(), self.column_levels, strict=True)
         return [f"{self.names[j]}={level}" if j in self.levels else self.names[j] for j, level in pairs]
 

@@ -50,17 +50,20 @@ class NearCopies:
         blocks = np.array_split(columns, 1 + len(columns) * p // BLOCK_CELLS)
         others = np.concatenate([_nearest(Z, shares, block, most) for block in blocks]).ravel()
         own, factors = np.repeat(columns, most), model.factors(Z)
-        first, second = (Z[:, side] - factors @ model.loadings[side].T for side in (own, others))
-        products = first * second
-        covariances, spreads = shares @ products, np.maximum(shares @ second**2, 1e-12)
-        correlations = covariances / np.sqrt(np.maximum(shares @ first**2, 1e-12) * spreads)
+        involved, places = np.unique([own, others], return_inverse=True)
+        residuals = Z[:, involved].T - model.loadings[involved] @ factors.T
+        spreads = np.maximum(residuals**2 @ shares, 1e-12)[places]
+        products = residuals[places[0]] * residuals[places[1]]
+        covariances = products @ shares
+        correlations = covariances / np.sqrt(spreads[0] * spreads[1])
         by_chance = np.tanh(-ndtri(_CHANCE / (2 * p)) / np.sqrt(max(n - 3 - model.loadings.shape[1], 1)))
+        pairs = np.flatnonzero(np.abs(correlations) > max(by_chance, _LEAST_CORRELATION))
         # Where the factors have seen the pair already, its residuals are opposed.
-        likeness = correlations * np.sign(shares @ (Z[:, own] * Z[:, others]))
-        is_broad = n * covariances**2 > _LEAST_ROWS * (shares @ products**2)
-        pairs = np.flatnonzero((likeness > max(by_chance, _LEAST_CORRELATION)) & is_broad)
-        pairs = pairs[np.argsort(likeness[pairs], kind="stable")]
-        return cls(own[pairs], others[pairs], covariances[pairs] / spreads[pairs])
+        is_alike = correlations[pairs] * (shares @ (Z[:, own[pairs]] * Z[:, others[pairs]])) > 0
+        is_broad = n * covariances[pairs] ** 2 > _LEAST_ROWS * (products[pairs] ** 2 @ shares)
+        pairs = pairs[is_alike & is_broad]
+        pairs = pairs[np.argsort(np.abs(correlations[pairs]), kind="stable")]
+        return cls(own[pairs], others[pairs], covariances[pairs] / spreads[1, pairs])
 
     def correct(self, Z: Floats, gaps: Bools, model: LowRankModel) -> None:
         """Improve the model's fills in Z, in place, by each column's best stand-in that the row has."""

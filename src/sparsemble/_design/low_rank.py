@@ -146,19 +146,19 @@ def fit_compact(Z: Matrix, varies: Bools, weights: Floats) -> LowRankModel:
 
 
 def leading_axes(Z: Floats, count: int) -> Floats:
-    """Return up to `count` orthonormal principal axes of centred, complete rows, in columns."""
+    """Return up to `count` orthonormal axes of centred, complete rows: the principal ones, or nearly."""
     if count < 1:
         return np.empty((Z.shape[1], 0))
-    roots = np.ones((len(Z), 1))
-    if min(Z.shape) > _EXACT_SIDE:
-        components, squares = _sketched_components(Z, roots, count)
-    elif len(Z) > Z.shape[1]:
-        squares, axes = (one[..., : -count - 1 : -1] for one in np.linalg.eigh(Z.T @ Z))
-        components = axes * np.sqrt(np.abs(squares))
+    if min(Z.shape) > 2 * (count + _SPARE_AXES):
+        # A step of subspace iteration. The start mixes rows, so the order of the columns does not matter.
+        basis = Z.T @ np.random.default_rng(0).normal(size=(len(Z), count + _SPARE_AXES))
+        basis = np.linalg.qr(Z.T @ (Z @ basis))[0]
     else:
-        components, squares = _exact_components(Z, roots, Z @ Z.T, count)
+        basis = np.linalg.qr(Z.T)[0] if Z.shape[1] > len(Z) else np.eye(Z.shape[1])
+    scores = Z @ basis
+    squares, turn = (one[..., : -count - 1 : -1] for one in np.linalg.eigh(scores.T @ scores))
     kept = squares > 1e-12 * squares[0] + 1e-300
-    return components[:, kept] / np.sqrt(squares[kept])
+    return basis @ turn[:, kept]
 
 
 def _weighted(Z: Floats, weights: Floats) -> Floats:

@@ -70,6 +70,12 @@ class CompactMatrix:
         """The numbers of rows and columns."""
         return len(self.rows), self.cells.shape[1]
 
+    @property
+    def stores_gaps(self) -> bool:
+        """Whether any stored cell is a gap."""
+        values = self.cells.data if sparse.issparse(self.cells) else self.cells
+        return self.gap_code is not None or bool(np.isnan(values.max(initial=0)))
+
     def __len__(self) -> int:
         return len(self.rows)
 

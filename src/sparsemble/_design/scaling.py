@@ -61,8 +61,8 @@ def standardise(
     # One array type, read-only in C order, so that the kernel is compiled once.
     cells = np.ascontiguousarray(X, dtype=np.float64).view()
     cells.flags.writeable = False
-    out, (count, mean, scale) = np.empty((len(rows), X.shape[1])), np.zeros((3, X.shape[1]))
-    standardise_rows(cells, rows, weights, bool(centre), out, count, mean, scale)
+    out, (count, mean, scale, scratch) = np.empty((len(rows), X.shape[1])), np.zeros((4, X.shape[1]))
+    standardise_rows(cells, rows, weights, bool(centre), out, count, mean, scale, scratch)
     if filled is not None:
         count = weights[rows] @ ~filled[rows]
     barred = is_almost_empty(count, weights[rows].sum())

@@ -23,6 +23,7 @@ from sparsemble._design.spectra import Spectrum
 from sparsemble._design.treatment import with_modifier_step
 from sparsemble._design.unusual import UsualRows
 from sparsemble._estimator.bands import bands_table
+from sparsemble._estimator.compact import is_compact
 from sparsemble._estimator.fitted import FittedModel, TrainingFacts, over_scores, without_single_score
 from sparsemble._estimator.inputs import (
     as_data_error,
@@ -31,7 +32,6 @@ from sparsemble._estimator.inputs import (
     as_table,
     encode_training_table,
     forced_variables,
-    is_compact,
     read_gap_kinds,
     with_text_names,
 )

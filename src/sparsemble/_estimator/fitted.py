@@ -8,28 +8,21 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils import gen_batches
 
 from sparsemble._design.encoding import Encoding, column_names
 from sparsemble._design.ensemble import LinearEnsemble
 from sparsemble._design.file_conventions import FrameWithConventions
 from sparsemble._design.grids import refuse_other_grid
 from sparsemble._design.imputation import LowRankImputer
-from sparsemble._design.matrix import BLOCK_CELLS, CompactMatrix
+from sparsemble._design.matrix import CompactMatrix, Matrix
 from sparsemble._design.outliers import CellScreen
 from sparsemble._design.pipeline import Pipeline
 from sparsemble._design.scaling import standardise
 from sparsemble._design.spectra import Spectrum
 from sparsemble._design.transforms import Bounded
 from sparsemble._design.unusual import UsualRows
-from sparsemble._estimator.inputs import (
-    as_frame,
-    as_matrix,
-    compact_cells,
-    is_compact,
-    refuse_infinite,
-    with_text_names,
-)
+from sparsemble._estimator.compact import CompactRows, compact_cells
+from sparsemble._estimator.inputs import as_frame, as_matrix, infinite_cell, refuse_infinite, with_text_names
 from sparsemble._outcomes import Outcome, Response, read_exposure
 from sparsemble._settings import list_names, spelt
 from sparsemble._text import enumerate_names
@@ -208,30 +201,31 @@ class FittedModel:
 
     def used_columns(self, X: TableLike) -> Floats:
         """Return the columns that the models use, with their gaps, and any wrong cells, filled."""
-        matrix = self._as_compact(X)
-        return self._used_of(self.design(X)) if matrix is None else self._used_of_compact(matrix)
+        rows = self._as_compact(X)
+        return self._used_of(self.design(X)) if rows is None else self._used_of_compact(rows)
 
-    def design_in_batches(self, X: TableLike) -> Iterator[Floats]:
-        """Yield the design whole or, if the table is compact, a few rows at a time."""
-        if (matrix := self._as_compact(X)) is None:
+    def design_in_batches(self, X: TableLike) -> Iterator[Matrix]:
+        """Yield the design whole or, if a compact table must be made dense, a few rows at a time."""
+        if (rows := self._as_compact(X)) is None:
             yield self.design(X)
+        elif rows.is_in_order and not self.pipeline.steps and not rows.matrix.stores_gaps:
+            yield rows.matrix
         else:
-            for rows in gen_batches(len(matrix), max(4 * BLOCK_CELLS // matrix.shape[1], 1)):
-                yield self.design(matrix[np.r_[rows], :])
+            yield from (self.design(part) for _, part in rows.dense_batches(np.arange(len(rows.matrix))))
 
     def _used_of(self, design: Floats) -> Floats:
         if self.screen is not None:
             design = np.where(self.screen.wrong_cells(self.imputer, design), np.nan, design)
         return self.imputer.fill(design, self.ensemble.models.columns)
 
-    def _used_of_compact(self, X: CompactMatrix) -> Floats:
+    def _used_of_compact(self, rows: CompactRows) -> Floats:
         """Return `used_columns`. Only rows that are needed whole are made dense, a few at a time."""
-        used = X[:, self.ensemble.models.columns]
-        if np.isinf(used).any():
-            refuse_infinite(X.cells, self.encoding)
+        used = rows.columns(columns := self.ensemble.models.columns)
+        for row, place in np.argwhere(np.isinf(used))[:1]:
+            raise infinite_cell(self.encoding.names[columns[place]], used[row, place], row)
         whole = np.flatnonzero(np.isnan(used).any(axis=1) | bool(self.pipeline.steps or self.screen))
-        for rows in gen_batches(len(whole), max(BLOCK_CELLS // X.shape[1], 1)) if len(whole) else ():
-            used[whole[rows]] = self.used_columns(X[whole[rows], :])
+        for batch, part in rows.dense_batches(whole):
+            used[batch] = self._used_of(self.design(part))
         return used
 
     def warn_of_wrong_cells(self, X: TableLike) -> None:
@@ -310,19 +304,25 @@ class FittedModel:
 
     def _columns_of(self, X: TableLike, columns: Ints) -> Floats:
         """Return some columns of the design, with their gaps, without making a compact table dense."""
-        if not self.pipeline.changes_units and (matrix := self._as_compact(X)) is not None:
-            return matrix[:, columns]
+        if not self.pipeline.changes_units and (rows := self._as_compact(X)) is not None:
+            return rows.columns(columns)
         return self.design(X, quietly=True)[:, columns]
 
-    def _as_compact(self, X: TableLike) -> CompactMatrix | None:
-        if self.encoding.levels:
+    def _as_compact(self, X: TableLike) -> CompactRows | None:
+        """Return a compact table that has the variables which prediction needs, and for any other None."""
+        if self.encoding.levels or self.encoding.treatment is not None or (cells := compact_cells(X)) is None:
             return None
-        if isinstance(X, pd.DataFrame) and column_names(X) == self.encoding.names:
-            X = compact_cells(X)
+        names = self.encoding.names
+        if isinstance(X, pd.DataFrame) and self.matches_by_name(X):
+            places = pd.Index(column_names(as_frame(X))).get_indexer(names)
+        elif cells.shape[1] == len(names):
+            places = np.arange(len(names))
+        else:
+            return None
         return (
-            CompactMatrix.of(compact_cells(X))
-            if is_compact(X) and X.shape[1] == len(self.encoding.names)
-            else None
+            None
+            if (places[self.needed_variables] < 0).any()
+            else CompactRows(X, CompactMatrix.of(cells), places)
         )
 
     def arms(self, X: TableLike) -> Floats:

@@ -9,7 +9,6 @@ import numpy as np
 import sklearn
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
-from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor, StackingClassifier, StackingRegressor
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import BaseCrossValidator, GroupKFold, StratifiedGroupKFold
@@ -21,10 +20,6 @@ from sparsemble._estimator.base import TableEstimator
 from sparsemble._outcomes import Outcome, Response
 from sparsemble._typing import Floats, Ints, RandomState, TableLike
 from sparsemble.exceptions import SettingError
-
-# Metadata routing passes nothing through boosting, and no groups through stacking.
-_BOOSTING = (AdaBoostClassifier, AdaBoostRegressor)
-_STACKING = (StackingClassifier, StackingRegressor)
 
 
 def wrapped(estimator: BaseEstimator) -> Iterator[BaseEstimator]:
@@ -54,6 +49,9 @@ def fit_any(model: BaseEstimator, X: TableLike, response: Response) -> BaseEstim
 
 def _fit_foreign(model: BaseEstimator, X: TableLike, response: Response) -> BaseEstimator:
     """Fit a fresh copy, and hand the groups and the other columns to every part of it that takes them."""
+    # It is slow to import, and our own estimators never need it.
+    from sklearn import ensemble
+
     model.set_params(**_for_codes(model, response.outcome))
     y, groups = response.outcome.as_target(response), response.groups
     by_row: dict[str, ArrayLike] = {"sample_weight": response.weights} if response.is_weighted else {}
@@ -65,10 +63,13 @@ def _fit_foreign(model: BaseEstimator, X: TableLike, response: Response) -> Base
             raise SettingError(f"A {type(model).__name__} takes no {name}. Leave that out, or use another.")
     parts = [model, *(one for one in model.get_params().values() if hasattr(one, "fit"))]
     offered = by_row if groups is None else by_row | {"groups": groups}
-    if groups is not None and any(isinstance(part, _BOOSTING + _STACKING) for part in parts):
+    # Metadata routing passes nothing through boosting, and no groups through stacking.
+    boosts = any(isinstance(one, ensemble.AdaBoostClassifier | ensemble.AdaBoostRegressor) for one in parts)
+    stacks = any(isinstance(one, ensemble.StackingClassifier | ensemble.StackingRegressor) for one in parts)
+    if groups is not None and (boosts or stacks):
         _fix_folds(model, response, groups)
         offered = by_row
-    is_routed = bool(offered) and _passes_on(model) and not any(isinstance(part, _BOOSTING) for part in parts)
+    is_routed = bool(offered) and _passes_on(model) and not boosts
     with sklearn.config_context(enable_metadata_routing=is_routed):
         if is_routed:
             for part in parts:

@@ -16,22 +16,16 @@ from sklearn.utils.validation import check_array
 
 from sparsemble._design.detection_limits import AUTO, KINDS
 from sparsemble._design.encoding import Encoding, column_names
-from sparsemble._design.matrix import MISSING_GENOTYPE, CompactMatrix, Matrix, has_missing_genotypes, refilled
+from sparsemble._design.matrix import MISSING_GENOTYPE, Matrix, has_missing_genotypes
 from sparsemble._design.pipeline import numeric_columns
 from sparsemble._design.treatment import with_treatment
+from sparsemble._estimator.compact import compact_cells, compact_design
 from sparsemble._outcomes.vectors import LARGEST
 from sparsemble._settings import as_values, check_choice, list_names, match_names, spelt, suggest
 from sparsemble._typing import Floats, Ints, TableLike
 from sparsemble.exceptions import DataError, RowError, SettingError, SparsembleWarning
 
 _MOST_CELLS_TO_MAKE_DENSE = 100_000_000
-
-# A smaller array is quicker to copy than to convert at every product.
-_LEAST_CELLS = 1 << 20
-# The model that fills gaps needs a dense copy, which is made up to this size.
-_MOST_CELLS_TO_IMPUTE = 1 << 24
-# The share of a frame's columns from which the others are covariates beside a matrix.
-_MOST = 0.9
 
 
 @contextmanager
@@ -130,8 +124,13 @@ def refuse_infinite(design: TableLike, encoding: Encoding) -> None:
         return
     if max(float(np.fmax.reduce(values, axis=None)), -float(np.fmin.reduce(values, axis=None))) > LARGEST:
         row, column = np.transpose((abs(design) > np.float64(LARGEST)).nonzero())[0]
-        fault = f"Column {encoding.column_names[column]!r} is infinite or too large ({design[row, column]})"
-        raise RowError(fault, int(row), "Put a finite number there, or make it a gap.")
+        raise infinite_cell(encoding.column_names[column], design[row, column], row)
+
+
+def infinite_cell(name: str, value: float, row: int) -> RowError:
+    """Return the error for a cell that is beyond any sum."""
+    fault = f"Column {name!r} is infinite or too large ({value})"
+    return RowError(fault, int(row), "Put a finite number there, or make it a gap.")
 
 
 def encode_training_table(
@@ -158,7 +157,7 @@ def encode_training_table(
         encoding = Encoding(tuple([f"x{j}" for j in range(table.shape[1])]))
     if compact_weights is not None and not encoding.levels and (cells := compact_cells(table)) is not None:
         refuse_infinite(cells, encoding)
-        return encoding, _compact_design(cells, counted, compact_weights)
+        return encoding, compact_design(cells, counted, compact_weights)
     if isinstance(table, pd.DataFrame):
         # Only a row with no weight can hold what the encoding has not met.
         table = encoding.encode(table, needed=np.empty(0, dtype=np.int64))
@@ -213,60 +212,3 @@ def read_gap_kinds(setting: object, encoding: Encoding) -> Ints | None:
         chosen = numeric_columns("gaps", columns if has_columns else None, encoding)
         kinds[chosen] = KINDS.index(check_choice("gaps", kind.strip(), KINDS))
     return kinds
-
-
-def compact_cells(X: TableLike) -> Any:
-    """Return the cells of a sparse table, or of a large one of a narrow type, uncopied; or else None."""
-    if isinstance(X, pd.DataFrame):
-        # A few numeric covariates take the form of the matrix beside them.
-        kinds = X.dtypes.tolist()
-        is_sparse = np.array([isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in kinds])
-        is_narrow = np.array(list(map(_is_narrow, kinds)))
-        if not kinds or not (is_sparse | is_narrow | [kind == np.float64 for kind in kinds]).all():
-            return None
-        if is_sparse.mean() > _MOST:
-            plain = {name: pd.SparseDtype(np.float64, 0) for name in X.columns[~is_sparse]}
-            X = (X.astype(plain) if plain else X).sparse.to_coo()
-        elif len(set(kinds)) == 1 and is_narrow.all():
-            X = X.to_numpy()
-        elif is_narrow.mean() > _MOST and X.size > _MOST_CELLS_TO_IMPUTE:
-            X = X.to_numpy(np.float32)
-    if sparse.issparse(X):
-        cells = sparse.csc_array(check_array(X, accept_sparse="csc", ensure_all_finite=False))
-        if not cells.has_canonical_format:
-            cells = cells.copy()
-            cells.sum_duplicates()
-        return cells
-    return np.asarray(X) if is_compact(X) else None
-
-
-def sparse_columns(matrix: Any) -> Iterator[pd.arrays.SparseArray]:
-    """Yield the columns of a sparse matrix, for a data frame. pandas' own frame would take zeros for gaps."""
-    matrix = sparse.csc_matrix(matrix)
-    return (pd.arrays.SparseArray.from_spmatrix(matrix[:, j : j + 1]) for j in range(matrix.shape[1]))
-
-
-def is_compact(X: TableLike) -> bool:
-    """Return whether X is a sparse matrix, or a large array of a narrow type."""
-    is_plain = isinstance(X, np.ndarray) and not np.ma.isMaskedArray(X) and X.ndim == 2
-    return sparse.issparse(X) or (is_plain and _is_narrow(X.dtype) and X.size >= _LEAST_CELLS)
-
-
-def _is_narrow(kind: object) -> bool:
-    return isinstance(kind, np.dtype) and kind.kind in "biuf" and kind.itemsize < 8
-
-
-def _compact_design(cells: Any, rows: Ints, weights: Floats) -> Matrix:
-    """Return the training matrix of `compact_cells`. It is dense only if it is small and has gaps."""
-    matrix, values = CompactMatrix.of(cells), cells.data if sparse.issparse(cells) else cells
-    if matrix.gap_code is None and not np.isnan(values.max(initial=0)):
-        return matrix
-    if math.prod(cells.shape) <= _MOST_CELLS_TO_IMPUTE:
-        return matrix[:, :]
-    warnings.warn(
-        "This table is too large to copy, so a gap takes its column's mean over the training rows. To "
-        "estimate gaps from the other columns, pass a dense array of float64.",
-        SparsembleWarning,
-        stacklevel=4,
-    )
-    return refilled(CompactMatrix.of(cells, has_gaps=True), rows, weights)

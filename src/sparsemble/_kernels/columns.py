@@ -1,5 +1,7 @@
 """Passes over the columns of a table that make no temporary copies."""
 
+import math
+
 import numpy as np
 
 from sparsemble._kernels.jit import kernel
@@ -19,10 +21,11 @@ def standardise_rows(
     count: Floats,
     mean: Floats,
     scale: Floats,
+    scratch: Floats,
 ) -> None:
     """Write ``(X[rows] - mean) / scale`` to `out`, with the weighted moments of those rows' observed cells.
 
-    The last three come in as zeros. Gaps stay gaps. A constant or empty column gets scale 0,
+    The last four come in as zeros. Gaps stay gaps. A constant or empty column gets scale 0,
     and becomes all zeros.
     """
     p = X.shape[1]
@@ -37,25 +40,24 @@ def standardise_rows(
         mean[j] = mean[j] / count[j] if centre else 0.0
 
     # The second pass also takes the rounding error out of the mean.
-    drift = np.zeros(p)
     for i in rows:
         weight = weights[i]
         for j in range(p):
             deviation = X[i, j] - mean[j] if X[i, j] == X[i, j] else 0.0
-            drift[j] += weight * deviation
+            scratch[j] += weight * deviation
             scale[j] += weight * deviation * deviation
-    inverse = np.zeros(p)
     for j in range(p):
-        shift = drift[j] / count[j] if centre else 0.0
+        shift = scratch[j] / count[j] if centre else 0.0
         mean[j] += shift
-        spread = np.sqrt(max(scale[j] / count[j] - shift * shift, 0.0))
+        variance = scale[j] / count[j] - shift * shift
+        spread = 0.0 if variance < 0.0 else math.sqrt(variance)
         scale[j] = spread if spread > _CONSTANT * abs(mean[j]) else 0.0
-        inverse[j] = 1.0 / spread if scale[j] > 0.0 else 0.0
+        scratch[j] = 1.0 / spread if scale[j] > 0.0 else 0.0
 
     for position in range(len(rows)):
         i = rows[position]
         for j in range(p):
-            out[position, j] = (X[i, j] - mean[j]) * inverse[j] if inverse[j] > 0.0 else 0.0
+            out[position, j] = (X[i, j] - mean[j]) * scratch[j] if scratch[j] > 0.0 else 0.0
 
 
 # So many columns' knots stay in the processor's cache while the rows pass.

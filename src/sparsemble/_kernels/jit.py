@@ -1,4 +1,8 @@
-"""The one decorator that compiles and caches every kernel."""
+"""The decorators that compile and cache every kernel.
+
+Compiling is most of a first run. Each allocation, array view and callee adds to it, so the kernels that every
+fit needs are plain loops over arrays that Python hands them.
+"""
 
 import hashlib
 import os
@@ -103,6 +107,11 @@ def kernel(function: Function) -> Function:
     if hasattr(compiled, "_cache"):
         compiled._cache = _ForgivingCache(compiled._cache)
     return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """Mark a part of a kernel, which is compiled only inside it. That is quicker if it is called once."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
 class _FirstCompilation(event.Listener):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from sparsemble._kernels.jit import kernel
+from sparsemble._kernels.jit import inlined, kernel
 from sparsemble._kernels.spike_slab import prior_odds
 from sparsemble._typing import Floats, Ints
 
@@ -94,7 +94,7 @@ def _redraw(latent: Floats, means: Floats, noise: float, known: Constraints, rng
                 latent[k, i] += noise * corners[c, k] * utilities[c]
 
 
-@kernel
+@inlined
 def _toggle(
     latent: Floats, means: Floats, noise: float, column: Floats, coefs: Floats, state: Any, rng: Generator
 ) -> None:

@@ -1,5 +1,7 @@
 """Steps of an orthogonal matching pursuit."""
 
+import math
+
 import numpy as np
 
 from sparsemble._kernels.jit import kernel
@@ -11,73 +13,60 @@ _NEGLIGIBLE = 1e-12
 
 
 @kernel
-def _dot(first: Floats, second: Floats) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total
+def list_strongest(slopes: Floats, pooled: Bools, lists: Ints, lengths: Floats, strengths: Floats) -> None:
+    """Put the columns with the longest K slopes in ``lists[0]``, and those not `pooled` in ``lists[1]``.
 
-
-@kernel
-def _project_out(vector: Floats, unit: Floats) -> None:
-    length = _dot(vector, unit)
-    for i in range(len(vector)):
-        vector[i] -= length * unit[i]
-
-
-@kernel
-def _offer(column: int, strength: float, columns: Ints, strengths: Floats) -> None:
-    """Put a column among the strongest, which are listed in falling order, in place of the last."""
-    place = len(columns) - 1
-    while place > 0 and strengths[place - 1] < strength:
-        columns[place], strengths[place] = columns[place - 1], strengths[place - 1]
-        place -= 1
-    columns[place], strengths[place] = column, strength
-
-
-@kernel
-def strongest(slopes: Floats, pooled: Bools, best: Ints, newcomers: Ints) -> None:
-    """List the columns whose K slopes are longest in `best`, and those not yet `pooled` in `newcomers`."""
-    lengths = np.zeros(len(pooled))
-    for row in slopes:
-        for j in range(len(row)):
-            lengths[j] += row[j] * row[j]
-    for j in range(len(lengths)):
-        lengths[j] = np.rint(_RESOLUTION * np.sqrt(lengths[j])) + 1.0
-    of_best, of_newcomers = np.zeros(len(best)), np.zeros(len(newcomers))
-    for j in range(len(lengths)):
-        if lengths[j] > of_best[-1]:
-            _offer(j, lengths[j], best, of_best)
-        if lengths[j] > of_newcomers[-1] and not pooled[j]:
-            _offer(j, lengths[j], newcomers, of_newcomers)
-    for j in newcomers:
-        pooled[j] = True
-
-
-@kernel
-def pursue(candidates: Floats, residuals: Floats, basis: Floats, first: int) -> None:
-    """Fill an orthonormal basis from row `first` on, and take each new row out of the K `residuals`.
-
-    A row is what the candidate most correlated with the residuals adds to those above it, or zeros.
+    Both fall in order, and the second then joins the pool. `lengths` and `strengths` are scratch.
     """
-    n = residuals.shape[1]
-    for step in range(first, len(basis)):
+    for k in range(len(slopes)):
+        for j in range(len(pooled)):
+            lengths[j] = (lengths[j] if k else 0.0) + slopes[k, j] * slopes[k, j]
+    for j in range(len(pooled)):
+        lengths[j] = np.rint(_RESOLUTION * math.sqrt(lengths[j]))
+    last = lists.shape[1] - 1
+    for which in range(2):
+        count, least = 0, -1.0
+        for j in range(len(pooled)):
+            if lengths[j] > least and not (which and pooled[j]):
+                place = count
+                while place > 0 and strengths[place - 1] < lengths[j]:
+                    lists[which, place], strengths[place] = lists[which, place - 1], strengths[place - 1]
+                    place -= 1
+                lists[which, place], strengths[place] = j, lengths[j]
+                count, least = (count + 1, least) if count < last else (last, strengths[last])
+    for place in range(last + 1):
+        pooled[lists[1, place]] = True
+
+
+@kernel
+def pursue(candidates: Floats, rows: Floats, n_scores: int, first: int) -> None:
+    """Fill `rows` from `first` on, and take each new one out of the first `n_scores`, the residuals.
+
+    A new row is what the candidate most correlated with the residuals adds to the earlier ones.
+    """
+    n = rows.shape[1]
+    for step in range(first, len(rows)):
         best, most = 0, -1.0
         for j in range(len(candidates)):
             squares = 0.0
-            for k in range(len(residuals)):
-                squares += _dot(candidates[j], residuals[k]) ** 2
-            strength = np.rint(_RESOLUTION * np.sqrt(squares) / n)
+            for k in range(n_scores):
+                product = 0.0
+                for i in range(n):
+                    product += candidates[j, i] * rows[k, i]
+                squares += product * product
+            strength = np.rint(_RESOLUTION * math.sqrt(squares) / n)
             if strength > most:
                 best, most = j, strength
-        direction = basis[step]
         for i in range(n):
-            direction[i] = candidates[best, i]
-        for earlier in range(step):
-            _project_out(direction, basis[earlier])
-        square = _dot(direction, direction)
-        scale = 1 / np.sqrt(square) if square > _NEGLIGIBLE else 0.0
-        for i in range(n):
-            direction[i] *= scale
-        for k in range(len(residuals)):
-            _project_out(residuals[k], direction)
+            rows[step, i] = candidates[best, i]
+        # Each earlier row is projected out of the new one, and then that out of each residual.
+        for turn in range(n_scores, step + n_scores):
+            a = step if turn < step else turn - step
+            b = turn if turn < step else step
+            product = square = 0.0
+            for i in range(n):
+                product += rows[a, i] * rows[b, i]
+                square += rows[b, i] * rows[b, i]
+            slope = product / square if square > _NEGLIGIBLE else 0.0
+            for i in range(n):
+                rows[a, i] -= slope * rows[b, i]

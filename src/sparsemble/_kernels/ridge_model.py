@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparsemble._kernels.instances import ColumnTable
-from sparsemble._kernels.jit import kernel
+from sparsemble._kernels.jit import inlined, kernel
 from sparsemble._kernels.linear_algebra import sweep
 from sparsemble._typing import Floats, Ints
 
@@ -98,14 +98,14 @@ def read_responses(
     refit(model, table.columns)
 
 
-@kernel
+@inlined
 def log_evidence(model: RidgeModel) -> float:
     """Return the log marginal likelihood, up to a constant."""
     state = model.scalars[0]
     return -0.5 * (len(model.coefs) * state.log_det + state.freedom * np.log(state.rss))
 
 
-@kernel
+@inlined
 def _refine_projection(model: RidgeModel, size: int) -> None:
     """Make a step of iterative refinement, which leaves the projection as accurate as a direct solution."""
     projection, shortfall = model.projection, model.shortfall
@@ -153,7 +153,7 @@ def project(model: RidgeModel, columns: Floats, j: int, size: int) -> tuple[floa
     return pivot, gain / pivot
 
 
-@kernel
+@inlined
 def loss_without(model: RidgeModel, a: int) -> float:
     """Return the rise in RSS if position a were dropped."""
     squares = 0.0
@@ -162,7 +162,7 @@ def loss_without(model: RidgeModel, a: int) -> float:
     return squares / model.inverse[a, a]
 
 
-@kernel
+@inlined
 def reduced_rss(rss: float, reduction: float) -> float:
     """Return the sum of squares after a reduction, kept positive against rounding."""
     return max(rss - reduction, 1e-12 * rss)
@@ -198,7 +198,7 @@ def add_columns(model: RidgeModel, columns: Floats, start: int, stop: int) -> No
         state.size += 1
 
 
-@kernel
+@inlined
 def position_of(model: RidgeModel, j: int) -> int:
     """Return the position of an active column."""
     a = 0

@@ -7,13 +7,13 @@ Gaps are imputed subset by subset, and the response informs only those of the ac
 to every column, imputation would manufacture evidence for variables that do not matter.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from sparsemble._kernels.instances import ColumnTable, count_gaps, fit_precision, gather_instance, redraw_gaps
-from sparsemble._kernels.jit import kernel
+from sparsemble._kernels.jit import inlined, kernel
 from sparsemble._kernels.ridge_model import (
     RidgeModel,
     add_columns,
@@ -35,6 +35,9 @@ MAX_SLAB = 1e10
 # The least squared partial correlation at which an exchange is tried. Below it toggles mix as well.
 MIN_CLOSENESS = 0.1
 
+# None in place of False lets Numba leave out the moves of factors, which are a third of its work.
+HasFactors = Literal[True] | None
+
 
 class Walk(NamedTuple):
     """Which variables are in the model, the order of visits, and the tally of the visits."""
@@ -45,7 +48,6 @@ class Walk(NamedTuple):
     owners: Ints
     # Whether a column is the only one of a variable that is free to leave.
     is_single: Bools
-    has_factors: bool
     probability_sums: Floats
     visits: Floats
 
@@ -62,14 +64,14 @@ def _flip(model: RidgeModel, table: ColumnTable, walk: Walk, variable: int) -> N
     walk.is_member[variable] = not walk.is_member[variable]
 
 
-@kernel
+@inlined
 def _swap_places(walk: Walk, first: int, second: int) -> None:
     order, places = walk.order, walk.places
     places[first], places[second] = places[second], places[first]
     order[places[first]], order[places[second]] = first, second
 
 
-@kernel
+@inlined
 def _closest_position(model: RidgeModel, pivot: float) -> int:
     """Return the position whose column is the partner of the one just projected, or -1 if it has none.
 
@@ -90,7 +92,7 @@ def _closest_position(model: RidgeModel, pivot: float) -> int:
     return k
 
 
-@kernel
+@inlined
 def _evidence_ratio(model: RidgeModel, rss: float, determinant: float) -> float:
     """Return the evidence of a model with this RSS and relative determinant, over the present one."""
     state, spread = model.scalars[0], np.sqrt(determinant)
@@ -106,7 +108,7 @@ def prior_odds(n_candidates: int, n_others: int) -> float:
     return (n_others + 1) / (2 * n_candidates - n_others - 1)
 
 
-@kernel
+@inlined
 def _exchange_odds(model: RidgeModel, k: int, pivot: float, gain: float) -> float:
     """Return the evidence with the column just projected in place of position k, over the present one."""
     state, squares = model.scalars[0], 0.0
@@ -141,7 +143,15 @@ def _exchange_factor(
 
 
 @kernel
-def visit(model: RidgeModel, table: ColumnTable, walk: Walk, start: int, stop: int, rng: Generator) -> int:
+def visit(
+    model: RidgeModel,
+    table: ColumnTable,
+    walk: Walk,
+    has_factors: HasFactors,
+    start: int,
+    stop: int,
+    rng: Generator,
+) -> int:
     """Toggle the variable in each of these places and, if it ends outside, offer it a member's seat.
 
     Return the place reached. That is `stop`, unless a column enters whose rows are not in the table.
@@ -154,11 +164,12 @@ def visit(model: RidgeModel, table: ColumnTable, walk: Walk, start: int, stop: i
         variable = walk.order[place]
         j, was_member = table.starts[variable], walk.is_member[variable]
         n_others = state.n_members - was_member
-        pivot = gain = 0.0
+        pivot = gain = against = 0.0
         if not walk.is_single[j]:
-            before = log_evidence(model)
-            _flip(model, table, walk, variable)
-            against = np.exp((log_evidence(model) - before) * (1.0 if was_member else -1.0))
+            if has_factors is not None:
+                before = log_evidence(model)
+                _flip(model, table, walk, variable)
+                against = np.exp((log_evidence(model) - before) * (1.0 if was_member else -1.0))
         elif was_member:
             a = position_of(model, j)
             rss = state.rss + loss_without(model, a)
@@ -185,7 +196,7 @@ def visit(model: RidgeModel, table: ColumnTable, walk: Walk, start: int, stop: i
                     for step in range(2):
                         _flip(model, table, walk, variable if step else member)
                     _swap_places(walk, variable, member)
-        if walk.has_factors:
+        if has_factors is not None:
             _exchange_factor(model, table, walk, walk.order[place], rng)
     return stop
 
@@ -209,7 +220,7 @@ def update_slab(model: RidgeModel, columns: Floats, rng: Generator) -> None:
 _REDRAWS_PER_PASS = 10
 
 
-@kernel
+@inlined
 def _link_response(model: RidgeModel, precision: Floats, rng: Generator) -> None:
     """Add y to the precision matrix of an instance, through a posterior draw of the active regression."""
     state, size = model.scalars[0], model.scalars[0].size
@@ -233,7 +244,7 @@ def _link_response(model: RidgeModel, precision: Floats, rng: Generator) -> None
         weights[response] = 0.0
 
 
-@kernel
+@inlined
 def _has_close_pair(precision: Floats, n_active: int, n_columns: int) -> bool:
     """Return whether an active column of an instance has a high partial correlation with an inactive one."""
     for a in range(1, n_active + 1):
@@ -243,7 +254,7 @@ def _has_close_pair(precision: Floats, n_active: int, n_columns: int) -> bool:
     return False
 
 
-@kernel
+@inlined
 def _store_draws(model: RidgeModel, table: ColumnTable, instance: Floats, chosen: Ints, first: int) -> None:
     """Copy the redrawn cells to the table, centre their columns, and retire their inner products."""
     state, columns, y = model.scalars[0], table.columns, table.y
@@ -272,7 +283,12 @@ def _store_draws(model: RidgeModel, table: ColumnTable, instance: Floats, chosen
 
 @kernel
 def visit_with_gaps(
-    model: RidgeModel, table: ColumnTable, walk: Walk, subset_size: int, rng: Generator
+    model: RidgeModel,
+    table: ColumnTable,
+    walk: Walk,
+    has_factors: HasFactors,
+    subset_size: int,
+    rng: Generator,
 ) -> None:
     """Visit every place, subset by subset, after redrawing the gaps of the subset and the members."""
     chosen = np.empty(len(table.columns), dtype=np.int64)
@@ -298,4 +314,4 @@ def visit_with_gaps(
             _store_draws(model, table, instance, columns, first)
             if first == 0:
                 refit(model, table.columns)
-        visit(model, table, walk, start, stop, rng)
+        visit(model, table, walk, has_factors, start, stop, rng)

@@ -2,16 +2,18 @@
 
 All works on the cross products ``gram = X'X/n`` and ``slopes = X'y/n`` of a pool of columns. A model is
 held as the rows of a Cholesky factor, carried across the whole pool. Adding column j lowers its objective
-by exactly ``sum(slopes[:, j]^2) / pivots[j]``, where both are what the model's members leave unexplained.
-The sum is over K responses, which therefore share their members.
+by exactly ``squares[j] / pivots[j]``, where both are what the model's members leave unexplained.
+`squares` sums the squared slopes over K responses, which therefore share their members.
 Members are listed in order of entry, and -1 marks an empty place.
 
 Block b has the columns from ``bounds[b]`` to ``bounds[b + 1]``.
 """
 
+import math
+
 import numpy as np
 
-from sparsemble._kernels.jit import kernel
+from sparsemble._kernels.jit import inlined, kernel
 from sparsemble._kernels.linear_algebra import factorise, substitute
 from sparsemble._typing import Floats, Ints
 
@@ -24,105 +26,93 @@ _MAX_PASSES = 100
 _COLUMN_BITS = 2**26 - 1
 
 
-@kernel
-def _best_entry(slopes: Floats, pivots: Floats, room: Ints, others: Floats) -> tuple[int, float]:
+@inlined
+def _best_entry(squares: Floats, pivots: Floats, room: Ints) -> tuple[int, float]:
     """Return the column with room for a model whose gain is largest, and that gain, which may be 0.
 
     Positive floats sort as their bits do, and a maximum of integers vectorises. The column's number takes
     the place of the last bits, so that the first of tied columns wins, whatever the rounding.
-    `others` is scratch for the responses after the first, and starts as zeros.
     """
-    for k in range(1, len(slopes)):
-        for j in range(len(room)):
-            others[j] = (others[j] if k > 1 else 0.0) + slopes[k, j] * slopes[k, j]
-    best, first = 0, slopes[0]
+    best = 0
     for j in range(len(room)):
-        squares = first[j] * first[j] + others[j]
-        gain = squares / pivots[j] if (pivots[j] > LEAST_PIVOT) & (room[j] > 0) else 0.0
-        bits = int(np.float64(gain).view(np.int64))
-        best = max(best, (bits | _COLUMN_BITS) - j)
+        gain = squares[j] / pivots[j] if (pivots[j] > LEAST_PIVOT) & (room[j] > 0) else 0.0
+        bits = (int(np.float64(gain).view(np.int64)) | _COLUMN_BITS) - j
+        best = bits if bits > best else best
     return _COLUMN_BITS - (best & _COLUMN_BITS), np.int64(best).view(np.float64)
 
 
-@kernel
-def _subtract_rows(out: Floats, start: Floats, weights: Floats, rows: Floats) -> None:
-    """Do ``out = start - weights @ rows[: len(weights)]``, four rows for each pass over `out`."""
-    k = len(weights) % 4
-    w0, r0 = (weights[0], rows[0]) if k > 0 else (0.0, start)
-    w1, r1 = (weights[1], rows[1]) if k > 1 else (0.0, start)
-    w2, r2 = (weights[2], rows[2]) if k > 2 else (0.0, start)
-    for j in range(len(out)):
-        out[j] = start[j] - (w0 * r0[j] + w1 * r1[j] + w2 * r2[j])
-    while k + 4 <= len(weights):
-        w0, w1, w2, w3 = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
-        r0, r1, r2, r3 = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
+@inlined
+def _subtract_rows(out: Floats, weights: Floats, rows: Floats, first: int, end: int) -> None:
+    """Do ``out -= weights[first:end] @ rows[first:end]``, four rows for each pass over `out`."""
+    for k in range(first, end, 4):
+        # Past the end, row k stands in with a weight of 0.
+        k1, k2, k3 = k + (k + 1 < end), k + 2 * (k + 2 < end), k + 3 * (k + 3 < end)
+        w0, w1, w2, w3 = weights[k], weights[k1] * (k1 > k), weights[k2] * (k2 > k), weights[k3] * (k3 > k)
         for j in range(len(out)):
-            out[j] -= w0 * r0[j] + w1 * r1[j] + w2 * r2[j] + w3 * r3[j]
-        k += 4
+            out[j] -= w0 * rows[k, j] + w1 * rows[k1, j] + w2 * rows[k2, j] + w3 * rows[k3, j]
 
 
-@kernel
-def enter(
+@inlined
+def _empty(
+    gram: Floats, start: Floats, shrinkage: float, slopes: Floats, squares: Floats, pivots: Floats
+) -> None:
+    """Leave a model with no members."""
+    for j in range(len(pivots)):
+        pivots[j], squares[j] = gram[j, j] + shrinkage, 0.0
+    for k in range(len(slopes)):
+        for j in range(len(pivots)):
+            slopes[k, j] = slope = start[k, j]
+            squares[j] += slope * slope
+
+
+@inlined
+def _enter(
     gram: Floats,
     column: int,
     size: int,
     factor: Floats,
     slopes: Floats,
+    squares: Floats,
     pivots: Floats,
     roots: Floats,
-    scratch: Floats,
 ) -> None:
     """Add a column to a model of `size` members, and put the signed roots of its gains in `roots`."""
-    row = factor[size]
-    for k in range(size):
-        scratch[k] = factor[k, column]
-    _subtract_rows(row, gram[column], scratch[:size], factor)
+    # Until they are renewed, `squares` hold the new row.
+    for j in range(len(pivots)):
+        squares[j] = gram[column, j]
+    _subtract_rows(squares, factor[:, column], factor, 0, size)
     # The pivot carries the shrinkage, which `gram` lacks.
-    row[column] = pivots[column]
-    inverse_root = 1 / np.sqrt(pivots[column])
-    for j in range(len(row)):
-        row[j] *= inverse_root
-        pivots[j] -= row[j] * row[j]
+    squares[column] = pivots[column]
+    inverse_root = 1 / math.sqrt(pivots[column])
+    for j in range(len(pivots)):
+        factor[size, j] = entry = squares[j] * inverse_root
+        pivots[j] -= entry * entry
+        squares[j] = 0.0
     pivots[column] = 0.0
     for k in range(len(slopes)):
-        own = slopes[k]
-        roots[k, size] = root = own[column] * inverse_root
-        for j in range(len(row)):
-            own[j] -= root * row[j]
-
-
-@kernel
-def empty_model(gram: Floats, start: Floats, shrinkage: float, slopes: Floats, pivots: Floats) -> None:
-    for j in range(len(pivots)):
-        pivots[j] = gram[j, j] + shrinkage
-    for k in range(len(start)):
+        roots[k, size] = root = slopes[k, column] * inverse_root
         for j in range(len(pivots)):
-            slopes[k, j] = start[k, j]
+            slopes[k, j] = slope = slopes[k, j] - root * factor[size, j]
+            squares[j] += slope * slope
 
 
-@kernel
-def back_substitute(factor: Floats, members: Ints, size: int, root_gains: Floats, coefs: Floats) -> None:
+@inlined
+def _back_substitute(factor: Floats, members: Ints, size: int, roots: Floats, coefs: Floats) -> None:
     for k in range(len(coefs)):
         for i in range(size - 1, -1, -1):
-            total = root_gains[k, i]
+            total = roots[k, i]
             for later in range(i + 1, size):
                 total -= factor[i, members[later]] * coefs[k, later]
             coefs[k, i] = total / factor[i, members[i]]
 
 
-@kernel
-def _room(members: Ints, sharing: int, n_columns: int) -> Ints:
-    """Return the number of models that may still take each column."""
-    room = np.empty(n_columns, dtype=np.int64)
-    for j in range(n_columns):
-        room[j] = sharing
-    for model in members:
-        for column in model:
-            room[column] -= column >= 0
-    return room
+def _aligned(n_rows: int, n_columns: int) -> Floats:
+    """Return an empty matrix that starts on a line of the processor's cache, where loops are quicker."""
+    cells = np.empty(n_rows * n_columns + 7)
+    first = -cells.__array_interface__["data"][0] % 64 // 8
+    return cells[first : first + n_rows * n_columns].reshape(n_rows, n_columns)
 
 
-@kernel
 def grow_models(
     gram: Floats, start: Floats, shrinkage: float, sharing: int, sizes: Ints, members: Ints, coefs: Floats
 ) -> None:
@@ -131,71 +121,54 @@ def grow_models(
     `members` (all -1) is sizes x models x places, and `coefs` (all 0) sizes x models x K x places. No column
     enters more than `sharing` models. The order of turns reverses each round, so that no model always leads.
     """
-    _, n_models, largest = members.shape
-    n_scores, n_columns = start.shape
-    room, others = _room(members[0], sharing, n_columns), np.zeros(n_columns)
-    factors = np.empty((n_models, largest, n_columns))
-    slopes, pivots = np.empty((n_models, n_scores, n_columns)), np.empty((n_models, n_columns))
-    root_gains, scratch = np.empty((n_models, n_scores, largest)), np.empty(largest)
-    for g in range(n_models):
-        empty_model(gram, start, shrinkage, slopes[g], pivots[g])
+    (_, n_models, largest), n_columns = members.shape, len(gram)
+    rows = _aligned(n_models * (largest + 2), n_columns)
+    squares, pivots = rows[:n_models], rows[n_models : 2 * n_models]
+    factors, slopes = (
+        rows[2 * n_models :].reshape(n_models, largest, n_columns),
+        np.empty((n_models, *start.shape)),
+    )
+    models = factors, slopes, squares, pivots, np.empty(coefs.shape[1:])
+    _grow(gram, start, shrinkage, sizes, np.full(n_columns, sharing), *models, members, coefs)
 
-    entered, recorded = members[len(sizes) - 1], 0
-    for size in range(largest):
+
+@kernel
+def _grow(
+    gram: Floats,
+    start: Floats,
+    shrinkage: float,
+    sizes: Ints,
+    room: Ints,
+    factors: Floats,
+    slopes: Floats,
+    squares: Floats,
+    pivots: Floats,
+    roots: Floats,
+    members: Ints,
+    coefs: Floats,
+) -> None:
+    n_models, last, recorded = len(factors), len(sizes) - 1, 0
+    for size in range(sizes[last]):
         for turn in range(n_models):
-            g = turn if size % 2 == 0 else n_models - 1 - turn
-            if size > 0 and entered[g, size - 1] < 0:
-                continue
-            column, gain = _best_entry(slopes[g], pivots[g], room, others)
+            g = n_models - 1 - turn if size & 1 else turn
+            entered, factor, own_roots = members[last, g], factors[g], roots[g]
+            own_slopes, own_squares, own_pivots = slopes[g], squares[g], pivots[g]
+            if not size:
+                _empty(gram, start, shrinkage, own_slopes, own_squares, own_pivots)
+            column, gain = _best_entry(own_squares, own_pivots, room)
             if gain > LEAST_GAIN:
-                enter(gram, column, size, factors[g], slopes[g], pivots[g], root_gains[g], scratch)
-                entered[g, size] = column
+                _enter(gram, column, size, factor, own_slopes, own_squares, own_pivots, own_roots)
+                entered[size] = column
                 room[column] -= 1
-        if size + 1 == sizes[recorded]:
-            for g in range(n_models):
+            if size + 1 == sizes[recorded]:
                 count = 0
-                for k in range(size + 1):
-                    members[recorded, g, k] = entered[g, k]
-                    count += entered[g, k] >= 0
-                back_substitute(factors[g], entered[g], count, root_gains[g], coefs[recorded, g])
-            recorded += 1
+                while count <= size and entered[count] >= 0:
+                    members[recorded, g, count] = entered[count]
+                    count += 1
+                _back_substitute(factor, entered, count, own_roots, coefs[recorded, g])
+        recorded += size + 1 == sizes[recorded]
 
 
-@kernel
-def _best_exchange(
-    factor: Floats, members: Ints, size: int, coefs: Floats, slopes: Floats, pivots: Floats, room: Ints
-) -> tuple[int, int]:
-    """Return the place and the newcomer of the exchange that lowers the objective most, or -1 twice."""
-    direction, loadings, zeros = np.empty(size), np.empty(len(room)), np.zeros(len(room))
-    freed_slopes, freed_pivots, others = np.empty(slopes.shape), np.empty(len(room)), np.zeros(len(room))
-    place, newcomer, best_saving = -1, -1, LEAST_GAIN
-    for i in range(size):
-        # Row i of the inverse factor is the direction that member i alone adds to the model.
-        length = 0.0
-        for k in range(i, size):
-            total = 1.0 if k == i else 0.0
-            for h in range(i, k):
-                total -= direction[h] * factor[h, members[k]]
-            direction[k] = total / factor[k, members[k]]
-            length += direction[k] * direction[k]
-        _subtract_rows(loadings, zeros, direction[i:], factor[i:])
-        loss, inverse_length = 0.0, 1 / length
-        for k in range(len(slopes)):
-            weight = coefs[k, i] / length
-            loss += coefs[k, i] * weight
-            for j in range(len(room)):
-                freed_slopes[k, j] = slopes[k, j] - weight * loadings[j]
-        for j in range(len(room)):
-            freed_pivots[j] = pivots[j] + inverse_length * loadings[j] * loadings[j]
-        for k in range(size):
-            freed_pivots[members[k]] = 0.0
-        column, gain = _best_entry(freed_slopes, freed_pivots, room, others)
-        if gain > _MARGIN * loss + best_saving:
-            place, newcomer, best_saving = i, column, gain - loss
-    return place, newcomer
-
-
-@kernel
 def exchange_members(
     gram: Floats, starts: Floats, shrinkage: float, sharing: int, members: Ints, coefs: Floats
 ) -> bool:
@@ -204,33 +177,79 @@ def exchange_members(
     `starts` holds each model's own slopes. `members` and `coefs` are updated in place.
     Returns whether any exchange was made.
     """
+    (n_models, largest), n_columns = members.shape, len(gram)
+    room = sharing - np.bincount(members.ravel() + 1, minlength=n_columns + 1)[1:]
+    slopes, (squares, pivots) = np.empty(starts.shape[1:]), np.empty((2, n_columns))
+    model = np.empty((largest, n_columns)), slopes, squares, pivots, np.empty(coefs.shape[1:])
+    scratch = np.empty(largest), np.empty(n_columns), np.empty(n_columns)
+    return _exchange(gram, starts, shrinkage, room, *model, *scratch, members, coefs) > n_models
+
+
+@kernel
+def _exchange(
+    gram: Floats,
+    starts: Floats,
+    shrinkage: float,
+    room: Ints,
+    factor: Floats,
+    slopes: Floats,
+    squares: Floats,
+    pivots: Floats,
+    roots: Floats,
+    direction: Floats,
+    loadings: Floats,
+    freed_pivots: Floats,
+    members: Ints,
+    coefs: Floats,
+) -> int:
+    """Return the number of turns that were taken."""
     n_models, largest = members.shape
-    room = _room(members, sharing, len(gram))
-    factor, scratch = np.empty((largest, len(room))), np.empty(largest)
-    root_gains, slopes, pivots = np.empty(coefs[0].shape), np.empty(starts[0].shape), np.empty(len(room))
-    last_turn = (_MAX_PASSES + largest) * n_models
-    turn, settled = 0, 0
+    turn, settled, g = 0, 0, 0
     while settled < n_models:
-        g = turn % n_models
-        empty_model(gram, starts[g], shrinkage, slopes, pivots)
-        # A plain 0 is typed as a literal, for which the callees would be compiled a second time.
-        size = int(np.int64(0))
-        for k in range(largest):
-            if members[g, k] >= 0:
-                enter(gram, members[g, k], k, factor, slopes, pivots, root_gains, scratch)
-                size += 1
-        back_substitute(factor, members[g], size, root_gains, coefs[g])
-        place, newcomer = _best_exchange(factor, members[g], size, coefs[g], slopes, pivots, room)
-        turn, settled = turn + 1, settled + 1
-        if place >= 0 and turn < last_turn:
-            room[members[g, place]] += 1
+        own, own_coefs = members[g], coefs[g]
+        _empty(gram, starts[g], shrinkage, slopes, squares, pivots)
+        size = 0
+        while size < largest and own[size] >= 0:
+            _enter(gram, own[size], size, factor, slopes, squares, pivots, roots)
+            size += 1
+        _back_substitute(factor, own, size, roots, own_coefs)
+
+        place, newcomer, best_saving = -1, -1, LEAST_GAIN
+        for i in range(size):
+            # Row i of the inverse factor is the direction that member i alone adds to the model.
+            length = 0.0
+            for k in range(i, size):
+                total = 1.0 if k == i else 0.0
+                for h in range(i, k):
+                    total -= direction[h] * factor[h, own[k]]
+                direction[k] = total / factor[k, own[k]]
+                length += direction[k] * direction[k]
+            for j in range(len(room)):
+                loadings[j] = squares[j] = 0.0
+            _subtract_rows(loadings, direction, factor, i, size)
+            loss, inverse_length = 0.0, 1 / length
+            for k in range(len(slopes)):
+                weight = own_coefs[k, i] * inverse_length
+                loss += own_coefs[k, i] * weight
+                for j in range(len(room)):
+                    slope = slopes[k, j] - weight * loadings[j]
+                    squares[j] += slope * slope
+                    freed_pivots[j] = pivots[j] + inverse_length * loadings[j] * loadings[j]
+            for k in range(size):
+                freed_pivots[own[k]] = 0.0
+            column, gain = _best_entry(squares, freed_pivots, room)
+            if gain > _MARGIN * loss + best_saving:
+                place, newcomer, best_saving = i, column, gain - loss
+
+        turn, settled, g = turn + 1, settled + 1, g + 1 if g + 1 < n_models else 0
+        if place >= 0 and turn < (_MAX_PASSES + largest) * n_models:
+            room[own[place]] += 1
             room[newcomer] -= 1
             # The newcomer goes last, where its pivot is known to be large enough.
             for k in range(place, size - 1):
-                members[g, k] = members[g, k + 1]
-            members[g, size - 1] = newcomer
-            settled = 0
-    return turn > n_models
+                own[k] = own[k + 1]
+            own[size - 1], settled = newcomer, 0
+    return turn
 
 
 @kernel
@@ -269,19 +288,19 @@ def fit_blocks(
 
     Each positive entry of `gains` is replaced by the further fall that its block would bring.
     """
-    factor, scratch = np.empty((len(members), len(gram))), np.empty(len(members))
-    root_gains, slopes, pivots = np.zeros(coefs.shape), np.empty(start.shape), np.empty(len(gram))
-    empty_model(gram, start, shrinkage, slopes, pivots)
-    size, explained = int(np.int64(0)), 0.0
+    factor, roots = np.empty((len(members), len(gram))), np.empty(coefs.shape)
+    slopes, squares, pivots = np.empty(start.shape), np.empty(len(gram)), np.empty(len(gram))
+    _empty(gram, start, shrinkage, slopes, squares, pivots)
+    size, explained = 0, 0.0
     for block in blocks:
         for column in range(bounds[block], bounds[block + 1]):
             if pivots[column] > LEAST_PIVOT:
-                enter(gram, column, size, factor, slopes, pivots, root_gains, scratch)
+                _enter(gram, column, size, factor, slopes, squares, pivots, roots)
                 members[size] = column
                 for k in range(len(slopes)):
-                    explained += root_gains[k, size] ** 2
+                    explained += roots[k, size] ** 2
                 size += 1
-    back_substitute(factor, members, size, root_gains, coefs)
+    _back_substitute(factor, members, size, roots, coefs)
     for b in range(len(gains)):
         if gains[b] > 0:
             gains[b] = _gain(gram, factor[:size], slopes, pivots, bounds[b], bounds[b + 1] - bounds[b])

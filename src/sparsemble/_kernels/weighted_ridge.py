@@ -60,30 +60,31 @@ def solve_ridges(columns: Floats, members: Ints, weights: Floats, penalties: Flo
 
 
 @kernel
-def add_up_models(members: Ints, coefs: Floats, positions: Ints, totals: Floats) -> None:
-    """Add each model's coefficients to the points x K x columns `totals`, at its members' `positions`."""
-    n_points, n_models, n_scores, n_places = coefs.shape
-    for point in range(n_points):
-        for g in range(n_models):
-            place = 0
-            while place < n_places and members[point, g, place] >= 0:
-                for k in range(n_scores):
-                    totals[point, k, positions[members[point, g, place]]] += coefs[point, g, k, place]
-                place += 1
+def rescale_ridges(members: Ints, coefs: Floats, slopes: Floats, shrinkages: Floats) -> None:
+    """Multiply each ridge fit by the least-squares slope of y on it, given the columns' `slopes` X'y/n."""
+    for f in range(len(members)):
+        size, covariance, squares = 0, 0.0, 0.0
+        while size < members.shape[1] and members[f, size] >= 0:
+            covariance += coefs[f, 0, size] * slopes[members[f, size]]
+            squares += coefs[f, 0, size] * coefs[f, 0, size]
+            size += 1
+        # The normal equations give the fit's mean square without a pass over the rows.
+        variance = covariance - shrinkages[f] * squares
+        while size and variance > 0:
+            size -= 1
+            coefs[f, 0, size] *= covariance / variance
 
 
 @kernel
-def rescale_ridges(members: Ints, coefs: Floats, slopes: Floats, shrinkages: Floats) -> None:
-    """Multiply each ridge fit by the least-squares slope of y on it, given the columns' `slopes` X'y/n."""
-    n_points, n_models, _, n_places = coefs.shape
-    for point in range(n_points):
-        for g in range(n_models):
-            size, covariance, squares = 0, 0.0, 0.0
-            while size < n_places and members[point, g, size] >= 0:
-                covariance += coefs[point, g, 0, size] * slopes[members[point, g, size]]
-                squares += coefs[point, g, 0, size] ** 2
-                size += 1
-            # The normal equations give the fit's mean square without a pass over the rows.
-            variance = covariance - shrinkages[point] * squares
-            for place in range(size if variance > 0 else 0):
-                coefs[point, g, 0, place] *= covariance / variance
+def add_up_fits(members: Ints, coefs: Floats, positions: Ints, totals: Floats) -> None:
+    """Add runs of equally many fits to the runs x K x columns `totals`, at their members' `positions`."""
+    per_run = len(members) // len(totals)
+    for f in range(len(members)):
+        run = f // per_run
+        for a in range(members.shape[1]):
+            if members[f, a] < 0:
+                break
+            k = 0
+            while k < coefs.shape[1]:
+                totals[run, k, positions[members[f, a]]] += coefs[f, k, a]
+                k += 1

@@ -83,11 +83,24 @@ class PoissonLoss(DevianceLoss):
         super().__init__(rows)
         # The mean count. Half a count keeps the score finite in a fold that has none.
         self.unit = float(rows.values @ rows.shares) or 0.5 / rows.size
+        self._saturated = xlogy(rows.values, rows.values) - rows.values
 
     def row_terms(self, scores: Floats) -> Terms:
-        counts, means = self.rows.values, safe_exp(scores)
-        losses = means - counts * scores + (xlogy(counts, counts) - counts)
-        return Terms(losses[..., 0, :], means - counts, means[..., 0, :])
+        means = safe_exp(scores)
+        return Terms(self._losses(scores, means), means - self.rows.values, means[..., 0, :])
+
+    def errors(self, scores: Floats) -> Floats:
+        # Tuning asks this of every grid point and slope, so it makes no gradient and few copies.
+        scores = self.rows.with_offset(scores)
+        losses = self._losses(scores, safe_exp(scores))
+        losses *= 2
+        return np.maximum(losses, 0.0, out=losses)
+
+    def _losses(self, scores: Floats, means: Floats) -> Floats:
+        losses = scores * -self.rows.values
+        losses += means
+        losses += self._saturated
+        return losses[..., 0, :]
 
     def null_scores(self) -> Floats:
         return np.log([self.unit / (exposure(self.rows) @ self.rows.shares)])

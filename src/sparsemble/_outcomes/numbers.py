@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import betainc, gammaln
-from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 
 from sparsemble._losses import Loss, safe_exp
 from sparsemble._losses.glm import GammaLoss, PoissonLoss, SquaredLoss, exposure
@@ -61,10 +60,10 @@ class Numbers(Outcome):
 
     def measures(self, held_out: Predicted) -> list[Measure]:
         response, pair = held_out.response, (held_out.response.values, held_out.predictions)
-        rmse, mae, r2 = (
-            partial(metric, *pair, sample_weight=response.weights)
-            for metric in (root_mean_squared_error, mean_absolute_error, r2_score)
-        )
+        errors, deviations = pair[1] - pair[0], pair[0] - pair[0] @ response.shares
+        # scikit-learn's checks of its arguments would be most of a jackknife's time.
+        mse, mae, variance = np.array([errors**2, np.abs(errors), deviations**2]) @ response.shares
+        rmse = partial(np.sqrt, mse)
         return [
             Measure(
                 "rmse",
@@ -75,12 +74,12 @@ class Numbers(Outcome):
                 True,
                 ideal=0,
             ),
-            Measure("mae", "MAE", "positive", mae, "Mean absolute error", ideal=0),
+            Measure("mae", "MAE", "positive", lambda: mae, "Mean absolute error", ideal=0),
             Measure(
                 "r2",
                 "R²",
                 "below one",
-                lambda: r2() if np.ptp(response.values) > 0 else np.nan,
+                lambda: 1 - mse / variance if np.ptp(response.values) > 0 else np.nan,
                 "1 is perfect; below 0 is worse than these rows' mean",
                 is_key=True,
                 ideal=1,
@@ -89,7 +88,7 @@ class Numbers(Outcome):
                 "bias",
                 "Bias",
                 "real",
-                lambda: (pair[1] - pair[0]) @ response.shares,
+                lambda: errors @ response.shares,
                 "Mean of predicted less observed",
                 is_key=True,
             ),

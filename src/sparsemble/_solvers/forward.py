@@ -126,7 +126,7 @@ class ForwardSearch:
 def with_fixed_columns(problem: Problem, rows: Ints, columns: Ints) -> Floats:
     """Return chosen rows of: the intercept's column, the forced columns, then `columns`."""
     intercept = np.full((len(rows), 1), float(problem.fit_intercept))
-    return np.hstack([intercept, problem.X[np.ix_(rows, np.concatenate([problem.forced, columns]))]])
+    return np.hstack([intercept, problem.X[:, np.concatenate([problem.forced, columns])][rows]])
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ exchanges one member at a time until nothing gains.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ from sparsemble._typing import Floats, Ints
 _COLLINEAR = 1e-9
 _LEAST_GAIN = 1e-9
 _MOST_PASSES, _SURPLUS = 20, 7
+# Sizes and rivals meet the same panels again, so this many of their criteria are kept.
+_MOST_KEPT = 1 << 21
 
 
 class Option(NamedTuple):
@@ -60,7 +62,9 @@ class PanelSearch:
         self._total, self._with_targets = float(np.sum(self._targets**2)), Z.T @ self._targets
         self._variables = np.array([option.variable for option in options], dtype=np.int64)
         self._prices = np.array([option.price for option in options])
-        self._products = cache(lambda position: Z[:, options[position].terms].T @ Z)
+        self._products: dict[int, Floats] = {}
+        self._extended: dict[frozenset[int], Floats] = {}
+        self._best: dict[tuple[int, frozenset[int]], list[int]] = {}
 
     @cached_property
     def _by_width(self) -> list[tuple[Ints, Ints, Floats]]:
@@ -73,28 +77,31 @@ class PanelSearch:
         ]
         return [(own, terms, self._Z.T[terms] @ self._Z.T[terms].mT) for own, terms in groups]
 
-    def _projected(self, panel: Sequence[int]) -> tuple[Floats, Floats]:
-        """Return every term, and the targets, in an orthonormal basis of the panel's terms."""
+    def _terms_by_all(self, panel: Sequence[int]) -> tuple[Floats, Ints]:
+        """Return the products of a panel's terms with all the terms, and which terms those are."""
         if not panel:
-            return np.empty((0, self._Z.shape[1])), np.empty((0, self._targets.shape[1]))
-        products = np.vstack([self._products(position) for position in panel])
-        own = np.concatenate([self.options[position].terms for position in panel])
-        lengths, axes = np.linalg.eigh(products[:, own])
-        whitening = (axes / np.sqrt(np.where(lengths > _COLLINEAR, lengths, np.inf))).T
-        return whitening @ products, whitening @ self._with_targets[own]
+            return np.empty((0, self._Z.shape[1])), np.empty(0, dtype=np.int64)
+        for position in set(panel).difference(self._products):
+            self._products[position] = self._Z[:, self.options[position].terms].T @ self._Z
+        return (
+            np.concatenate([self._products[position] for position in panel]),
+            np.concatenate([self.options[position].terms for position in panel]),
+        )
+
+    def _explained(self, panel: Sequence[int]) -> float:
+        products, own = self._terms_by_all(panel)
+        return float(np.sum((_whitening(products[:, own]) @ self._with_targets[own]) ** 2))
 
     def _criterion(self, explained: Floats | float) -> Floats:
         return np.log(self._noise + np.maximum(self._total - explained, 0) + 1e-300)
 
     def criterion(self, panel: Sequence[int]) -> float:
         """Return what the search minimises."""
-        return float(
-            self._criterion(np.sum(self._projected(panel)[1] ** 2)) + self._prices[list(panel)].sum()
-        )
+        return float(self._criterion(self._explained(panel)) + self._prices[list(panel)].sum())
 
     def distance(self, panel: Sequence[int]) -> float:
         """Return the mean squared distance of a panel's fit from the targets."""
-        return self._total - float(np.sum(self._projected(panel)[1] ** 2))
+        return self._total - self._explained(panel)
 
     def terms_of(self, panel: Sequence[int]) -> Floats:
         """Return the values of the forced terms and the panel's."""
@@ -110,7 +117,17 @@ class PanelSearch:
 
     def with_each(self, panel: Sequence[int], barred: Collection[int] = ()) -> Floats:
         """Return the criterion of the panel with each option added. It is infinite if that cannot help."""
-        terms, targets = self._projected(panel)
+        if (key := frozenset(panel)) not in self._extended:
+            if len(self._extended) * len(self.options) > _MOST_KEPT:
+                self._extended.clear()
+            self._extended[key] = self._with_each(sorted(key))
+        criteria = self._extended[key]
+        return np.where(np.isin(self._variables, list(barred)), np.inf, criteria) if barred else criteria
+
+    def _with_each(self, panel: list[int]) -> Floats:
+        products, own = self._terms_by_all(panel)
+        whitening = _whitening(products[:, own])
+        terms, targets = whitening @ products, whitening @ self._with_targets[own]
         left, gains = self._with_targets - terms.T @ targets, np.zeros(len(self.options))
         for positions, own, products in self._by_width:
             if own.shape[1] == 1:
@@ -119,13 +136,13 @@ class PanelSearch:
                     rest > _COLLINEAR, rest, np.inf
                 )
             else:
-                rest = products - terms.T[own] @ terms.T[own].mT + _COLLINEAR * np.eye(own.shape[1])
-                gains[positions] = np.sum(left[own] * np.linalg.solve(rest, left[own]), axis=(1, 2))
-        criteria = (
-            self._criterion(np.sum(targets**2) + gains) + self._prices + self._prices[list(panel)].sum()
-        )
-        is_taken = np.isin(self._variables, [*self._variables[list(panel)], *barred])
-        return np.where(is_taken | (gains <= _LEAST_GAIN * (self._noise + self._total)), np.inf, criteria)
+                spanned, sides = terms.T[own], left[own]
+                rest = products - spanned @ spanned.mT + _COLLINEAR * np.eye(own.shape[1])
+                gains[positions] = np.sum(sides * np.linalg.solve(rest, sides), axis=(1, 2))
+        criteria = self._criterion(np.sum(targets**2) + gains) + self._prices + self._prices[panel].sum()
+        is_taken = (self._variables == self._variables[panel, np.newaxis]).any(axis=0)
+        criteria[is_taken | (gains <= _LEAST_GAIN * (self._noise + self._total))] = np.inf
+        return criteria
 
     def forward(self, barred: Collection[int] = ()) -> Iterator[list[int]]:
         """Yield the panels of 0, 1, 2 and more variables that forward selection gives, while any can help."""
@@ -152,12 +169,25 @@ class PanelSearch:
 
         Variables that only work together, as wavelengths do, are found by pruning a larger panel.
         """
-        nested = list(islice(self.forward(barred), size + _SURPLUS + 1 if size else 1))
-        pruned = self.exchanged(nested[-1], barred)
-        while len(pruned) > size:
-            pruned = min(([other for other in pruned if other != one] for one in pruned), key=self.criterion)
-        starts = nested[: size + 1][-1], pruned
-        return min((self.exchanged(start, barred) for start in starts), key=self.criterion)
+        if (key := (size, frozenset(barred))) not in self._best:
+            nested = list(islice(self.forward(barred), size + _SURPLUS + 1 if size else 1))
+            pruned = self.exchanged(nested[-1], barred)
+            while len(pruned) > size:
+                del pruned[int(self._without_each(pruned).argmin())]
+            starts = nested[: size + 1][-1], pruned
+            self._best[key] = min((self.exchanged(start, barred) for start in starts), key=self.criterion)
+        return list(self._best[key])
+
+    def _without_each(self, panel: list[int]) -> Floats:
+        """Return the criterion of the panel without each member, from one inverse."""
+        products, own = self._terms_by_all(panel)
+        inverse = np.linalg.inv(products[:, own] + _COLLINEAR * np.eye(len(own)))
+        coefs, widths = inverse @ self._with_targets[own], [len(self.options[k].terms) for k in panel]
+        members = np.repeat(np.arange(len(panel)), widths)
+        # A member's loss is the Wald statistic of its terms.
+        solved = np.linalg.solve(inverse * (members == members[:, np.newaxis]), coefs)
+        losses, prices = np.bincount(members, np.sum(coefs * solved, axis=1)), self._prices[panel]
+        return self._criterion(np.vdot(coefs, self._with_targets[own]) - losses) + prices.sum() - prices
 
     def stand_ins(self, panel: Sequence[int], member: int) -> dict[int, float]:
         """Return other variables, best first, with the share of a member's gain that each would give."""
@@ -169,6 +199,12 @@ class PanelSearch:
         for position in np.argsort(-gains)[: min(np.count_nonzero(gains > 0), 10)] if own > 0 else ():
             shares.setdefault(self.options[position].variable, float(gains[position] / own))
         return shares
+
+
+def _whitening(gram: Floats) -> Floats:
+    """Return what takes terms with these inner products to an orthonormal basis of their span."""
+    lengths, axes = np.linalg.eigh(gram)
+    return (axes / np.sqrt(np.where(lengths > _COLLINEAR, lengths, np.inf))).T
 
 
 def _orthonormal(columns: Floats) -> Floats:

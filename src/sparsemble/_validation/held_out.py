@@ -94,6 +94,10 @@ def standard_error(values: Floats, units: Ints, weights: Floats) -> Floats:
         return np.full(values.shape[:-1], np.inf)
     shares = weights / weights.sum()
     deviations = (values - (values @ shares)[..., np.newaxis]) * shares
-    totals = np.add.reduceat(deviations[..., order], starts, axis=-1)
-    # Unlike a sum of squares, hypot cannot overflow.
-    return np.hypot.reduce(totals, axis=-1) * np.sqrt(len(starts) / (len(starts) - 1))
+    totals = (
+        deviations if len(starts) == len(units) else np.add.reduceat(deviations[..., order], starts, axis=-1)
+    )
+    # In units of the largest, the squares cannot overflow.
+    largest = np.abs(totals).max(axis=-1, keepdims=True)
+    totals /= np.where((largest > 0) & (largest < np.inf), largest, 1)
+    return largest[..., 0] * np.sqrt(np.vecdot(totals, totals) * len(starts) / (len(starts) - 1))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from sparsemble._estimator.compact import with_nan_for_gaps
 from sparsemble._estimator.inputs import as_frame, as_matrix, warn_if_unaligned, with_text_names
 from sparsemble._outcomes import read_response
 from sparsemble._outcomes.reading import read_codes
@@ -15,7 +16,7 @@ from sparsemble.checking import _leaks, _rows, _values
 from sparsemble.checking._table import Finding, Table
 from sparsemble.exceptions import DataError
 
-_MOST_COMPACT_CELLS = 1 << 24
+_MOST_COMPACT_CELLS = 1 << 23
 
 
 def _kind_of_response(table: Table) -> Iterator[Finding]:
@@ -85,7 +86,9 @@ def check_table(
     response = None if y is None else read_response(y, len(frame), family=family, exposure=exposure)
     groups_name = str(groups.name) if isinstance(groups, pd.Series) else ""
     codes = None if groups is None else read_codes(groups, len(frame), "group", "groups")[0]
-    table = Table(checked := _part_to_check(with_text_names(frame)), response, codes, groups_name)
+    table = Table(
+        checked := with_nan_for_gaps(_part_to_check(with_text_names(frame))), response, codes, groups_name
+    )
     findings = [finding for rule in RULES for finding in rule(table)]
     if checked.shape != frame.shape:
         problem = f"The table is large, so only {checked.shape[1]:,} of its columns are checked for faults."

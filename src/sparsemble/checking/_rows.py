@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.signal import detrend
 from scipy.stats import f as f_distribution
 from sklearn.metrics import euclidean_distances
 from sklearn.preprocessing import normalize
@@ -109,6 +108,9 @@ def _distances(table: Table) -> list[Floats]:
 
     views = [some(is_varied).rank(pct=True).fillna(0.5).to_numpy()]
     if (is_varied & numbers.in_spectrum).any():
+        # It is slow to import, and few tables need it.
+        from scipy.signal import detrend
+
         # Each filling of the cup shifts, tilts and scales a spectrum, often by more than samples differ.
         spectra = some(is_varied & numbers.in_spectrum).interpolate(axis=1, limit_direction="both").fillna(0)
         flat = detrend(spectra.to_numpy(), axis=1)

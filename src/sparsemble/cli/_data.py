@@ -209,11 +209,13 @@ cohort_table = _passes_source(
 
 def load_training(source: Source) -> TrainingTable:
     """Read and check the predictors, the response and the groups, and print what was read and found."""
+    from sparsemble._estimator.compact import with_nan_for_gaps
+
     X, columns, notes = load_rows(source)
     response = as_response(columns, source.coding)
     groups, by = columns.get("groups"), columns.get("by")
     if by is not None and by.name in X.columns:
-        by = X[by.name]
+        by = with_nan_for_gaps(X[[by.name]])[by.name]
     declared = [*source.reading.get("numeric", ()), *source.reading.get("categorical", ())]
     X, cautions, remarks = check_training_table(X, response, groups, declared)
     if not len(X.columns):
@@ -298,8 +300,10 @@ def _complete(
 
 
 def _report(source: Source, X: "pd.DataFrame", notes: list[str], *, err: bool) -> None:
+    from sparsemble._estimator.compact import missing_shares
+
     n_factors = sum(dtype.kind == "O" for dtype in X.dtypes.tolist())
-    share = 1 - X.count().sum() / X.size if X.size else 0.0
+    share = missing_shares(X).mean() if X.size else 0.0
     gaps = "no gaps" if share == 0 else "under 0.1% gaps" if share < 0.001 else f"{share:.1%} gaps"
     columns = count(X.shape[1], "predictor") + (f" ({n_factors:,} categorical)" if n_factors else "")
     say(f"{source.path.name}: {count(len(X), 'row')}, {columns}, {gaps}", label="Data", err=err)

@@ -13,6 +13,7 @@ from scipy.special import bdtrc
 from sparsemble._design.file_conventions import FileConventions
 from sparsemble._design.grids import interpolated
 from sparsemble._estimator.base import TableEstimator, fitted_model
+from sparsemble._estimator.compact import missing_cells
 from sparsemble._estimator.fitted import FittedModel, over_scores
 from sparsemble._estimator.inputs import as_frame, with_text_names
 from sparsemble._estimator.summary import effects_table
@@ -190,12 +191,10 @@ class Cohort:
         if sparse.issparse(self.X):
             return pd.isna(self.X[:, needed].toarray())
         if frame is None:
-            return pd.isna(np.asarray(self.X)[:, needed])
+            return missing_cells(np.asarray(self.X)[:, needed])
         if self.fitted.matches_by_name(frame):
-            return (
-                with_text_names(frame)[[self.fitted.encoding.names[j] for j in needed]].isna().to_numpy(bool)
-            )
-        return frame.iloc[:, needed].isna().to_numpy(bool)
+            return missing_cells(with_text_names(frame)[[self.fitted.encoding.names[j] for j in needed]])
+        return missing_cells(frame.iloc[:, needed])
 
     @cached_property
     def _values(self) -> Floats:

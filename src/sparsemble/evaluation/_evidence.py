@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import sklearn
 from numpy.typing import ArrayLike
-from scipy.special import expit, logit
+from scipy.special import betaincinv, expit, logit, ndtri
 from scipy.stats import sem
 
 from sparsemble._losses import safe_exp
@@ -67,10 +67,14 @@ def measured(
                 # At worst, a group's rows are worth one.
                 spread = measure.standard_error() * np.sqrt(rounds.n_rows / rounds.n_units)
             # The power is set on simulations. A second cohort has no widening.
-            widening = rounds.widening ** (3 if measure.is_at_threshold else 1)
+            widening = rounds.widening ** (2 if measure.is_at_threshold else 1)
             margin = t_quantile(n_batches) * widening * spread
             support = units if measure.support is None else units[measure.support]
-            ends = interval(measure.scale, value, margin, len(np.unique(support)) / widening**2)
+            n_trials = len(np.unique(support)) / widening**2
+            if measure.is_at_threshold:
+                ends = binomial_interval(value, margin, n_trials)
+            else:
+                ends = interval(measure.scale, value, margin, n_trials)
             if measure.name in factors:
                 ends = _towards_ideal(measure, value, *ends, factors[measure.name])
         results.append(Result(measure, value, *ends))
@@ -117,6 +121,20 @@ def _batches(units: Ints) -> Ints:
     most = _MOST_BATCHES if len(units) <= _MANY_ROWS else _BATCHES_OF_MANY_ROWS
     # A fixed shuffle: the table may be sorted, and the same predictions must give the same interval.
     return np.random.default_rng(0).permutation(codes.max() + 1)[codes] % most
+
+
+def binomial_interval(share: float, margin: float, n_trials: float) -> tuple[float, float]:
+    """Return the exact binomial interval, at the number of trials that the margin implies if that is fewer.
+
+    This is Korn and Graubard's method. Unlike an interval of the logit, it stays short near 0 and 1.
+    """
+    if np.isnan(share) or not margin < np.inf:
+        return np.nan, np.nan
+    implied = share * (1 - share) * (ndtri(0.975) / margin) ** 2 if margin > 1e-9 else 0.0
+    n = min(n_trials, implied) if implied > 1e-6 else n_trials
+    # Less than one success does not rule out a model that never crosses the threshold.
+    lower, upper = (betaincinv(k, n - k + 1, 0.025) if k >= 1 else 0.0 for k in (n * share, n - n * share))
+    return float(lower), float(1 - upper)
 
 
 def interval(scale: Scale, value: float, margin: float, n_trials: float = 0) -> tuple[float, float]:

@@ -20,6 +20,7 @@ from sparsemble.evaluation._assess import Assessment, gather
 from sparsemble.evaluation._evidence import Evidence, Reference, read_divisions
 from sparsemble.evaluation._refit import (
     Candidate,
+    Fold,
     Sample,
     Trial,
     as_judged,
@@ -70,7 +71,7 @@ class PanelAssessment(Assessment):
         return super()._files(predictions_name) | tables
 
 
-class _Fold(NamedTuple):
+class _Trials(NamedTuple):
     """The trials of the panels in the order that they were asked for, and the members of the first."""
 
     panels: list[Trial]
@@ -188,23 +189,24 @@ def _fold(
     covariates: Candidate | None,
     sample: Sample,
     task: tuple[Split, int],
-) -> _Fold:
-    (split, seed), train = task, sample.take(task[0][0])
+) -> _Trials:
+    split, seed = task
+    train, test, _ = fold = Fold.of(sample, split)
     alone = None
     if covariates is not None:
         alone = score_fold(covariates.estimator, covariates.shown(sample), split, seed, with_training=True)[0]
     if not train.response.can_learn:
-        return _Fold([null := trial_of(None, sample, split)] * len(variants), null, alone, ())
+        return _Trials([null := trial_of(None, fold)] * len(variants), null, alone, ())
     reference, fitted = seeded(estimator, seed)._variants(train.X, train.response, variants)
     panels = list(fitted)
-    trials = [trial_of(panel, sample, split) for panel in panels]
+    trials = [trial_of(panel, fold) for panel in panels]
 
     def scores(rows: Sample) -> Floats:
         return np.hstack(list(map(reference.scores, fitted_model(panels[0]).design_in_batches(rows.X))))
 
     outcome = train.response.outcome.fitted(train.response, train.response.with_offset(own := scores(train)))
-    held_out, own = (as_judged(outcome, one) for one in (scores(sample.take(split[1])), own))
-    return _Fold(
+    held_out, own = (as_judged(outcome, one) for one in (scores(test), own))
+    return _Trials(
         trials,
         Trial(trials[0].held_out, held_out, None, outcome, training_scores=own),
         alone,
@@ -212,7 +214,7 @@ def _fold(
     )
 
 
-def _members(panel: Panel, folds: Sequence[_Fold]) -> pd.DataFrame:
+def _members(panel: Panel, folds: Sequence[_Trials]) -> pd.DataFrame:
     counts = pd.Series([name for fold in folds for name in fold.members], dtype=object).value_counts()
     names = list(dict.fromkeys([*panel.used_features_, *counts.index]))
     table = pd.DataFrame(

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, NamedTuple, Self, TypeVar, Unpack
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,9 @@ from sparsemble._design.encoding import Encoding, column_names
 from sparsemble._design.pipeline import Pipeline
 from sparsemble._design.treatment import split_treatment
 from sparsemble._estimator.base import TableEstimator, fitted_model, response_settings
+from sparsemble._estimator.compact import compact_cells, sparse_columns
 from sparsemble._estimator.foreign import ask_foreign, fit_any, is_own, seeded, wrapped
-from sparsemble._estimator.inputs import as_table, compact_cells, find_variables, sparse_columns
+from sparsemble._estimator.inputs import as_table, find_variables
 from sparsemble._methods import build
 from sparsemble._outcomes import ByRow, Outcome, Predicted, Response, read_response
 from sparsemble._parallel import ignoring_warnings
@@ -70,18 +71,34 @@ class Sample:
         """Return the chosen rows."""
         if not isinstance(self.X, pd.DataFrame):
             X = self.X[rows]
-        elif self._sparse_cells is None:
-            X = self.X.iloc[rows]
-        else:
-            X = pd.DataFrame(dict(enumerate(sparse_columns(self._sparse_cells[rows]))), copy=False)
+        elif any(isinstance(kind, pd.SparseDtype) for kind in self.X.dtypes.tolist()) and sparse.issparse(
+            self.cells
+        ):
+            # pandas takes the rows of a sparse frame at the cost of a dense one.
+            X = pd.DataFrame(dict(enumerate(sparse_columns(self.cells[rows]))), copy=False)
             X.index, X.columns = self.X.index[rows], self.X.columns
+        else:
+            X = self.X.iloc[rows]
         return type(self)(X, self.response.take(rows))
 
     @cached_property
-    def _sparse_cells(self) -> Any:
-        """A sparse frame as a matrix, since pandas takes rows at the cost of a dense one."""
-        is_sparse = any(isinstance(kind, pd.SparseDtype) for kind in self.X.dtypes)
-        return cells if is_sparse and sparse.issparse(cells := compact_cells(self.X)) else None
+    def cells(self) -> TableLike:
+        """A compact frame as one matrix, which is far quicker to read; or any other X as it is."""
+        cells = compact_cells(self.X) if isinstance(self.X, pd.DataFrame) else None
+        return self.X if cells is None else cells
+
+
+class Fold(NamedTuple):
+    """The two sides of a split."""
+
+    train: Sample
+    test: Sample
+    held_out: HeldOut
+
+    @classmethod
+    def of(cls, sample: Sample, split: Split) -> Self:
+        """Take the rows of both."""
+        return cls(sample.take(split[0]), sample.take(split[1]), HeldOut.of(sample.judged, [split]))
 
 
 def read_sample(estimator: BaseEstimator, X: TableLike, y: Any, **by_row: Unpack[ByRow]) -> Sample:
@@ -104,12 +121,17 @@ def refit(estimator: BaseEstimator, part: Sample, seed: int) -> BaseEstimator | 
         raise error.within(f"A refit on {len(part.response):,} of the rows failed.") from None
 
 
-def scores_of(model: BaseEstimator, sample: Sample) -> tuple[Floats, Floats | None]:
-    """Return a fitted model's K x rows scores, without their offset, and those of any single models."""
+def scores_of(
+    model: BaseEstimator, sample: Sample, *, in_order: bool = False
+) -> tuple[Floats, Floats | None]:
+    """Return a fitted model's K x rows scores, without their offset, and those of any single models.
+
+    The columns are `in_order` if they are those of training.
+    """
     judge = sample.judged.outcome
     if is_own(model):
         fitted = fitted_model(model)
-        singles = fitted.model_scores(sample.X)
+        singles = fitted.model_scores(sample.cells if in_order and not fitted.encoding.levels else sample.X)
         return as_judged(fitted.outcome, fitted.ensemble.averaged(singles), judge), as_judged(
             fitted.outcome, singles, judge
         )
@@ -175,27 +197,25 @@ def score_fold(
     estimator: BaseEstimator, sample: Sample, split: Split, seed: int, *, with_training: bool = False
 ) -> tuple[Trial, BaseEstimator | None]:
     """Fit and tune a copy on the training rows alone. Return its trial, and the copy if it could learn."""
-    train, start = sample.take(split[0]), time.thread_time()
-    if (model := refit(estimator, train, seed)) is None:
-        return trial_of(None, sample, split), None
+    fold, start = Fold.of(sample, split), time.thread_time()
+    if (model := refit(estimator, fold.train, seed)) is None:
+        return trial_of(None, fold), None
     seconds = time.thread_time() - start
-    return replace(trial_of(model, sample, split, with_training=with_training), seconds=seconds), model
+    return replace(trial_of(model, fold, with_training=with_training), seconds=seconds), model
 
 
-def trial_of(
-    model: BaseEstimator | None, sample: Sample, split: Split, *, with_training: bool = True
-) -> Trial:
-    """Return the trial of a model that was fitted to a split's training rows, or else of the null model."""
-    train, test, held_out = sample.take(split[0]), sample.take(split[1]), HeldOut.of(sample.judged, [split])
+def trial_of(model: BaseEstimator | None, fold: Fold, *, with_training: bool = True) -> Trial:
+    """Return the trial of a model that was fitted to a fold's training rows, or else of the null model."""
+    train, test, held_out = fold
     if model is None:
-        scores, own = (null_scores(train.judged, len(rows)) for rows in split[::-1])
-        return Trial(held_out, scores, None, sample.judged.outcome, training_scores=own)
+        scores, own = (null_scores(train.judged, len(rows.response)) for rows in (test, train))
+        return Trial(held_out, scores, None, train.judged.outcome, training_scores=own)
     return Trial(
         held_out,
-        *scores_of(model, test),
+        *scores_of(model, test, in_order=True),
         outcome=fitted_outcome(model, train),
         n_variables=np.nan if (used := getattr(model, "used_features_", None)) is None else len(used),
-        training_scores=scores_of(model, train)[0] if with_training else None,
+        training_scores=scores_of(model, train, in_order=True)[0] if with_training else None,
         benefits=benefits_of(model, test),
         is_spectral=isinstance(model, TableEstimator) and fitted_model(model).spectrum is not None,
     )

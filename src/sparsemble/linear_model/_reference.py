@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from sparsemble._design.imputation import LowRankImputer
-from sparsemble._design.matrix import has_gaps
+from sparsemble._design.matrix import Matrix, has_gaps
 from sparsemble._design.problem import TrainingData
 from sparsemble._estimator.base import fitted_model
 from sparsemble._estimator.fitted import over_scores
@@ -33,7 +33,7 @@ class FittedReference(NamedTuple):
     data: TrainingData
     imitated: Reference
     # Takes a design matrix that has been through the pipeline of `data`.
-    scores: Callable[[Floats], Floats]
+    scores: Callable[[Matrix], Floats]
 
 
 def fit_own(model: EnsembleEstimator, data: TrainingData) -> FittedReference:

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from sparsemble._estimator.base import fitted_model
+from sparsemble._estimator.compact import missing_shares
 from sparsemble._outcomes import ByRow, Response
 from sparsemble._parallel import restoring_warning_filters
 from sparsemble._text import count, enumerate_names
@@ -107,7 +105,7 @@ def fit_report(
         sample_weight=sample_weight, frequency_weight=frequency_weight, exposure=exposure, strata=strata
     )
     sample = None if y is None else training_sample(model, X, y, **by_row)
-    missing = None if sample is None else _missing_shares(sample.X)
+    missing = None if sample is None else missing_shares(sample.X)
     target, evidence = response_name(model, y), None if assessment is None else check_assessment(assessment)
     gaps = missing is not None and bool(missing.any())
     weighted = sample is not None and sample.response.take(sample.response.counted).is_weighted
@@ -247,14 +245,6 @@ def _tuning(model: EnsembleEstimator) -> list[Block]:
         )
     caption += " These errors guided the choice, and so tend to understate the error on new rows."
     return [Plot("The tuning surface", caption, partial(plot_tuning, model))]
-
-
-def _missing_shares(X: TableLike) -> Floats:
-    """Return the share of each column's cells that are gaps."""
-    if not sparse.issparse(X):
-        return np.asarray(pd.isna(X)).mean(axis=0)
-    cells = X.tocoo()
-    return np.bincount(cells.col[np.isnan(cells.data)], minlength=X.shape[1]) / X.shape[0]
 
 
 def _data_notes(model: EnsembleEstimator, missing: Floats | None) -> list[str]:

@@ -62,7 +62,10 @@ def searches() -> dict[str, BaseEstimator]:
 
 def regressors() -> dict[str, BaseEstimator]:
     """Return an unfitted estimator of each method for a numeric response."""
-    return default_methods(read_response(np.arange(3.0), 3))
+    methods = default_methods(read_response(np.arange(3.0), 3))
+    # The talk's forest has the defaults of R's randomForest.
+    methods["random-forest"].set_params(is_limited=False, estimator__n_estimators=500)
+    return methods
 
 
 def all_methods() -> dict[str, BaseEstimator]:

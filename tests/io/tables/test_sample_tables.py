@@ -1,15 +1,19 @@
 """Formats that bring their own table of samples: PLINK and AnnData."""
 
+import re
 import sys
 import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from sparsemble import BestSplitRegressor, load_model, save_model
+from sparsemble._estimator import compact
+from sparsemble.cli import main
 from sparsemble.exceptions import DataError, ModelFileError, SettingError
 from sparsemble.io._tables import frames, reading
 from sparsemble.io._tables.source import ReadOptions, files_read
@@ -201,6 +205,33 @@ def test_a_large_matrix_is_never_copied_as_float64(read, h5ad, plink, rng, monke
     tracemalloc.stop()
     assert kept < G.size * (5 if "gaps" in kind else 2)
     assert_array_equal(frame.to_numpy(float), np.column_stack([y, G])[1:])
+
+
+def test_commands_give_the_same_results_on_genotypes_that_stay_int8(plink, rng, monkeypatch, tmp_path):
+    G = rng.binomial(2, 0.4, (60, 30)).astype(float)
+    y = (G[:, 0] - G[:, 1] + rng.normal(size=60) / 2).round(2)
+    G[rng.random(G.shape) < 0.1] = NAN
+
+    def results():
+        out = tmp_path / "out"
+        flags = ["--target", "PHENOTYPE", "--out", out, "--folds", 2, "--repeats", 1, "--by", "rs2_A"]
+        fit = CliRunner().invoke(main, list(map(str, ["fit", plink(G, ["AG"] * 30, y), *flags])))
+        swapped = plink(2 - G, ["GA"] * 30, y)
+        predict = CliRunner().invoke(main, ["predict", str(out / "model.json"), str(swapped)])
+        assert (fit.exit_code, predict.exit_code) == (0, 0)
+        return (
+            fit.output,
+            predict.output,
+            re.findall(r"[^<>]*gap[^<>]*", (out / "report.html").read_text("utf-8")),
+        )
+
+    dense = results()
+    monkeypatch.setattr(frames, "_LEAST_COMPACT_CELLS", 0)
+    monkeypatch.setattr(compact, "_LEAST_CELLS", 0)
+    (fit, predict, notes) = results()
+    assert (fit, notes) == (dense[0], dense[2])
+    numbers = (np.array(re.findall(r"-?\d+\.\d+", text), dtype=float) for text in (predict, dense[1]))
+    assert_allclose(*numbers, atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import chdtrc, ndtr
-from scipy.stats import false_discovery_control
 
 from sparsemble._design.matrix import has_gaps
 from sparsemble._design.problem import TrainingData
@@ -95,7 +94,8 @@ def count_correlated(data: TrainingData) -> int:
     statistics = freedom * np.arctanh(np.minimum(correlations, 0.999)) ** 2 * max(n - 3, 0)
     # The normal tail is ten times quicker, and gives the same.
     tails = 2 * ndtr(-np.sqrt(statistics)) if freedom == 1 else chdtrc(freedom, statistics)
-    return int(np.sum(false_discovery_control(tails) <= _DISCOVERY_RATE))
+    ranks = np.arange(1, len(tails) + 1)
+    return int(ranks.max(where=np.sort(tails) * len(tails) <= _DISCOVERY_RATE * ranks, initial=0))
 
 
 def _first_minimum(values: Floats) -> int:

@@ -25,12 +25,16 @@ _GROWTH = (1.5, 2.25, 3.375)
 
 @dataclass(frozen=True)
 class Grid:
-    """Every combination of three sorted lists. Size varies fastest, and shrinkage slowest."""
+    """Every combination of three sorted lists. Size varies fastest, and shrinkage slowest.
+
+    Without `exchanges`, tuning leaves the models as they grew.
+    """
 
     n_models: int
     shrinkages: tuple[float, ...]
     sharings: tuple[int, ...]
     sizes: tuple[int, ...]
+    exchanges: bool = True
 
     @property
     def n_points(self) -> int:

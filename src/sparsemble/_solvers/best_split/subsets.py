@@ -3,13 +3,14 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.problem import Problem
-from sparsemble._kernels.weighted_ridge import add_up_models, rescale_ridges
+from sparsemble._kernels.weighted_ridge import add_up_fits, rescale_ridges
 from sparsemble._losses import Objective, Terms
 from sparsemble._solvers.newton import PRECISE, ROUGH, linear_scores, newton_fit, newton_fit_all
 from sparsemble._typing import Floats, Ints
@@ -42,6 +43,12 @@ class SubsetFits:
         self.members[index], self.coefs[index] = other.members, other.coefs
         self.base_coefs[index] = other.base_coefs
 
+    def listed(self) -> tuple[Ints, Floats]:
+        """Return the members and coefficients of a stack as a list: views, if the stack is contiguous."""
+        n_points, n_models, n_scores, n_places = self.coefs.shape
+        members = np.ascontiguousarray(self.members).reshape(n_points * n_models, n_places)
+        return members, np.ascontiguousarray(self.coefs).reshape(len(members), n_scores, n_places)
+
     def update_distinct(self, shrinkages: Floats, update: Callable[["SubsetFits", Floats], None]) -> None:
         """Apply `update` to a list of the distinct models of a points x models stack, with their shrinkages.
 
@@ -50,7 +57,7 @@ class SubsetFits:
         n_points, n_models, _ = self.members.shape
         points, models = np.divmod(np.arange(n_points * n_models), n_models)
         # A sum of random 64-bit numbers tells sets apart, and is far quicker to sort than the sets.
-        hashes = np.random.PCG64(0).random_raw(self.members.max() + 2)
+        hashes = _random_bits(int(self.members.max() + 2).bit_length())
         keys = (
             hashes[self.members].sum(axis=-1) + shrinkages.astype(np.float64).view(np.uint64)[:, np.newaxis]
         )
@@ -58,6 +65,11 @@ class SubsetFits:
         distinct = self[points[firsts], models[firsts]]
         update(distinct, shrinkages[points[firsts]])
         self[:] = distinct[copies.reshape(n_points, n_models)]
+
+
+@cache
+def _random_bits(power: int) -> NDArray[np.uint64]:
+    return np.random.PCG64(0).random_raw(2**power)
 
 
 class SubsetProblem:
@@ -193,7 +205,7 @@ class SubsetProblem:
         columns, positions = np.flatnonzero(used[:p]), np.empty(p, dtype=np.int64)
         positions[columns] = np.arange(len(columns))
         coefs = np.zeros((n_points, n_scores, len(columns)))
-        add_up_models(np.ascontiguousarray(fits.members), np.ascontiguousarray(fits.coefs), positions, coefs)
+        add_up_fits(*fits.listed(), positions, coefs)
         coefs /= n_models
         terms = fits.base_coefs.sum(axis=1) / n_models
         if self._projections is not None:
@@ -206,7 +218,10 @@ class SubsetProblem:
 def recalibrate(problem: SubsetProblem, fits: SubsetFits, shrinkages: Floats) -> None:
     """Multiply each shrunk model of a points x models stack, in place, by the slope of y on its fit."""
     if problem.objective.is_quadratic:
-        rescale_ridges(fits.members, fits.coefs, problem.cross_products[0], shrinkages.astype(np.float64))
+        members, coefs = fits.listed()
+        rescale_ridges(
+            members, coefs, problem.cross_products[0], np.repeat(1.0 * shrinkages, fits.members.shape[1])
+        )
     else:
         fits.update_distinct(shrinkages, partial(_rescale_shrunk, problem))
 

@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from sparsemble._kernels.pursuit import pursue, strongest
 from sparsemble._kernels.subset_search import LEAST_GAIN, exchange_members, fit_blocks, grow_models
 from sparsemble._solvers.best_split.grid import Grid
+from sparsemble._solvers.best_split.screening import screen
 from sparsemble._solvers.best_split.subsets import SubsetFits, SubsetProblem
 from sparsemble._typing import Floats, Ints
 
@@ -24,12 +24,6 @@ _MAX_ROUNDS = 5
 _LEAST_FALL = 1e-7
 _LONGEST_FIRST_STEP = 5.0
 _SHRINKAGE_FOR_ONE_STEP = 2.0
-
-# The matching pursuit screens this many times, and with many rows takes more steps between.
-_SCREENINGS = 10
-_ROWS_PER_STEP = 50
-_MAX_STEPS_BETWEEN = 10
-_LEAST_CURVATURE = 1e-12
 
 # A factor's indicators sum to 1, and this much shrinkage shares its effect out among all of them.
 _LEAST_SHRINKAGE = 1e-8
@@ -69,7 +63,8 @@ def _gram(pool: SubsetProblem, curvature: Floats) -> Floats:
 
 
 def _points_to_exchange(grid: Grid, shrinkage: float, sharing: int) -> list[int]:
-    if shrinkage > _MOST_SHRINKAGE_TO_EXCHANGE or (sharing < grid.n_models and grid.n_points > _SMALL_GRID):
+    is_averaged = sharing < grid.n_models and grid.n_points > _SMALL_GRID
+    if is_averaged or shrinkage > _MOST_SHRINKAGE_TO_EXCHANGE or not grid.exchanges:
         return []
     return [point for point, size in enumerate(grid.sizes) if 1 < size <= _LARGEST_TO_EXCHANGE]
 
@@ -114,31 +109,6 @@ def _exchange_near(pool: SubsetProblem, shrinkage: float, sharing: int, fits: Su
         if not total(trial) < total(fits) - _LEAST_FALL:
             return
         fits[:] = trial
-
-
-def screen(problem: SubsetProblem, size: int) -> Ints:
-    """Return `size` promising columns, sorted.
-
-    Half are those most correlated with the response. The rest are most correlated with what is left of it
-    along a matching pursuit, since a column can matter only beside others, as in spectra.
-    """
-    n, p = len(problem.base), problem.n_columns
-    if p <= size:
-        return np.arange(p)
-    # The pursuit is least squares, weighted by the curvature of the model with no members.
-    roots = np.sqrt(n * np.maximum(problem.null_terms.curvature[0], _LEAST_CURVATURE))
-    residuals = problem.null_residuals * n / roots
-    steps = min(max(problem.response.size // _ROWS_PER_STEP, 1), _MAX_STEPS_BETWEEN)
-    quota = size // (2 * _SCREENINGS)
-    pooled, best, newcomers = np.zeros(p, dtype=bool), *np.zeros((2, quota), dtype=np.int64)
-    strongest(problem.cross_products, pooled, best, np.zeros(size - _SCREENINGS * quota, dtype=np.int64))
-    basis, to_residuals = np.zeros((_SCREENINGS * steps, n)), roots / n
-    for first in range(0, len(basis), steps):
-        pursue(
-            np.multiply(problem.columns(best).T, roots, order="C"), residuals, basis[: first + steps], first
-        )
-        strongest(problem.products(residuals * to_residuals), pooled, best, newcomers)
-    return np.flatnonzero(pooled)
 
 
 @dataclass(frozen=True)

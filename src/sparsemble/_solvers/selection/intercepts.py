@@ -117,7 +117,7 @@ class SamplerWithIntercepts(Sampler):
         present = [term for term in self.terms if term.ratio] or [self.no_term]
         term = present[self.rng.integers(len(present))]
         rest = self._integrate_out(term)
-        visit(self.model, self.white, self.walk, 0, len(self.walk.order), self.rng)
+        visit(self.model, self.white, self.walk, self.has_factors, 0, len(self.walk.order), self.rng)
         update_slab(self.model, self.white.columns, self.rng)
         self._draw_intercepts(term, rest)
         if self.known is not None:

@@ -15,7 +15,15 @@ from sparsemble._kernels.ridge_model import (
     read_responses,
     remove_columns,
 )
-from sparsemble._kernels.spike_slab import MAX_SLAB, MIN_SLAB, Walk, update_slab, visit, visit_with_gaps
+from sparsemble._kernels.spike_slab import (
+    MAX_SLAB,
+    MIN_SLAB,
+    HasFactors,
+    Walk,
+    update_slab,
+    visit,
+    visit_with_gaps,
+)
 from sparsemble._outcomes.latent import Latent
 from sparsemble._solvers.selection.design import SelectionDesign
 from sparsemble._typing import Floats, Ints
@@ -72,6 +80,7 @@ class Sampler:
         self.sources = design.columns_of(design.narrow)
         self.table = self._start_table(design)
         self.model, self.walk = self._empty_model(design), _start_walk(design, self.sources)
+        self.has_factors: HasFactors = True if (design.widths[self.walk.order] != 1).any() else None
         self._read_responses()
         for column in np.flatnonzero(np.isin(self.walk.owners, design.forced)).tolist():
             self._add(column, self.table)
@@ -161,7 +170,7 @@ class Sampler:
         read_responses(self.model, self.table, self.freedom)
 
     def _visit(self) -> None:
-        visit(self.model, self.table, self.walk, 0, len(self.walk.order), self.rng)
+        visit(self.model, self.table, self.walk, self.has_factors, 0, len(self.walk.order), self.rng)
 
     def _gaps_are_due(self) -> bool:
         is_due = self.n_passes < _SETTLING_PASSES or self.n_passes % self.passes_per_imputation == 0
@@ -172,7 +181,7 @@ class Sampler:
 
     def _visit_with_gaps(self, walk: Walk) -> None:
         self._reorder(self.rng.permutation(walk.order))
-        visit_with_gaps(self.model, self.table, walk, self.subset_size, self.rng)
+        visit_with_gaps(self.model, self.table, walk, self.has_factors, self.subset_size, self.rng)
 
     def _reorder(self, order: Ints) -> None:
         self.walk.order[:] = order
@@ -226,7 +235,6 @@ def _start_walk(design: SelectionDesign, sources: Ints) -> Walk:
         is_member=np.zeros(n_variables, dtype=bool),
         owners=owners,
         is_single=np.isin(owners, singles),
-        has_factors=len(singles) < len(visited),
         probability_sums=np.zeros(n_variables),
         visits=np.zeros(n_variables),
     )
@@ -260,7 +268,7 @@ class CompactSampler(Sampler):
     def _visit(self) -> None:
         place, end = 0, len(self.walk.order)
         while place < end:
-            place = visit(self.model, self.table, self.walk, place, end, self.rng)
+            place = visit(self.model, self.table, self.walk, self.has_factors, place, end, self.rng)
             self._read_newcomer()
 
     def _add(self, column: int, table: ColumnTable) -> None:

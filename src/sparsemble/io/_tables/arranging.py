@@ -48,7 +48,7 @@ def transposed(table: RawTable, heading_name: str | None, notes: list[str]) -> R
     if not (samples := [j for j in range(len(names)) if j != heading and j not in spare]):
         raise DataError("The table has one column, so --transpose leaves no sample. Leave the flag out.")
     check_shape(len(samples), table.n_samples)
-    columns = [table.columns[j] for j in samples]
+    columns = [table.cells(j) for j in samples]
     matrix = np.stack(columns, axis=1, dtype=object if len({c.dtype for c in columns}) > 1 else None)
     variables = [name or f"row {row}" for name, row in zip(table.texts(heading), table.rows, strict=True)]
     return RawTable(
@@ -80,7 +80,7 @@ def widened(table: RawTable, long: Sequence[str], notes: list[str]) -> RawTable:
             f"{table.texts(sample)[i]!r} two values of {names[variables[i]]!r}. Give --long a column that "
             "tells them apart, or keep one row."
         )
-    cells = table.columns[value]
+    cells = table.cells(value)
     matrix = np.append(cells, np.nan if cells.dtype.kind in "fiu" else "")[sources[is_named]]
     others = [j for j in range(len(table.names)) if j not in found and _follows(_codes(table, j), samples)]
     notes.append(
@@ -90,7 +90,7 @@ def widened(table: RawTable, long: Sequence[str], notes: list[str]) -> RawTable:
     return replace(
         table,
         names=[*(table.names[j] for j in (sample, *others)), *filter(None, names)],
-        columns=[*(table.columns[j][firsts] for j in (sample, *others)), *matrix],
+        columns=[*(table.cells(j)[firsts] for j in (sample, *others)), *matrix],
         rows=table.rows[firsts],
         is_long=True,
         annotations=frozenset(table.names[j] for j in others),

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from sparsemble._design.matrix import MISSING_GENOTYPE
 from sparsemble._settings import list_names, match_names, suggest
 from sparsemble._text import level_label
 from sparsemble._typing import Bools, Ints
@@ -158,9 +159,15 @@ class RawTable:
         """The text cells of each column in one string, which is far quicker to search than the cells."""
         return [JOINT.join(_text_cells(cells)) for cells in self.columns]
 
+    def cells(self, column: int) -> Cells:
+        """Return a column, with NaN in place of PLINK's code for a missing genotype."""
+        cells = self.columns[column]
+        is_coded = cells.dtype == np.int8 if self.other_alleles else False
+        return np.where(cells == MISSING_GENOTYPE, np.nan, cells) if is_coded else cells
+
     def texts(self, column: int) -> list[str]:
         """Return a column as text."""
-        return texts(self.columns[column])
+        return texts(self.cells(column))
 
     def where(self, sample: int, column: int | None = None) -> str:
         """Return the place of a sample, or of one of its cells, as the user sees it in the file."""

@@ -223,7 +223,7 @@ class ColumnReader:
             self.limits[name] = float(values[np.isfinite(values)].min())
             values = self._with_limits(j, values, self.limits[name])
         if not np.isfinite(values).all():
-            words = set(texts(self.table.columns[j][np.isnan(values)])) - self._gaps[j]
+            words = set(texts(self.table.cells(j)[np.isnan(values)])) - self._gaps[j]
             words = {word for word in words if word.casefold() in GAPS_AMONG_NUMBERS}
             if words and is_text and not np.isfinite(values).any():
                 # With no number beside it, "None" is a word like any other.

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sparsemble._estimator.inputs import sparse_columns
+from sparsemble._estimator.compact import sparse_columns
 from sparsemble._settings import list_names
 from sparsemble._text import level_label
 from sparsemble.exceptions import DataError, SettingError, SparsembleError
@@ -122,8 +122,6 @@ def read_bed(path: Path, notes: list[str]) -> RawTable:
     is_long = len(bim) >= _FEW_VARIANTS and (genotypes[-1] == 2).all() and shift > 2
     if is_short or is_long:
         raise DataError(f"The .bed file does not hold the {len(fam):,} samples of the .fam file. {remedy}.")
-    if genotypes.min() < 0:
-        genotypes = np.where(genotypes < 0, np.float32("nan"), genotypes)
     samples = fam.set_axis(FAM_COLUMNS, axis="columns")
     samples.index = pd.Index(samples["IID"])
     if samples.index.has_duplicates:

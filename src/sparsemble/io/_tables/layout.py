@@ -174,7 +174,7 @@ def _refuse_ragged(grid: CellGrid, filled: Bools, body: Ints, names: list[str]) 
 
 def refuse_numbers_as_names(table: RawTable) -> None:
     """Refuse a header that is a row of data. Wavelengths and gene numbers are names all the same."""
-    pairs = zip(table.names, table.columns[:_SAMPLE], strict=False)
+    pairs = zip(table.names, map(table.cells, range(_SAMPLE)), strict=False)
     names = [name for name, column in pairs if name and any(map(is_number, texts(column[:3])))]
     if not all(map(is_number, names)) or all(name.isdigit() for name in names):
         return

@@ -8,7 +8,9 @@ import pandas as pd
 
 from sparsemble._design.file_conventions import FileConventions
 from sparsemble._design.grids import Grid, interpolated, refuse_other_grid
+from sparsemble._design.matrix import MISSING_GENOTYPE
 from sparsemble._estimator.base import TableEstimator, fitted_model
+from sparsemble._estimator.compact import missing_cells
 from sparsemble._settings import list_names
 from sparsemble._text import level_label
 from sparsemble.exceptions import DataError
@@ -114,7 +116,7 @@ class ModelInputs:
             if is_swapped and isinstance(column, pd.Categorical):
                 column = column.rename_categories({"0": "2", "2": "0"})
             elif is_swapped:
-                column = 2 - column
+                column = np.where(column == MISSING_GENOTYPE, column, 2 - column)
             variables[name] = column
         if n_swapped := sum(is_swapped for _, is_swapped in matches.values()):
             reader.notes.append(f"Recoded the variants that count the other allele: {n_swapped:,}.")
@@ -132,7 +134,9 @@ class ModelInputs:
                 )
         absent = [name for name in self.needed if name not in variables]
         variables |= {name: np.full(len(index), np.nan) for name in absent}
-        if self.needed and len(blank := index[np.all([pd.isna(variables[v]) for v in self.needed], axis=0)]):
+        if self.needed and len(
+            blank := index[np.all([missing_cells(variables[v]) for v in self.needed], axis=0)]
+        ):
             first = f"row {blank[0]}" if index.name is None else repr(blank[0])
             reader.notes.append(
                 f"Samples with no value in any variable that the model uses: {len(blank):,}, the first being "

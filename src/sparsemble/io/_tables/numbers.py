@@ -67,7 +67,7 @@ def gap_codes(gaps: frozenset[str], decimal: str) -> dict[str, float]:
 
 def read_numbers(table: RawTable, column: int, decimal: str, gaps: frozenset[str]) -> Floats:
     """Return a column as numbers, with NaN for a gap and infinity for whatever is neither."""
-    cells = table.columns[column]
+    cells = table.cells(column)
     if cells.dtype.kind == "T":
         values = _read_text(table.joined[column], decimal, gaps)
     elif cells.dtype.kind == "O":

@@ -15,6 +15,7 @@ import pandas as pd
 from sparsemble._design.file_conventions import FileConventions
 from sparsemble._design.identifiers import has_id_name
 from sparsemble._estimator.base import TableEstimator
+from sparsemble._estimator.compact import with_nan_for_gaps
 from sparsemble._settings import list_names
 from sparsemble.exceptions import DataError, SettingError, SparsembleError, SparsembleWarning
 from sparsemble.io._tables import arranging, delimited, frames, layout, workbook
@@ -140,7 +141,7 @@ def read_table(
         raise
     if table.notes:
         warnings.warn(f"{Path(path).name}: {' '.join(table.notes)}", SparsembleWarning, stacklevel=2)
-    frame = table.variables
+    frame = with_nan_for_gaps(table.variables)
     for column in reversed(table.roles.values()):
         before = table.header[: table.header.index(table.roles["target"].name)]
         frame.insert(int(frame.columns.isin(before).sum()), column.name, column.array)
