@@ -1,6 +1,7 @@
 """The commands as a user meets them: in a new process, start-up included."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -30,7 +31,7 @@ print((usage := resource.getrusage(resource.RUSAGE_CHILDREN)).ru_utime, usage.ru
 _FIRST_RUNS = [
     ("fit", "gaussian"),
     ("fit", "cox"),
-    ("fit --method blend", "binomial"),
+    ("panel", "binomial"),
     ("select", "gaussian"),
     ("select", "binomial"),
     ("compare --repeats 1", "gaussian"),
@@ -78,7 +79,7 @@ def compare(folder: Path | None) -> Iterator[str]:
 
 
 def large_files(folder: Path | None) -> Iterator[str]:
-    """The peak memory of each command on a sparse AnnData file and on PLINK files, against the table's."""
+    """Each command's peak memory on a sparse AnnData file and PLINK files with gaps, against the table's."""
     import anndata
     import bed_reader
 
@@ -90,6 +91,7 @@ def large_files(folder: Path | None) -> Iterator[str]:
         y = 5 * cells[:, :10].sum(axis=1) + rng.normal(size=cells.shape[0])
         anndata.AnnData(cells, {"PHENOTYPE": y}).write_h5ad(h5ad)
         y = genotypes[:, :10].sum(axis=1) / 2 + rng.normal(size=len(genotypes))
+        genotypes.put(rng.integers(genotypes.size, size=genotypes.size // 100), -127)
         bed_reader.to_bed(bed, genotypes, {"pheno": y})
         for path, size in (h5ad, cells.data.nbytes + cells.indices.nbytes), (bed, genotypes.nbytes):
             flags = [path, "--target", "PHENOTYPE", "--out", scratch]
@@ -109,9 +111,16 @@ def large_files(folder: Path | None) -> Iterator[str]:
 
 
 def first_run(folder: Path | None) -> Iterator[str]:
-    """The first run on a machine, with nothing compiled and no font list, against the second."""
+    """The elapsed time of the first run on a machine, with nothing compiled, against the second."""
+
+    def times(run: Callable[..., object]) -> tuple[float, float]:
+        with TemporaryDirectory() as cache:
+            work = partial(run, NUMBA_CACHE_DIR=cache)
+            return seconds(work, time.perf_counter), seconds(work, time.perf_counter)
+
+    with TemporaryDirectory() as out:
+        demo = times(partial(run_python, "-m", "sparsemble", "demo", "--out", out))
+    yield row("First run against the second: `demo`", *demo)
     for command, family in _FIRST_RUNS:
-        with _commands(*simulated_family(family, 80, 300)) as run, TemporaryDirectory() as cache:
-            work = partial(run, command, NUMBA_CACHE_DIR=cache, MPLCONFIGDIR=cache)
-            times = seconds(work, children_time), seconds(work, children_time)
-        yield row(f"First run against the second: `{command}`, {family}", *times)
+        with _commands(*simulated_family(family, 80, 300)) as run:
+            yield row(f"First run against the second: `{command}`, {family}", *times(partial(run, command)))

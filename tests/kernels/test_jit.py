@@ -1,12 +1,14 @@
 import os
-import shutil
 import subprocess
 import sys
+from pathlib import Path
+from unittest.mock import Mock
 
 import numba
 import pytest
 
-from sparsemble._kernels import jit
+from sparsemble import __main__ as entry
+from sparsemble._kernels import ahead, cache, jit
 
 
 @pytest.fixture
@@ -14,7 +16,9 @@ def run_kernels(tmp_path):
     """Return a package of two kernels, one calling the other, and a way to run it in a new process."""
     package = tmp_path / "pair"
     package.mkdir()
-    shutil.copy(jit.__file__, package)
+    for module in (cache, jit):
+        source = Path(module.__file__)
+        (package / source.name).write_text(source.read_text().replace("sparsemble._kernels", "pair"))
     (package / "inner.py").write_text("from pair.jit import kernel\n@kernel\ndef inner(): return 1\n")
     (package / "outer.py").write_text(
         "from pair.jit import kernel\nfrom pair.inner import inner\n@kernel\ndef outer(): return inner()\n"
@@ -25,8 +29,8 @@ with jit.announcing_compilation(lambda: print("compiling")):
     print(outer.outer())
 """
 
-    def run(cache, prelude=""):
-        environment = {**os.environ, "NUMBA_CACHE_DIR": str(cache)}
+    def run(folder, prelude=""):
+        environment = {**os.environ, "NUMBA_CACHE_DIR": str(folder)}
         command = [sys.executable, "-Bc", prelude + script]
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
 
@@ -72,29 +76,50 @@ def test_only_our_own_long_unused_caches_are_deleted(tmp_path, monkeypatch):
     for folder in (old, foreign):
         os.utime(folder, (0, 0))
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    current = jit.cache_folder.__wrapped__()
+    current = cache.cache_folder.__wrapped__()
     assert set(tmp_path.iterdir()) == {current, recent, foreign}
 
 
-def test_freshly_compiled_and_cached_kernels_give_the_same_bits(tmp_path):
+def test_what_is_compiled_ahead_is_used_and_gives_the_bits_of_fresh_kernels(tmp_path):
     script = """
 import sparsemble.datasets
-X, y, _ = sparsemble.datasets.make_split_regression(60, 40, random_state=0)
+X, y, _ = sparsemble.datasets.make_split_regression(60, 300, random_state=0)
 print(sparsemble.BestSplitRegressorCV(random_state=0).fit(X, y).cv_results_["mean_error"].tolist())
 """
-    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
-    fresh, cached = (subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in "12")
+
+    def run(folder, *arguments):
+        environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / folder)}
+        printed = subprocess.check_output([sys.executable, *arguments], env=environment)
+        return printed, {path.name for path in (tmp_path / folder).rglob("*.nbc")}
+
+    before = run("ahead", "-m", "sparsemble._kernels.ahead", "exchanges", "growth")[1]
+    (cached, after), (fresh, _) = (run(folder, "-c", script) for folder in ("ahead", "fresh"))
     assert fresh == cached
+    assert [name.partition("-")[0] for name in after - before] == ["columns.standardise_rows"]
+
+
+def test_a_command_starts_a_helper_only_until_its_kernels_are_compiled(monkeypatch):
+    ahead.growth()
+    ahead.exchanges()
+    ahead.selection()
+    monkeypatch.setattr(subprocess, "Popen", popen := Mock())
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    for command in ("demo", "fit", "select", "predict", ""):
+        entry._compile_ahead(command)
+    popen.assert_not_called()
+    monkeypatch.setattr(entry, "is_compiled", lambda _: False)
+    entry._compile_ahead("select")
+    assert popen.call_args.args[0][-2:] == ["sparsemble._kernels.ahead", "selection"]
 
 
 def test_the_digest_covers_subfolders_and_nothing_but_modules(tmp_path):
     (tmp_path / "deep").mkdir()
     (tmp_path / "deep" / "a.py").write_text("one")
-    before = jit.source_digest(tmp_path)
+    before = cache.source_digest(tmp_path)
     (tmp_path / "a.pyc").write_text("compiled")
-    assert jit.source_digest(tmp_path) == before
+    assert cache.source_digest(tmp_path) == before
     (tmp_path / "deep" / "a.py").write_text("two")
-    assert jit.source_digest(tmp_path) != before
+    assert cache.source_digest(tmp_path) != before
 
 
 def test_kernels_see_nan_and_leave_numbas_settings_alone():
