@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sparsemble._design.imputation import LowRankImputer
-from sparsemble._design.low_rank import GapPattern, LowRankModel
+from sparsemble._design.low_rank import GapPattern, LowRankModel, leading_axes
 
 # Tall, wide, and large enough on both sides for the randomised decomposition.
 SHAPES = [(300, 12), (40, 150), (170, 200)]
@@ -106,3 +106,11 @@ def test_complete_wide_data_is_copied_only_once(rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.5 * X.nbytes
+
+
+@pytest.mark.parametrize("shape", [(30, 400), (400, 30), (100, 120), (200, 300)])
+@pytest.mark.parametrize("is_rough", [False, True])
+def test_leading_axes_are_the_right_singular_vectors(rng, shape, is_rough):
+    Z = rng.normal(size=(shape[0], 3)) * [9, 6, 3] @ rng.normal(size=(3, shape[1])) + rng.normal(size=shape)
+    axes, exact = leading_axes(Z, 3, is_rough=is_rough), np.linalg.svd(Z, full_matrices=False)[2][:3]
+    np.testing.assert_allclose(np.abs(exact @ axes), np.eye(3), atol=1e-3)

@@ -145,14 +145,18 @@ def fit_compact(Z: Matrix, varies: Bools, weights: Floats) -> LowRankModel:
     return _fit_wide(components[columns], squares, np.full(len(columns), weights.sum()), n)
 
 
-def leading_axes(Z: Floats, count: int) -> Floats:
-    """Return up to `count` orthonormal axes of centred, complete rows: the principal ones, or nearly."""
+def leading_axes(Z: Floats, count: int, *, is_rough: bool = False) -> Floats:
+    """Return up to `count` orthonormal principal axes of centred, complete rows, in columns.
+
+    Rough ones span less of the variance, and take less time.
+    """
     if count < 1:
         return np.empty((Z.shape[1], 0))
-    if min(Z.shape) > 2 * (count + _SPARE_AXES):
-        # A step of subspace iteration. The start mixes rows, so the order of the columns does not matter.
+    if min(Z.shape) > (2 * (count + _SPARE_AXES) if is_rough else _EXACT_SIDE):
+        # Subspace iteration. The start mixes rows, so the order of the columns does not matter.
         basis = Z.T @ np.random.default_rng(0).normal(size=(len(Z), count + _SPARE_AXES))
-        basis = np.linalg.qr(Z.T @ (Z @ basis))[0]
+        for _ in range(1 if is_rough else _POWER_STEPS):
+            basis = np.linalg.qr(Z.T @ (Z @ basis))[0]
     else:
         basis = np.linalg.qr(Z.T)[0] if Z.shape[1] > len(Z) else np.eye(Z.shape[1])
     scores = Z @ basis

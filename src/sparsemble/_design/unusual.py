@@ -43,7 +43,7 @@ class Components:
     def of(cls, filled: Floats, observed: Floats) -> Self:
         """Learn from the same rows, with their gaps filled and as they are."""
         (Z, scaling), n = standardise(filled), len(filled)
-        axes = leading_axes(Z, min(n // 4, _MOST_COMPONENTS, Z.shape[1])).round(_DECIMALS)
+        axes = leading_axes(Z, min(n // 4, _MOST_COMPONENTS, Z.shape[1]), is_rough=True).round(_DECIMALS)
         variances = np.mean((Z @ axes) ** 2, axis=0)
         is_needed = np.cumsum(variances) - variances < _EXPLAINED * np.count_nonzero(scaling.scale)
         found = cls(scaling.mean, scaling.scale, axes[:, is_needed], variances[is_needed], np.ones(2))
