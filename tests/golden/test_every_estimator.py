@@ -51,7 +51,9 @@ def assert_answers(model, path, tolerance):
         if np.asarray(expected).dtype.kind != "f":
             assert found[name] == expected, name
         else:
-            np.testing.assert_allclose(found[name], expected, rtol=tolerance, atol=tolerance, err_msg=name)
+            # A distance is what remains of nearly equal numbers, so its last digits depend on the processor.
+            relative = max(tolerance, 1e-6) if name == "distances" else tolerance
+            np.testing.assert_allclose(found[name], expected, rtol=relative, atol=tolerance, err_msg=name)
 
 
 def test_the_first_release_left_all_of_its_sixteen_estimators():
