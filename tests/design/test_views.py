@@ -56,7 +56,7 @@ def test_slopes_under_snv_hold_for_a_change_that_keeps_level_and_spread(smooth, 
 def test_contributions_add_up_to_the_scores_and_slopes_are_their_regressions(rng):
     X = rng.lognormal(size=(50, 6))
     model = random_model(["quantiles", "bends"], X, rng)
-    parts = model.contributions(X)
+    parts = model.contributions(X, model.views.apply(X))
     np.testing.assert_allclose(parts.sum(axis=2), model.scores(X)[0])
     np.testing.assert_allclose(
         model.coefs[0, 1], [np.polyfit(X[:, j], parts[1, :, j], 1)[0] for j in range(6)]

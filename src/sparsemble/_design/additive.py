@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from sparsemble._design.ensemble import LinearEnsemble, LinearModels
+from sparsemble._design.matrix import as_run, columns_of
 from sparsemble._design.pipeline import Pipeline, Step
 from sparsemble._design.spectra import window_for
 from sparsemble._design.spectral_transforms import Derivative, SecondDerivative, StandardNormalVariate
@@ -115,17 +116,18 @@ class AdditiveModels(LinearModels):
         terms = LinearModels(np.arange(len(self.gains)), self.term_coefs, self.intercepts)
         return terms.scores_of_used(self.views.apply(used))
 
-    def contributions(self, used: Floats) -> Floats:
+    def contributions(self, used: Floats, terms: Floats) -> Floats:
         """Return what each column adds to the first model's K x rows x columns scores, up to a constant.
 
-        A spectrum's level and spread count as fixed, which makes its views linear in each wavelength.
+        `terms` are the views of the rows. A spectrum's level and spread count as fixed, which makes its
+        views linear in each wavelength.
         """
-        views, coefs, terms = self.views, self.term_coefs[0], self.views.apply(used)
+        views, coefs = self.views, self.term_coefs[0]
         spectral = [name for name in views.by_name if name in SPECTRAL_VIEWS]
         parts = _slopes(views, spectral, coefs * self.gains)[:, np.newaxis] * used
         for name, span in views.spans.items():
             if name not in spectral:
-                parts[..., views.owners[span]] += coefs[:, np.newaxis, span] * terms[:, span]
+                parts[..., as_run(views.owners[span])] += coefs[:, np.newaxis, span] * terms[:, span]
         return parts
 
     @property
@@ -149,10 +151,12 @@ class AdditiveEnsemble(LinearEnsemble):
     spreads: Floats
 
     @classmethod
-    def measured(cls, models: AdditiveModels, weights: Floats, used: Floats, shares: Floats) -> Self:
-        """Return the ensemble, given the training rows of its columns and their shares."""
+    def measured(
+        cls, models: AdditiveModels, weights: Floats, used: Floats, terms: Floats, shares: Floats
+    ) -> Self:
+        """Return the ensemble, given the training rows of its columns, their terms and their shares."""
         ensemble = cls(models, weights, np.empty(0))
-        parts = ensemble.average().contributions(used)
+        parts = ensemble.average().contributions(used, terms)
         parts -= (shares @ parts)[:, np.newaxis]
         return replace(ensemble, spreads=np.sqrt(shares @ parts**2))
 
@@ -177,7 +181,7 @@ def term_gains(views: Views, used: Floats, terms: Floats, shares: Floats) -> Flo
         elif "snv" in (name, parent):
             gains[span] = 1 / (shares @ used[:, columns].std(axis=1, ddof=1) or 1.0)
         elif name != "values" and name not in SPECTRAL_VIEWS:
-            covariances = shares @ (centred[:, columns] * terms[:, span])
+            covariances = shares @ (columns_of(centred, columns) * terms[:, span])
             gains[span] = covariances / np.where(variances > 0, variances, np.inf)[columns]
     return gains
 

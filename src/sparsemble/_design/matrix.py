@@ -188,6 +188,18 @@ class CompactColumns:
         return self[columns] if is_small else replace(self, sources=self.sources[columns])
 
 
+def as_run(places: Ints) -> Ints | slice:
+    """Return consecutive places as a slice, which indexes without a copy, and others as they are."""
+    is_run = len(places) and places[-1] - places[0] == len(places) - 1 and (np.diff(places) == 1).all()
+    return slice(places[0], places[-1] + 1) if is_run else places
+
+
+def columns_of(X: Floats, columns: Ints) -> Floats:
+    """Return some columns, to be read only, with each row's cells still side by side."""
+    run = as_run(columns)
+    return X[:, run] if isinstance(run, slice) else X.take(columns, axis=1)
+
+
 def has_gaps(X: Matrix) -> bool:
     """Return whether a matrix has gaps that are not yet filled. A compact one never has."""
     return isinstance(X, np.ndarray) and bool(np.isnan(X.sum()))

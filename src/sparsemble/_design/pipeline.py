@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from sparsemble._design.encoding import Encoding
+from sparsemble._design.matrix import as_run, columns_of
 from sparsemble._design.spectra import axis_of, wavelength_order
 from sparsemble._design.spectral_transforms import OutOfRange
 from sparsemble._design.transforms import TRANSFORMS, DetectionLimit, Totals, Transform, WithPseudoCount
@@ -42,11 +43,7 @@ class Step:
 
     def write(self, table: Floats, block: Floats) -> None:
         """Put the terms of a block of its columns in their places."""
-        terms = self.terms
-        is_run = len(terms) and (np.diff(terms) == 1).all()
-        table[:, slice(terms[0], terms[-1] + 1) if is_run else terms] = self.transform.apply(
-            block, self.learnt
-        )
+        table[:, as_run(self.terms)] = self.transform.apply(block, self.learnt)
 
 
 @dataclass(frozen=True)
@@ -175,7 +172,7 @@ class Pipeline:
             )
 
     def _block(self, step: Step, X: Floats, needed: Ints | tuple[()]) -> Floats:
-        block = X.take(step.columns, axis=1)
+        block = columns_of(X, step.columns)
         if step.transform.takes_negatives or not (negative := block < 0).any():
             return block
         if len(refused := np.argwhere(negative & np.isin(step.columns, needed))):

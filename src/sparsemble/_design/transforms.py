@@ -116,6 +116,9 @@ class Quantile(Transform):
         ranked = X.T.copy()
         if np.ptp(weights) == 0:
             ranked.sort(axis=1)
+            # Gaps sort last.
+            if not np.isnan(ranked[:, -1]).any():
+                return ranked.T[np.maximum(np.ceil(len(X) * levels).astype(np.int64) - 1, 0)].copy()
             observed = np.count_nonzero(~np.isnan(ranked), axis=1)
             places = np.maximum(np.ceil(np.outer(observed, levels)).astype(np.int64) - 1, 0)
         else:
@@ -127,10 +130,10 @@ class Quantile(Transform):
 
     def apply(self, X: Floats, learnt: Floats) -> Floats:
         # Between tied knots a ramp is so steep that it is a jump.
-        widths, totals = np.maximum(np.diff(learnt, axis=0), 1e-300), np.zeros(X.shape)
+        widths = np.maximum(np.diff(learnt, axis=0), 1e-300)
+        totals = np.full(X.shape, len(widths) / 2)
         add_ramps(np.require(X, requirements=["C", "W"]), (learnt[:-1] + learnt[1:]) / 2, 1 / widths, totals)
-        totals /= len(widths)
-        totals += 0.5
+        totals *= 1 / len(widths)
         return totals
 
 
@@ -161,7 +164,8 @@ class ContinuedQuantile(Quantile, is_offered=False):
         middles, levels = (middles - middles.mean(axis=0)) / 2, (levels[1:] + levels[:-1]) / 4
         covariances, variances = levels @ middles, np.einsum("ij,ij->j", middles, middles)
         is_straight = covariances**2 > _NEARLY_STRAIGHT * variances * (levels @ levels)
-        rows, columns = np.nonzero(((ends[0] > X) | (ends[1] < X)) & is_straight)
+        is_beyond = ((ends[0] > X) | (ends[1] < X)) & is_straight
+        rows, columns = np.divmod(np.flatnonzero(is_beyond), X.shape[1])
         cells, ends = X[rows, columns], ends[:, columns]
         beyond = Bounded().apply(cells, ends) - np.clip(cells, *ends)
         quantiles[rows, columns] += beyond * covariances[columns] / variances[columns]

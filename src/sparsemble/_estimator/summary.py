@@ -128,7 +128,8 @@ def additive_ensemble(fitted: FittedModel) -> AdditiveEnsemble:
 def curves(fitted: FittedModel) -> tuple[Floats, Floats]:
     """Return the knots x used columns values, and their K x knots x columns heights above the middle one."""
     average = additive_ensemble(fitted).average()
-    heights = average.contributions(knots := average.knots)
+    knots = average.knots
+    heights = average.contributions(knots, average.views.apply(knots))
     return knots, heights - heights[:, [len(knots) // 2]]
 
 

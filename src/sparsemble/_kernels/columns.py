@@ -61,7 +61,7 @@ def standardise_rows(
 
 
 # So many columns' knots stay in the processor's cache while the rows pass.
-_BLOCK = 256
+_BLOCK = 1024
 
 
 @kernel

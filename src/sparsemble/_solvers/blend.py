@@ -16,6 +16,7 @@ from sparsemble._design.additive import (
     view_steps,
 )
 from sparsemble._design.ensemble import LinearModels
+from sparsemble._design.matrix import as_run, columns_of
 from sparsemble._design.pipeline import Pipeline
 from sparsemble._design.problem import Problem, TrainingData
 from sparsemble._design.scaling import Scaling
@@ -66,11 +67,10 @@ class Member:
 
     def path(self, problem: Problem, views: Views) -> LinearModels:
         """Return its grid points and then the null model, in original units, given every term's problem."""
-        scaling, first, end = problem.x_scaling, self.terms[0], self.terms[-1] + 1
+        scaling = problem.x_scaling
         own = replace(
             problem,
-            # Most members see a run of terms, which needs no copy.
-            X=problem.X[:, slice(first, end) if end - first == len(self.terms) else self.terms],
+            X=problem.X[:, as_run(self.terms)],
             forced=np.searchsorted(self.terms, problem.forced),
             x_scaling=Scaling(scaling.mean[self.terms], scaling.scale[self.terms]),
         )
@@ -160,7 +160,7 @@ class Blend:
         coefs, intercepts = map(np.array, zip(*fits, strict=True))
         gains = term_gains(views, data.dense, terms, shares)
         models = AdditiveModels.of(self.columns, views, coefs, intercepts, gains)
-        return AdditiveEnsemble.measured(models, self.weights, data.dense, shares)
+        return AdditiveEnsemble.measured(models, self.weights, data.dense, terms, shares)
 
 
 def _varying(data: TrainingData) -> Ints:
@@ -170,9 +170,11 @@ def _varying(data: TrainingData) -> Ints:
 
 
 def _restricted(data: TrainingData, columns: Ints) -> TrainingData:
-    data = replace(data, pipeline=Pipeline(names=[data.pipeline.names[j] for j in columns]))
+    names, run = data.pipeline.names, as_run(columns)
+    names = names[run] if isinstance(run, slice) else [names[j] for j in columns]
+    data = replace(data, pipeline=Pipeline(names=names))
     return _with_columns(
-        data, data.dense.take(columns, axis=1), columns, np.searchsorted(columns, data.forced)
+        data, columns_of(data.dense, columns), columns, np.searchsorted(columns, data.forced)
     )
 
 

@@ -293,4 +293,4 @@ class Imitation:
             intercepts = -term_coefs @ (data.response.shares @ real_terms)
         gains = term_gains(views, real, real_terms, data.response.shares)
         models = AdditiveModels.of(columns, views, term_coefs[np.newaxis], intercepts[np.newaxis], gains)
-        return AdditiveEnsemble.measured(models, np.ones(1), real, data.response.shares)
+        return AdditiveEnsemble.measured(models, np.ones(1), real, real_terms, data.response.shares)

@@ -52,9 +52,8 @@ class Ridge:
         subsets = SubsetProblem(problem, tuning=True)
         columns = np.arange(subsets.n_columns)
         if self.screens and len(columns) > _MOST_SCREENED:
-            columns = np.sort(
-                np.argsort(-np.linalg.norm(subsets.cross_products, axis=0), kind="stable")[:_MOST_SCREENED]
-            )
+            strengths = np.linalg.norm(subsets.cross_products, axis=0)
+            columns = np.sort(np.argpartition(-strengths, _MOST_SCREENED)[:_MOST_SCREENED])
         curvature = np.maximum(subsets.null_terms.curvature[0], _TINY)
         roots, X = np.sqrt(curvature), subsets.restricted(columns).weighted(curvature)
         targets = subsets.null_residuals / roots
@@ -107,7 +106,7 @@ def _emphasised(X: Floats, targets: Floats, sizes: Floats, penalties: Floats, n_
     """Return the penalties x K x columns ridge coefficients, each penalised as one over its size squared."""
     sizes = sizes / (sizes.max() or 1.0)
     scaled = X if sizes.min() == 1 else X * sizes
-    if not (total := np.einsum("ij,ij->", scaled, scaled)):
+    if not (total := np.linalg.norm(scaled) ** 2):
         return np.zeros((len(penalties), len(targets), X.shape[1]))
     if min(X.shape) <= max(_LARGEST_EXACT, n_directions * len(targets)):
         return ridge_fits(scaled, targets, penalties * total) * sizes

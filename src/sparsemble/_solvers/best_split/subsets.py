@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparsemble._design.ensemble import LinearModels
+from sparsemble._design.matrix import as_run
 from sparsemble._design.problem import Problem
 from sparsemble._kernels.weighted_ridge import add_up_fits, rescale_ridges
 from sparsemble._losses import Objective, Terms
@@ -171,6 +172,11 @@ class SubsetProblem:
 
     def member_scores(self, fits: SubsetFits) -> Floats:
         """Return what the members add to the models x K x rows scores of a list of models."""
+        shared = fits.members[:1]
+        if shared.size and shared[0, -1] >= 0 and (fits.members == shared).all():
+            # Along a ridge's path all have the same members, and one matrix product serves them.
+            scores = fits.coefs.reshape(-1, shared.size) @ self.columns(as_run(shared[0])).T
+            return scores.reshape(*fits.coefs.shape[:2], -1)
         return linear_scores(*self._gathered(fits.members, np.empty((0, len(self.base)))), fits.coefs)
 
     def _gathered(self, members: Ints, leading: Floats) -> tuple[Floats, Ints]:
