@@ -145,8 +145,9 @@ def test_the_coefficient_of_a_column_with_gaps_is_that_of_its_interval(rng, like
     assert selector.coef_[0] == pytest.approx(selector.posterior_means_[0], abs=(upper - lower) / 4)
 
 
-def test_the_evidence_of_collinear_columns_stays_accurate_under_the_widest_slab(rng):
-    X, y = smooth_spectra(200, 4, 1e-5, rng)
+@pytest.mark.parametrize("seed", range(10))
+def test_the_evidence_of_collinear_columns_stays_accurate_under_the_widest_slab(seed):
+    X, y = smooth_spectra(200, 4, 1e-5, np.random.default_rng(seed))
     columns, y, ridge = standardised_rows(X.T), standardised_rows(y[np.newaxis]), 200 / MAX_SLAB
     table = column_table(columns, y, np.arange(81))
     model = ridge_model.empty_model(table, 200, 80, ridge)
@@ -158,4 +159,4 @@ def test_the_evidence_of_collinear_columns_stays_accurate_under_the_widest_slab(
     left, singular, _ = np.linalg.svd(columns[np.r_[:10, 20:30, 40:80]].T, full_matrices=False)
     rss = 200 - (y[0] @ left) ** 2 @ (singular**2 / (singular**2 + ridge))
     expected = -0.5 * (np.log1p(singular**2 / ridge).sum() + 199 * np.log(rss))
-    assert ridge_model.log_evidence(model) == pytest.approx(expected, abs=1)
+    assert ridge_model.log_evidence(model) == pytest.approx(expected, abs=0.2)

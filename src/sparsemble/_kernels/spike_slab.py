@@ -29,9 +29,9 @@ from sparsemble._kernels.ridge_model import (
 from sparsemble._typing import Bools, Floats, Ints
 
 # The slab's variance, in units of the noise variance over n, is Pareto with index 1/2 on this range.
-# The top keeps a noise-free response within the reach of double precision.
+# The top keeps collinear columns, and a noise-free response, within the reach of double precision.
 MIN_SLAB = 10.0
-MAX_SLAB = 1e10
+MAX_SLAB = 1e9
 # The least squared partial correlation at which an exchange is tried. Below it toggles mix as well.
 MIN_CLOSENESS = 0.1
 
