@@ -2,6 +2,7 @@ import os
 import socket
 import time
 from functools import partial
+from unittest.mock import Mock
 
 import joblib
 import probes
@@ -188,6 +189,8 @@ def test_a_scheduler_that_stops_midway_is_reported():
 def test_the_loss_of_the_last_worker_is_reported(monkeypatch):
     monkeypatch.setattr("sparsemble._parallel.cluster._POLL_SECONDS", 0.1)
     monkeypatch.setattr("sparsemble._parallel.cluster._REJOIN_SECONDS", 0.2)
+    # Dask's threads swap the warning filters, and would now and then undo `pytest.warns`.
+    monkeypatch.setattr("sparsemble._parallel.cluster.warnings", warnings := Mock())
     with (
         distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **LOOPBACK) as cluster,
         using_cluster(cluster.scheduler_address),
@@ -195,11 +198,11 @@ def test_the_loss_of_the_last_worker_is_reported(monkeypatch):
         results = run_tasks(time.sleep, [0] + [0.2] * 50)
         next(results)
         cluster.scale(0)
-        with (
-            pytest.warns(SparsembleWarning, match="within"),
-            pytest.raises(SparsembleError, match="last Dask"),
-        ):
+        with pytest.raises(SparsembleError, match="last Dask"):
             list(results)
+    message, category = warnings.warn.call_args.args
+    assert "within" in message
+    assert category is SparsembleWarning
 
 
 def test_a_cluster_without_workers_is_reported():
