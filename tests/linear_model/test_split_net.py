@@ -26,7 +26,8 @@ def test_zero_diversity_is_scikit_learns_elastic_net(shape, l1_ratio):
     np.testing.assert_allclose(model.model_coefs_, np.tile(expected, (3, 1)), atol=1e-5)
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+# The widest is solved on working sets.
+@pytest.mark.parametrize("shape", [*SHAPES, (25, 2000)])
 @pytest.mark.parametrize("estimator", [SplitElasticNet, SplitLogisticRegression])
 @pytest.mark.parametrize(("l1_ratio", "diversity"), [(1.0, 0.0), (0.0, 0.02), (0.75, 0.1), (1.0, 5.0)])
 def test_optimality_conditions_hold(shape, estimator, l1_ratio, diversity):

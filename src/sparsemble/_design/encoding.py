@@ -190,7 +190,7 @@ class Encoding:
 
 def column_names(frame: pd.DataFrame) -> tuple[str, ...]:
     """Return the text by which each column is known, whatever the type of its label."""
-    return tuple(str(_plain(label)) for label in frame.columns.tolist())
+    return tuple([one if type(one) is str else str(_plain(one)) for one in frame.columns.tolist()])
 
 
 def _plain(label: object) -> object:

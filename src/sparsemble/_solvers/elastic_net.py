@@ -14,6 +14,7 @@ from sparsemble._design.ensemble import LinearModels
 from sparsemble._design.problem import Problem
 from sparsemble._kernels.elastic_net import descend
 from sparsemble._losses import Objective, Terms
+from sparsemble._solvers.working_sets import WorkingSets
 from sparsemble._typing import Floats
 from sparsemble._validation.folds import Folds
 
@@ -58,6 +59,7 @@ class SplitNet:
         # The last column is the intercept's. A centred response needs none.
         self._columns = np.empty((X.shape[1] + 1, len(X)))
         self._columns[:-1], self._columns[-1] = X.T, problem.fit_intercept and not is_quadratic
+        self._working_sets = WorkingSets(self._columns)
         self._is_penalised = np.ones(len(self._columns))
         self._is_penalised[[*problem.forced, -1]] = 0.0
         self._coefs = np.zeros((len(self._columns), n_models, self._objective.n_scores))
@@ -85,7 +87,7 @@ class SplitNet:
         averages = []
         for alpha, diversity in settings:
             self.solve(alpha, diversity, tolerance)
-            averages.append(self._coefs.mean(axis=1).T)
+            averages.append(np.einsum("jgk->kj", self._coefs) / len(self._scores))
         coefs = np.array(averages)
         return LinearModels.from_dense(coefs[..., :-1], coefs[..., -1])
 
@@ -121,10 +123,13 @@ class SplitNet:
         least = _LEAST_CURVATURE * self._objective.unit * self._shares
         weights = np.ascontiguousarray(np.maximum(terms.curvature, least))
         residuals = np.ascontiguousarray(-terms.gradient)
-        state = (self._columns, weights, residuals, self._coefs, self._is_penalised)
-        passes = int(np.clip(_WORK_PER_CALL / (self._coefs.size * len(least)), 100, _MAX_PASSES))
-        calls = range(_MAX_PASSES // passes)
-        converged = any(descend(*state, *penalties, tolerance, passes) < passes for _ in calls)
+        for chosen in self._working_sets.grow(self._coefs, residuals, penalties[0] * self._is_penalised):
+            coefs = self._coefs[chosen]
+            state = (self._columns[chosen], weights, residuals, coefs, self._is_penalised[chosen])
+            passes = min(max(int(_WORK_PER_CALL / (coefs.size * len(least))), 100), _MAX_PASSES)
+            calls = range(_MAX_PASSES // passes)
+            converged = any(descend(*state, *penalties, tolerance, passes) < passes for _ in calls)
+            self._coefs[chosen] = coefs
         self._scores = self._scores - (terms.gradient + residuals) / weights[:, np.newaxis]
         return converged
 

@@ -71,15 +71,17 @@ class Sample:
         """Return the chosen rows."""
         if not isinstance(self.X, pd.DataFrame):
             X = self.X[rows]
-        elif any(isinstance(kind, pd.SparseDtype) for kind in self.X.dtypes.tolist()) and sparse.issparse(
-            self.cells
-        ):
+        elif self._has_sparse_columns and sparse.issparse(self.cells):
             # pandas takes the rows of a sparse frame at the cost of a dense one.
             X = pd.DataFrame(dict(enumerate(sparse_columns(self.cells[rows]))), copy=False)
             X.index, X.columns = self.X.index[rows], self.X.columns
         else:
             X = self.X.iloc[rows]
         return type(self)(X, self.response.take(rows))
+
+    @cached_property
+    def _has_sparse_columns(self) -> bool:
+        return pd.SparseDtype in set(map(type, self.X.dtypes.tolist()))
 
     @cached_property
     def cells(self) -> TableLike:
