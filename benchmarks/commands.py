@@ -71,6 +71,9 @@ def tall_gaps(folder: Path | None) -> Iterator[str]:
 
 def compare(folder: Path | None) -> Iterator[str]:
     """Every method against the default alone."""
+    with _commands(*simulated_family("gaussian", 40, 300)) as compiling:
+        compiling("compare --repeats 1")
+        compiling("fit")
     for size in ((100, 5000), (1000, 500)):
         X, y = simulated_family("gaussian", *size)
         with _commands(X, y) as run:

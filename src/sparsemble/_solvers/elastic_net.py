@@ -130,6 +130,8 @@ class SplitNet:
             calls = range(_MAX_PASSES // passes)
             converged = any(descend(*state, *penalties, tolerance, passes) < passes for _ in calls)
             self._coefs[chosen] = coefs
+            if not converged:
+                break
         self._scores = self._scores - (terms.gradient + residuals) / weights[:, np.newaxis]
         return converged
 

@@ -10,6 +10,8 @@ from sparsemble._typing import Bools, Floats, Ints
 _LEAST_SCREENED, _LEAST_PER_ROW = 2000, 20
 # Gathering this share of the columns costs as much as one product with them all.
 _MOST_DOUBTFUL = 0.1
+# Columns this near their threshold start in the set, since each late entry costs another descent.
+_NEAR = 0.9
 
 
 class WorkingSets:
@@ -31,7 +33,7 @@ class WorkingSets:
         if len(coefs) < max(_LEAST_SCREENED, _LEAST_PER_ROW * residuals.shape[-1]) or not thresholds.any():
             yield slice(None)
             return
-        is_chosen = self._entering(residuals, thresholds)
+        is_chosen = self._entering(residuals, _NEAR * thresholds)
         is_chosen[np.flatnonzero(coefs.ravel() != 0) // coefs[0].size] = True
         while True:
             yield np.flatnonzero(is_chosen)
