@@ -105,7 +105,8 @@ def compact_design(cells: Any, rows: Ints, weights: Floats) -> Matrix:
         return matrix[:, :]
     warnings.warn(
         "This table is too large to copy, so a gap takes its column's mean over the training rows. To "
-        "estimate gaps from the other columns, pass a dense array of float64.",
+        "estimate gaps from the other columns, keep fewer than 16 million cells, or in Python pass a dense "
+        "array of float64.",
         SparsembleWarning,
         stacklevel=4,
     )
