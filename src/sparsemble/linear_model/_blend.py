@@ -77,7 +77,7 @@ class BlendedRegressor(_Blended, EnsembleRegressor):
     The views are the values, their quantiles and, for a spectrum, its standard normal variate and
     derivatives. Every member is scored on the same folds, and weighted by its tempered held-out error. The
     result is additive: one curve for each variable. It usually predicts better than `BestSplitRegressorCV`,
-    but it is not sparse, and takes about ten times as long.
+    but it is not sparse, and takes about five times as long.
 
     Parameters
     ----------
