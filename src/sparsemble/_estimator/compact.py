@@ -50,7 +50,7 @@ def compact_cells(X: TableLike) -> Any:
         elif len(set(kinds)) == 1 and is_narrow.all():
             X = X.to_numpy()
         elif is_narrow.mean() > _MOST and X.size > _MOST_CELLS_TO_IMPUTE:
-            X = _as_float32(X)
+            X = _as_float32(X, _has_gap_code(X))
     if sparse.issparse(X):
         cells = sparse.csc_array(check_array(X, accept_sparse="csc", ensure_all_finite=False))
         if not cells.has_canonical_format:
@@ -64,11 +64,16 @@ def _is_int8(frame: pd.DataFrame) -> Bools:
     return np.array([isinstance(kind, np.dtypes.Int8DType) for kind in frame.dtypes.tolist()], dtype=bool)
 
 
-def _as_float32(frame: pd.DataFrame) -> np.ndarray:
-    cells, is_int8 = frame.to_numpy(np.float32), _is_int8(frame)
-    if is_int8.any() and has_missing_genotypes(frame.loc[:, is_int8].to_numpy()):
-        for j in np.flatnonzero(is_int8):
-            cells[cells[:, j] == MISSING_GENOTYPE, j] = np.nan
+def _has_gap_code(frame: pd.DataFrame) -> Bools:
+    """Return the columns in which `MISSING_GENOTYPE` is a gap: all those of int8, or none."""
+    is_int8 = _is_int8(frame)
+    return is_int8 & has_missing_genotypes(frame.loc[:, is_int8].to_numpy())
+
+
+def _as_float32(frame: pd.DataFrame, is_coded: Bools) -> np.ndarray:
+    cells = frame.to_numpy(np.float32)
+    for j in np.flatnonzero(is_coded):
+        cells[cells[:, j] == MISSING_GENOTYPE, j] = np.nan
     return cells
 
 
@@ -136,14 +141,12 @@ def missing_cells(X: TableLike) -> Bools:
 
 def with_nan_for_gaps(frame: pd.DataFrame) -> pd.DataFrame:
     """Return a frame with its int8 columns as float32 if they have missing genotypes, and else as it is."""
-    is_int8 = _is_int8(frame)
-    if not has_missing_genotypes(frame.loc[:, is_int8].to_numpy()):
+    if not (is_coded := _has_gap_code(frame)).any():
         return frame
-    decoded = pd.DataFrame(
-        _as_float32(frame.loc[:, is_int8]), frame.index, frame.columns[is_int8], copy=False
-    )
-    if not is_int8.all():
-        decoded = pd.concat([frame.loc[:, ~is_int8], decoded], axis="columns")[frame.columns]
+    cells = _as_float32(frame.loc[:, is_coded], is_coded[is_coded])
+    decoded = pd.DataFrame(cells, frame.index, frame.columns[is_coded], copy=False)
+    if not is_coded.all():
+        decoded = pd.concat([frame.loc[:, ~is_coded], decoded], axis="columns")[frame.columns]
     return _like(frame, decoded)
 
 

@@ -162,7 +162,7 @@ class RawTable:
     def cells(self, column: int) -> Cells:
         """Return a column, with NaN in place of PLINK's code for a missing genotype."""
         cells = self.columns[column]
-        is_coded = cells.dtype == np.int8 if self.other_alleles else False
+        is_coded = self.other_alleles and cells.dtype == np.int8
         return np.where(cells == MISSING_GENOTYPE, np.nan, cells) if is_coded else cells
 
     def texts(self, column: int) -> list[str]:
