@@ -111,7 +111,7 @@ def suited_to(data: TrainingData) -> tuple[Views, list[Member]]:
     )
     views = Views.of(steps, data.pipeline.names)
     grid = automatic_grid(_N_MODELS, data.response.size, tuning.largest_size(data, _N_MODELS))
-    # Exchanges change nothing in an average of so many models.
+    # An average of so many models gains next to nothing from exchanges.
     grid = replace(grid, exchanges=False)
     if len(views.spectrum):
         grid = replace(grid, shrinkages=(SLIGHT_SHRINKAGES[0], *grid.shrinkages))

@@ -94,6 +94,7 @@ def count_correlated(data: TrainingData) -> int:
     statistics = freedom * np.arctanh(np.minimum(correlations, 0.999)) ** 2 * max(n - 3, 0)
     # The normal tail is ten times quicker, and gives the same.
     tails = 2 * ndtr(-np.sqrt(statistics)) if freedom == 1 else chdtrc(freedom, statistics)
+    # Benjamini and Hochberg's count. SciPy's adjusted p-values take over ten times as long.
     ranks = np.arange(1, len(tails) + 1)
     return int(ranks.max(where=np.sort(tails) * len(tails) <= _DISCOVERY_RATE * ranks, initial=0))
 
